@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/skiff/skiff/bench/internal/contest"
+	"github.com/skiff/skiff/bench/internal/inputs"
 	"github.com/skiff/skiff/resources"
 )
 
@@ -19,24 +20,27 @@ type comparison struct {
 	options
 	*report
 	earlier  *report // with -against, the run that stands in for the peers
+	sizes    inputs.Sizes
+	began    time.Time
 	files    *exchange
 	pythons  []*python
 	progress io.Writer
 }
 
 func measureAll(ctx context.Context, opts options, progress io.Writer) (*report, error) {
-	cases := slices.DeleteFunc(contest.All(opts.sizes()), func(c contest.Case) bool {
-		return !opts.only.MatchString(c.String()) || !slices.ContainsFunc(opts.targets(), func(t target) bool { return t.row == c.Row })
-	})
-	if len(cases) == 0 {
-		return nil, fmt.Errorf("no row/input matches %q", opts.only)
-	}
 	// This handle keeps a GPU's context alive between those of the cases.
 	res, err := opts.newHandle()
 	if err != nil {
 		return nil, err
 	}
 	defer res.Close()
+	sizes := opts.sizesOn(res)
+	cases := slices.DeleteFunc(contest.All(sizes), func(c contest.Case) bool {
+		return !opts.only.MatchString(c.String()) || !slices.ContainsFunc(opts.targets(), func(t target) bool { return t.row == c.Row })
+	})
+	if len(cases) == 0 {
+		return nil, fmt.Errorf("no row/input matches %q", opts.only)
+	}
 	files, err := newExchange()
 	if err != nil {
 		return nil, err
@@ -44,7 +48,7 @@ func measureAll(ctx context.Context, opts options, progress io.Writer) (*report,
 	defer files.remove()
 
 	r := &report{Hardware: hardware(res), Timed: !opts.small, Limits: map[contest.Bound]float64{}}
-	c := &comparison{options: opts, report: r, files: files, progress: progress}
+	c := &comparison{options: opts, report: r, sizes: sizes, began: time.Now(), files: files, progress: progress}
 	if opts.against == "" {
 		defer c.startPythons(ctx, cases)()
 	} else if err := c.recall(opts.against); err != nil {
@@ -67,6 +71,10 @@ func (c *comparison) measureRow(ctx context.Context, t target, cases []contest.C
 	of := &row{Name: t.row, Title: t.title}
 	for _, one := range cases {
 		if one.Row != t.row {
+			continue
+		}
+		if c.timeLimit > 0 && time.Since(c.began) > c.timeLimit {
+			of.Interrupted = true
 			continue
 		}
 		var satOut []string

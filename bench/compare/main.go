@@ -19,6 +19,7 @@
 // checked against a digest in it. That is for tuning; figures to publish come from a run without it.
 //
 // The exit status is 1 if a row misses its target, or if a peer is missing or fails.
+// With -lenient a missed or unfinished row is only marked, so that 1 means a wrong result or a failure.
 // With -small no time is judged, and every peer must agree.
 //
 // A new row needs a case in package contest, a line in targets.go, and a function for each peer in peers/.
@@ -35,13 +36,15 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+	"time"
 )
 
 type options struct {
 	only               *regexp.Regexp
 	device, peerDevice string
 	python             string
-	small              bool
+	small, lenient     bool
+	timeLimit          time.Duration
 
 	against, from, json, markdown, chart string
 }
@@ -76,7 +79,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		writeIfNamed(opts.json, r.writeJSON),
 		writeIfNamed(opts.markdown, r.writeMarkdown),
 		writeIfNamed(opts.chart, r.writeChart),
-		r.failure(),
+		r.failure(opts.lenient),
 	)
 }
 
@@ -89,6 +92,8 @@ func parse(args []string, stderr io.Writer) (options, error) {
 	flags.StringVar(&opts.peerDevice, "peer-device", "", "cpu keeps the peers there, to rehearse -device cuda on the emulator")
 	flags.StringVar(&opts.python, "python", "", "the `interpreter` that has PyTorch (default: that of scripts/install-peers, or python3 for a GPU)")
 	flags.BoolVar(&opts.small, "small", false, "check results on tiny inputs, and judge no time")
+	flags.BoolVar(&opts.lenient, "lenient", false, "mark the rows that miss their targets, but do not fail for them")
+	flags.DurationVar(&opts.timeLimit, "for", 0, "start no case after this `time`, and mark the rows that are left")
 	flags.StringVar(&opts.against, "against", "", "time Skiff alone, and take the peers' times from a `file` that -json wrote")
 	flags.StringVar(&opts.from, "from", "", "measure nothing, and take the figures from a `file` that -json wrote")
 	flags.StringVar(&opts.json, "json", "", "write the figures to this `file`")

@@ -83,9 +83,24 @@ func TestAMissIsMarkedAndFailsTheRun(t *testing.T) {
 	require.ErrorContains(t, err, "these rows miss their targets: add")
 	assert.Contains(t, table, "| add | 2 | MISSED |")
 	assert.Contains(t, table, "worst ratio 0.5 < 1")
+	_, err = compare(t, "-from", path, "-lenient")
+	require.NoError(t, err)
 	chart, err := os.ReadFile(path + ".svg")
 	require.NoError(t, err)
 	assert.Contains(t, string(chart), "target missed")
+}
+
+func TestRowsPastTheTimeLimitAreMarked(t *testing.T) {
+	path, _ := saved(t)
+	out, err := compare(t, "-small", "-only", "^add/", "-against", path, "-for", "1ns", "-lenient")
+	require.NoError(t, err)
+	assert.Regexp(t, `add +none +UNFINISHED`, out)
+}
+
+func TestTheInputsFitTheCard(t *testing.T) {
+	for gibibytes, rows := range map[int64]int{4: 1 << 19, 8: 1 << 20, 24: 1 << 21, 40: 1 << 22, 80: 1 << 23, 140: 1 << 23} {
+		assert.Equal(t, rows, inputs.GPU(gibibytes << 30).Shapes[0].Rows, "%d GiB", gibibytes)
+	}
 }
 
 func TestOnlySlowPeersThatNoGoalNamesSitOut(t *testing.T) {

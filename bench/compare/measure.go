@@ -49,7 +49,7 @@ func (c *comparison) measure(one contest.Case, goals []goal, satOut []string) (m
 }
 
 func (c *comparison) raiseLimit(bound contest.Bound) error {
-	return c.withBout(bound.Limit(c.sizes()), nil, func(b *bout) error {
+	return c.withBout(bound.Limit(c.sizes), nil, func(b *bout) error {
 		field := b.field()
 		if err := c.race(field, field); err != nil {
 			return err
@@ -164,7 +164,7 @@ func (c *comparison) time(b *bout, goals []goal, m *measurement) (err error) {
 
 // baseline returns Skiff on another row with the same input.
 func (c *comparison) baseline(res *resources.Handle, row, input string) (*contender, error) {
-	for _, other := range contest.All(c.sizes()) {
+	for _, other := range contest.All(c.sizes) {
 		if other.Row == row && other.Input == input {
 			b := &bout{res: res}
 			var err error

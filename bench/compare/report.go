@@ -136,10 +136,10 @@ func (r *report) conclusion() string {
 }
 
 // failure returns the reason for a non-zero exit status, if there is one.
-func (r *report) failure() error {
+func (r *report) failure(lenient bool) error {
 	var reasons, missed []string
 	for _, of := range r.Rows {
-		if r.Timed && of.missed() {
+		if !lenient && (r.Timed && of.missed() || of.Interrupted) {
 			missed = append(missed, of.Name)
 		}
 	}

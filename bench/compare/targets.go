@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/bench/internal/inputs"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/resources"
 )
 
 // A target says what a row of package contest must reach.
@@ -50,20 +52,21 @@ var cpuTargets = []target{
 	{"onebit-majority", "1-bit majority, against float32", []goal{ratio(2.5), noSlower}},
 }
 
+// gpuTargets has the most telling rows first, since time on a GPU may run out.
 var gpuTargets = []target{
 	{"add-64", "a warm launch", []goal{hostMicroseconds(5)}},
-	{"spmm-sum", "SpMM sum", []goal{ratioOver("cuSPARSE", 1.3, "torch.sparse", "cupyx.sparse")}},
+	{"spmm-sum", "SpMM sum", []goal{ratioOver("cuSPARSE", 1.3, "torch.sparse", "cupyx.sparse", "cuSPARSE (2)", "cuSPARSE (3)")}},
 	{"gat", "GAT aggregation (8×16), forward and backward", []goal{ratioOver("PyG", 3, "PyG")}},
-	{"rows-by-key", "rows by key", []goal{ratioOver("index_add_", 1, "index_add_", "index_add_ (int64)")}},
 	{"add", "add", []goal{bandwidth(0.9)}},
 	{"sum", "sum of all", []goal{bandwidth(0.9)}},
+	{"rows-by-key", "rows by key", []goal{ratioOver("index_add_", 1, "index_add_", "index_add_ (int64)")}},
+	{"normalize", "row normalize", []goal{bandwidth(0.9)}},
 	{"row-sum", "row sum", []goal{bandwidth(0.9)}},
 	{"column-sum", "column sum", []goal{bandwidth(0.9)}},
-	{"normalize", "row normalize", []goal{bandwidth(0.9)}},
 	{"gate", "sigmoid(2x+y)·y", []goal{bandwidth(0.9)}},
-	{"mean-squared-error", "mean squared error", []goal{bandwidth(0.9)}},
 	{"row-norm", "row L2 norm", []goal{bandwidth(0.9)}},
 	{"column-norm", "column L2 norm", []goal{bandwidth(0.9)}},
+	{"mean-squared-error", "mean squared error", []goal{bandwidth(0.9)}},
 }
 
 func (o options) onGPU() bool { return o.device != "cpu" }
@@ -83,12 +86,12 @@ func (o options) targets() []target {
 	return targets
 }
 
-func (o options) sizes() inputs.Sizes {
+func (o options) sizesOn(res *resources.Handle) inputs.Sizes {
 	switch {
 	case o.small:
 		return inputs.Small
 	case o.onGPU():
-		return inputs.GPU
+		return inputs.GPU((*engine.Handle)(res).Device().Capacity())
 	}
 	return inputs.CPU
 }

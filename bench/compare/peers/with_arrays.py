@@ -53,18 +53,62 @@ def gemm(c: Case) -> Call:
     return partial(xp.matmul, *map(array, (c.factor("a"), c.factor("b"), c.output())))
 
 
+def csr(c: Case) -> tuple[Array, Call]:
+    """Returns the graph's matrix, and the call that brings its values up to date."""
+    adjacency = c.adjacency()
+    parts = adjacency().values(), c["src"], c["offsets"]
+    matrix = sparse.csr_matrix(tuple(map(array, parts)), shape=(c.nodes(), c.nodes()))
+    matrix.has_canonical_format = True  # parallel edges stay, as for everyone
+    return matrix, adjacency
+
+
 @peer(SPARSE, *SUMS)
 def product(c: Case) -> Call:
-    adjacency, x = c.adjacency(), array(c["x"])
-    parts = adjacency().values(), c["src"], c["offsets"]
-    matrix = sparse.csr_matrix(tuple(map(array, parts)), shape=(len(x), len(x)))
-    matrix.has_canonical_format = True  # parallel edges stay, as for everyone
+    (matrix, update), x = csr(c), array(c["x"])
+    multiply = partial(matrix.dot, x)
+    if device.type == "cuda":
+        # The operator would copy x into columns, and zero a new output, in every call.
+        x, out = xp.asfortranarray(x), xp.zeros(x.shape, x.dtype, order="F")
+        multiply = partial(import_module("cupyx.cusparse").spmm, matrix, x, out)
 
     def call() -> Array:
-        adjacency()  # updates the values, which the two matrices share
-        return matrix @ x
+        update()
+        return multiply()
 
     return call
+
+
+def direct_product(algorithm: int, c: Case) -> Call:
+    """Calls cuSPARSE on rows, its fastest layout, with all else made beforehand."""
+    api = import_module("cupy_backends.cuda.libs.cusparse")
+    (matrix, update), x, out = csr(c), array(c["x"]), array(c.output().zero_())
+    float32, by_rows, as_is = 0, 2, 0
+    a = import_module("cupyx.cusparse").SpMatDescriptor.create(matrix)
+    b, result = (
+        api.createDnMat(*m.shape, m.shape[1], m.data.ptr, float32, by_rows)
+        for m in (x, out)
+    )
+    factors, handle = torch.tensor([1.0, 0.0]), xp.cuda.device.get_cusparse_handle()
+
+    def arguments() -> tuple[int, ...]:
+        one, zero = factors.data_ptr(), factors.data_ptr() + 4
+        return handle, as_is, as_is, one, a.desc, b, zero, result, float32, algorithm
+
+    workspace = xp.empty(api.spMM_bufferSize(*arguments()), xp.int8)
+    multiply = partial(api.spMM, *arguments(), workspace.data.ptr)
+    alive = matrix, x, workspace, arguments  # cuSPARSE holds only their addresses
+
+    def call(_alive: object = alive) -> Array:
+        update()
+        multiply()
+        return out
+
+    return call
+
+
+if device.type == "cuda":  # CUSPARSE_SPMM_CSR_ALG2 and 3
+    for name, algorithm in {"cuSPARSE (2)": 6, "cuSPARSE (3)": 12}.items():
+        peer(name, *SUMS)(partial(direct_product, algorithm))
 
 
 @peer(SPARSE, "from-edges")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from contest import REDUCERS, SUMS, Call, Case, Entry, device, peer
+from contest import REDUCERS, SUMS, Call, Case, Declined, Entry, device, peer
 from torch import Tensor
 from torch.linalg import vector_norm
 from torch.nn import functional
@@ -75,6 +75,10 @@ def normalize(c: Case) -> Call:
 
 def compiled(formula: Callable[..., Tensor], c: Case) -> Call:
     """Compiles a formula of the inputs for their very shapes."""
+
+    # Each compile takes seconds of a GPU's time, whose rows are judged by bandwidth.
+    if device.type == "cuda" and c["x"].shape[1] != 128:
+        raise Declined("on a GPU it compiles for the typical shape alone")
 
     def into(out: Tensor, *operands: Tensor) -> Tensor:
         return out.copy_(formula(*operands))

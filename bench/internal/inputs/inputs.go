@@ -26,13 +26,21 @@ type Sizes struct {
 var (
 	// CPU has 64 Mi elements as typical, narrow and wide rows.
 	CPU = Sizes{[]Shape{{524288, 128}, {8388608, 8}, {16, 4194304}}, graphs, []int{1, 16, 100, 128}, products}
-	// GPU has 16 times as many rows or columns.
-	GPU = Sizes{[]Shape{{16 * 524288, 128}, {16 * 8388608, 8}, {16, 16 * 4194304}}, graphs, []int{16, 100, 128, 256}, products}
 	// Small is for checking results, and too small to time.
 	Small = Sizes{[]Shape{{301, 37}}, []NamedGraph{named("tiny", 300, 2000)}, []int{1, 20}, []Product{{70, 33, 20}}}
 
 	products = []Product{{1024, 1024, 1024}, {170000, 128, 128}, {2708, 1433, 16}}
 )
+
+// GPU has up to 16 times the rows or columns of CPU: as many as leave half of a card's memory free.
+func GPU(cardBytes int64) Sizes {
+	const arrays = 7 // two inputs and an output for Skiff, the inputs again for its peers, and two outputs of theirs
+	n := 16
+	for n > 1 && int64(arrays*4*n*CPU.Shapes[0].Len()) > cardBytes/2 {
+		n /= 2
+	}
+	return Sizes{[]Shape{{n * 524288, 128}, {n * 8388608, 8}, {16, n * 4194304}}, graphs, []int{16, 100, 128, 256}, products}
+}
 
 // Len returns the number of elements.
 func (s Shape) Len() int { return s.Rows * s.Cols }
