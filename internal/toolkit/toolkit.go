@@ -47,7 +47,22 @@ func Each(t *testing.T, test func(*testing.T, Toolkit)) {
 // CheckCPP fails the test unless source compiles against the toolkit's headers.
 func (k Toolkit) CheckCPP(tb testing.TB, source string) {
 	tb.Helper()
-	command := exec.Command("g++", "-std=c++17", "-fsyntax-only", "-isystem", k.Include, "-x", "c++", "-")
+	compile(tb, source, "-fsyntax-only", "-isystem", k.Include)
+}
+
+// BuildLibrary compiles source into a shared library at path, to stand in for one of NVIDIA's.
+func BuildLibrary(tb testing.TB, path, source string, flags ...string) {
+	tb.Helper()
+	require.NoError(tb, os.MkdirAll(filepath.Dir(path), 0o755))
+	compile(tb, source, append(flags, "-shared", "-fPIC", "-o", path, "-Wl,-soname,"+filepath.Base(path))...)
+}
+
+func compile(tb testing.TB, source string, flags ...string) {
+	tb.Helper()
+	if _, err := exec.LookPath("g++"); err != nil {
+		tb.Skip(err)
+	}
+	command := exec.Command("g++", append([]string{"-std=c++17", "-x", "c++", "-", "-x", "none"}, flags...)...)
 	command.Stdin = strings.NewReader(source)
 	output, err := command.CombinedOutput()
 	require.NoError(tb, err, "%s", output)

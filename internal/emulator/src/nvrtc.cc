@@ -94,7 +94,7 @@ std::string compile(const std::string& source, const std::string& path) {
 }
 
 bool is_known_option(std::string_view option) {
-  for (std::string_view known : {"--gpu-architecture=sm_", "-arch=sm_", "--std=c++17", "--fmad="})
+  for (std::string_view known : {"--gpu-architecture=sm_", "-arch=sm_", "--std=c++17", "--fmad=", "--modify-stack-limit="})
     if (option.substr(0, known.size()) == known) return true;
   return false;
 }

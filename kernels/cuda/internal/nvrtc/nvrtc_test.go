@@ -55,7 +55,7 @@ func TestTheChoiceOfVersionAndTarget(t *testing.T) {
 		compiler, err := Open(c.arch, c.driver, nil)
 		require.NoError(t, err)
 		require.Equal(t, c.version, compiler.String())
-		require.Equal(t, []string{"--gpu-architecture=" + c.target}, compiler.options)
+		require.Contains(t, compiler.options, "--gpu-architecture="+c.target)
 	}
 	_, err := Open(990, 13, nil)
 	require.ErrorIs(t, err, array.ErrDevice)

@@ -82,7 +82,17 @@ func fit(l *shared.Library, arch, driverMajor int) (*Compiler, error) {
 	}
 	c.options = []string{fmt.Sprintf("--gpu-architecture=sm_%d", target)}
 	c.preloadBuiltins()
-	return c, nil
+	return c, c.confine(l)
+}
+
+// confine keeps NVRTC from changing the process. Left alone, each compilation lifts the limit of the stack. The first
+// also makes SIGINT and SIGTERM exit, and then puts Go's handlers back without SA_ONSTACK, so that a later signal
+// can crash. No option stops that, and to repair the handlers afterwards would lose a signal that came meanwhile.
+func (c *Compiler) confine(l *shared.Library) error {
+	if runtime.GOOS == "linux" {
+		c.options = append(c.options, "--modify-stack-limit=false")
+	}
+	return l.KeepSignalHandlers()
 }
 
 // targetFor returns the newest supported architecture whose code runs on arch: one of its major version, and no later.
