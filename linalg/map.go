@@ -21,7 +21,7 @@
 // that does not read wrt is ErrShape, and one that reads a slice or a reshaping of it is ErrOverlap.
 //
 // A branch of expr.Where that is not taken adds nothing, even if it holds NaN. A tie in Min or Max goes to the
-// first operand or term. Abs has slope 0 at 0, and nothing flows through an integer.
+// first operand or term. Abs and Sqrt have slope 0 at 0, and nothing flows through an integer.
 //
 // # Reductions
 //

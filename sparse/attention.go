@@ -3,6 +3,7 @@ package sparse
 import (
 	"golang.org/x/exp/constraints"
 
+	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/grad"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/linalg"
@@ -33,7 +34,11 @@ func (cfg Attention[T]) activate(z expr.Expr[T]) expr.Expr[T] {
 
 // activateBwd is grad · σ′(z).
 func (cfg Attention[T]) activateBwd(gradOut, z expr.Expr[T]) expr.Expr[T] {
-	return ir.As[expr.Expr[T]](grad.Elementwise(ir.From(cfg.activate(z)), ir.From(z), ir.From(gradOut)))
+	slope := grad.Elementwise(ir.From(cfg.activate(z)), ir.From(z), ir.Int(dtype.Of[T](), 1))
+	if cfg.Activation == nil {
+		return gradOut.Mul(ir.As[expr.Expr[T]](slope))
+	}
+	return masking(gradOut, ir.As[expr.Expr[T]](slope)) // one that masks, as a logarithm does, is infinitely steep there
 }
 
 // attention is what the three operators share: out[v,h] = Σ softmax(score)[e,h] · value[e,h].
@@ -94,7 +99,11 @@ func (a attention[T]) forward(out, alpha mdspan.View[T], score, value expr.Expr[
 		alpha = a.perHead(a.g.NumEdges())
 	}
 	a.step(func() error { return EdgeSoftmax(a.res, alpha, score, a.g) })
-	msg := Edge(a.weights(alpha)).Mul(value)
+	weights := Edge(a.weights(alpha))
+	msg := weights.Mul(value)
+	if ir.From(value).Uses.Has(ir.EdgeID) { // an edge's features may be what masks it
+		msg = masking(weights, value)
+	}
 	if !a.AverageHeads {
 		a.sumMessages(out, msg, a.g)
 		return

@@ -26,8 +26,8 @@ type GAT[T constraints.Float] struct{ Src, Dst, Edge, AttnSrc, AttnDst, AttnEdge
 func MHAGATN2NFwd[T constraints.Float](res *resources.Handle, out, alpha mdspan.View[T], in GAT[T], g *Graph, cfg Attention[T]) error {
 	a := attend("sparse.MHAGATN2NFwd", res, "Src", in.Src, g, cfg)
 	defer a.scratch.Release() // Activation may panic
-	_, _, _, score := a.gatScore(in)
-	a.forward(out, alpha, score, Src(in.Src))
+	_, _, _, z := a.gatLogit(in)
+	a.forward(out, alpha, a.activate(z), Src(in.Src))
 	return a.end()
 }
 
@@ -36,7 +36,7 @@ func MHAGATN2NFwd[T constraints.Float](res *resources.Handle, out, alpha mdspan.
 func MHAGATN2NBwd[T constraints.Float](res *resources.Handle, grad GAT[T], gradOut, alpha mdspan.View[T], in GAT[T], g *Graph, cfg Attention[T]) error {
 	a := attend("sparse.MHAGATN2NBwd", res, "Src", in.Src, g, cfg)
 	defer a.scratch.Release() // Activation may panic
-	src, dst, edge, score := a.gatScore(in)
+	src, dst, edge, z := a.gatLogit(in)
 	a.differentiates("grad.Src", grad.Src, in.Src)
 	a.differentiates("grad.Dst", grad.Dst, in.Dst)
 	a.differentiates("grad.Edge", grad.Edge, in.Edge)
@@ -44,24 +44,30 @@ func MHAGATN2NBwd[T constraints.Float](res *resources.Handle, grad GAT[T], gradO
 	a.differentiates("grad.AttnDst", grad.AttnDst, in.AttnDst)
 	a.differentiates("grad.AttnEdge", grad.AttnEdge, in.AttnEdge)
 	back := a.backward(gradOut, alpha, Src(in.Src))
+	gradZ := back.score // in its place
+	a.storeMessages(gradZ, a.activateBwd(Edge(back.score), z), g)
 
 	// through writes the gradient of a projection's weights, and returns that of its features.
-	through := func(p projection[T], gradX, gradAttn mdspan.View[T]) expr.Expr[T] {
+	// Their rows are the destinations of a graph or, without one, the edges.
+	through := func(p projection[T], over *Graph, gradX, gradAttn mdspan.View[T]) expr.Expr[T] {
 		if !given(gradX) && !given(gradAttn) {
 			return expr.Const[T](0)
 		}
-		gradLogit := a.perHead(p.x.Extent(0))
-		a.step(func() error { return SDDMMBwd(res, gradLogit, p.logit, back.score, score, g) })
-		a.sumAlong(gradAttn, expr.Of(gradLogit).Mul(expr.Of(p.x)), 0)
+		gradLogit := gradZ
+		if over != nil {
+			gradLogit = a.perHead(over.NumDst())
+			a.sumMessages(gradLogit, Edge(gradZ), over)
+		}
+		a.sumAlong(gradAttn, masking(expr.Of(gradLogit), expr.Of(p.x)), 0)
 		return expr.Of(gradLogit).Mul(p.attn)
 	}
-	a.sumMessages(grad.Src, back.ofValue(Src), g.Reverse(), linalg.Final(through(src, grad.Src, grad.AttnSrc).Add))
+	a.sumMessages(grad.Src, back.ofValue(Src), g.Reverse(), linalg.Final(through(src, g.Reverse(), grad.Src, grad.AttnSrc).Add))
 	if given(in.Dst) {
-		a.assign(grad.Dst, through(dst, grad.Dst, grad.AttnDst))
+		a.assign(grad.Dst, through(dst, g, grad.Dst, grad.AttnDst))
 	} else {
-		a.addToFirstRows(grad.Src, g.NumDst(), through(dst, grad.Src, grad.AttnDst))
+		a.addToFirstRows(grad.Src, g.NumDst(), through(dst, g, grad.Src, grad.AttnDst))
 	}
-	a.assign(grad.Edge, through(edge, grad.Edge, grad.AttnEdge))
+	a.assign(grad.Edge, through(edge, nil, grad.Edge, grad.AttnEdge))
 	return a.end()
 }
 
@@ -78,15 +84,15 @@ func (a attention[T]) project(x mdspan.View[T], role string, attn mdspan.View[T]
 	return p
 }
 
-// gatScore declares the inputs, and returns the score with its terms.
-func (a attention[T]) gatScore(in GAT[T]) (src, dst, edge projection[T], score expr.Expr[T]) {
+// gatLogit declares the inputs, and returns the argument of σ with its terms.
+func (a attention[T]) gatLogit(in GAT[T]) (src, dst, edge projection[T], z expr.Expr[T]) {
 	a.readsDst(in.Dst)
 	src, dst = a.project(in.Src, "AttnSrc", in.AttnSrc), a.project(ownRows(in.Dst, in.Src, a.g), "AttnDst", in.AttnDst)
-	z := Src(src.logit).Add(Dst(dst.logit))
+	z = Src(src.logit).Add(Dst(dst.logit))
 	if given(in.Edge) || given(in.AttnEdge) {
 		a.reads("Edge", in.Edge, "edges, heads, width", a.g.NumEdges(), a.heads, anyExtent)
 		edge = a.project(in.Edge, "AttnEdge", in.AttnEdge)
 		z = z.Add(Edge(edge.logit))
 	}
-	return src, dst, edge, a.activate(z)
+	return src, dst, edge, z
 }

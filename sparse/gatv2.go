@@ -46,7 +46,7 @@ func MHAGATV2N2NBwd[T constraints.Float](res *resources.Handle, grad GATV2[T], g
 	a.storeMessages(grad.Edge, gradZ, g)
 	if given(grad.Attn) {
 		byDestination := a.temporary(g.NumDst(), a.heads, a.width)
-		a.sumMessages(byDestination, Edge(back.score).Mul(cfg.activate(z)), g)
+		a.sumMessages(byDestination, masking(Edge(back.score), cfg.activate(z)), g)
 		a.sumAlong(grad.Attn, expr.Of(byDestination), 0)
 	}
 	return a.end()

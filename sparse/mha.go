@@ -51,13 +51,17 @@ func MHASimpleN2NBwd[T constraints.Float](res *resources.Handle, grad QKV[T], gr
 	back := a.backward(gradOut, alpha, plusEdge(Src(in.Value), in.Edge))
 
 	a.assign(unsqueezed(grad.Bias), expr.Of(back.score))
-	a.storeMessages(unsqueezed(grad.Weight), Edge(back.score).Mul(in.dot().Scale(scale)), g)
+	a.storeMessages(unsqueezed(grad.Weight), masking(Edge(back.score), in.dot().Scale(scale)), g)
 	gradDot := back.score // in its place, so that the wide passes read one number for each head
-	a.storeMessages(gradDot, in.weighted(Edge(back.score).Scale(scale)), g)
-	a.sumMessages(grad.Query, Edge(gradDot).Mul(plusEdge(Src(in.Key), in.Edge)), g)
-	a.sumMessages(grad.Key, Edge(gradDot).Mul(Src(in.Query)), g.Reverse())
+	scaled := Edge(back.score).Scale(scale)
+	if given(in.Weight) {
+		scaled = masking(scaled, Edge(unsqueezed(in.Weight)))
+	}
+	a.storeMessages(gradDot, scaled, g)
+	a.sumMessages(grad.Query, masking(Edge(gradDot), plusEdge(Src(in.Key), in.Edge)), g)
+	a.sumMessages(grad.Key, masking(Edge(gradDot), Src(in.Query)), g.Reverse())
 	a.sumMessages(grad.Value, back.ofValue(Src), g.Reverse())
-	a.storeMessages(grad.Edge, Edge(gradDot).Mul(Dst(in.Query)).Add(back.ofValue(Dst)), g)
+	a.storeMessages(grad.Edge, masking(Edge(gradDot), Dst(in.Query)).Add(back.ofValue(Dst)), g)
 	return a.end()
 }
 

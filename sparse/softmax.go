@@ -2,11 +2,13 @@ package sparse
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"golang.org/x/exp/constraints"
 
 	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
@@ -21,7 +23,7 @@ import (
 //
 // out has a row for each edge, by edge id, and score may read it through [Edge]. To normalise by source, pass
 // the graph's Reverse, on which [Src] and [Dst] change places. Large scores do not overflow. A destination whose
-// scores are all −Inf gives NaN, as does one with a score of NaN or +Inf.
+// scores are all −Inf attends to nothing, and gives 0. One with a score of NaN or +Inf gives NaN.
 func EdgeSoftmax[T constraints.Float](res *resources.Handle, out mdspan.View[T], score expr.Expr[T], g *Graph) error {
 	const operator = "sparse.EdgeSoftmax"
 	h, stored := (*engine.Handle)(res), array.From(out)
@@ -40,11 +42,14 @@ func EdgeSoftmax[T constraints.Float](res *resources.Handle, out mdspan.View[T],
 		}
 		score = Edge(out)
 	}
-	if err := SpMM(res, largest, score, g, expr.Max, plan.As(operator)); err != nil {
+	zero, one := expr.Const[T](0), expr.Const[T](1)
+	orZero := func(x expr.Expr[T]) expr.Expr[T] { return expr.Where(x.Equal(expr.Const(T(math.Inf(-1)))), zero, x) }
+	if err := SpMM(res, largest, score, g, expr.Max, plan.As(operator), linalg.Final(orZero)); err != nil {
 		return err
 	}
 	weight := expr.Exp(score.Sub(Dst(largest)))
-	if err := SpMM(res, share, weight, g, expr.Sum, plan.As(operator), linalg.Final(expr.Const[T](1).Div)); err != nil {
+	inverse := func(sum expr.Expr[T]) expr.Expr[T] { return one.Div(sum.Max(one)) } // the largest adds 1, unless all are masked
+	if err := SpMM(res, share, weight, g, expr.Sum, plan.As(operator), linalg.Final(inverse)); err != nil {
 		return err
 	}
 	return array.Named(operator, g.storeMessages(h, stored, ir.From(weight.Mul(Dst(share)))))
@@ -53,8 +58,8 @@ func EdgeSoftmax[T constraints.Float](res *resources.Handle, out mdspan.View[T],
 // EdgeSoftmaxBwd writes the gradient of [EdgeSoftmax] for its scores, from the softmax α that it gave:
 // gradScore[e] = α[e] · (gradOut[e] − Σ α[q] · gradOut[q]) over the edges q that share e's destination.
 //
-// The three views have equal extents, and gradScore may be either of the others.
-// [SDDMMBwd] carries the gradient on to what the score was computed from.
+// Where α is 0 so is the gradient, whatever gradOut holds. The three views have equal extents, and gradScore may be
+// either of the others. [SDDMMBwd] carries the gradient on to what the score was computed from.
 func EdgeSoftmaxBwd[T constraints.Float](res *resources.Handle, gradScore, gradOut, softmax mdspan.View[T], g *Graph) error {
 	const operator = "sparse.EdgeSoftmaxBwd"
 	h, out, incoming, given := (*engine.Handle)(res), array.From(gradScore), array.From(gradOut), array.From(softmax)
@@ -68,10 +73,16 @@ func EdgeSoftmaxBwd[T constraints.Float](res *resources.Handle, gradScore, gradO
 	s := engine.Scratch{Handle: h}
 	defer s.Release()
 	expected := perDestination(&s, gradScore, g)
-	if err := SpMM(res, expected, Edge(softmax).Mul(Edge(gradOut)), g, expr.Sum, plan.As(operator)); err != nil {
+	if err := SpMM(res, expected, masking(Edge(softmax), Edge(gradOut)), g, expr.Sum, plan.As(operator)); err != nil {
 		return err
 	}
-	return array.Named(operator, g.storeMessages(h, out, ir.From(Edge(softmax).Mul(Edge(gradOut).Sub(Dst(expected))))))
+	return array.Named(operator, g.storeMessages(h, out, ir.From(masking(Edge(softmax), Edge(gradOut).Sub(Dst(expected))))))
+}
+
+// masking is weight · x, and 0 where the weight is: what masks an edge is often infinite.
+func masking[T constraints.Float](weight, x expr.Expr[T]) expr.Expr[T] {
+	zero := ir.As[expr.Expr[T]](ir.Int(dtype.Of[T](), 0))
+	return expr.Where(weight.Equal(zero), zero, weight.Mul(x))
 }
 
 // perDestination returns a temporary like perEdge, with a row for each destination.

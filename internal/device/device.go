@@ -77,3 +77,11 @@ type Stream interface {
 	// Close waits for all queued work, as Sync does. It may be called more than once.
 	Close() error
 }
+
+// Contain, when deferred, turns the panic of a code generator into an error. Generating has written nothing,
+// so the caller's program can go on.
+func Contain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = array.Errorf(array.ErrDevice, "no code could be generated for this formula, which is a fault in Skiff; please report it: %v", cause)
+	}
+}

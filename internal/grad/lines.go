@@ -12,22 +12,22 @@ type lines struct {
 	limit    int      // above every position
 	winner   *ir.Node // Arg, or nil
 	init     *ir.Node // or nil
-	reduced  func(terms *ir.Node, kind ir.ReducerKind) *ir.Node
+	reduced  func(terms *ir.Node, r *ir.Reducer) *ir.Node
 }
 
 func linesAlong(axis, count int) lines {
 	return lines{
 		size: indices.Number(count), position: ir.NewIndex(axis, count), limit: count,
-		reduced: func(terms *ir.Node, kind ir.ReducerKind) *ir.Node { return ir.NewReduce(terms, axis, kind.Reducer()) },
+		reduced: func(terms *ir.Node, r *ir.Reducer) *ir.Node { return ir.NewReduce(terms, axis, r) },
 	}
 }
 
 func (s *sweep) linesOfGroups(rows Rows, sizes *ir.Node) lines {
 	return lines{
 		size: ofGroup(sizes), position: ownRow, limit: rows.Count(),
-		reduced: func(terms *ir.Node, kind ir.ReducerKind) *ir.Node {
+		reduced: func(terms *ir.Node, reducer *ir.Reducer) *ir.Node {
 			r := rows.Runs(terms, ir.Segment)
-			r.Out, r.Reducer = s.scratch.New(terms.Type, s.GradOut.Extents()...), kind.Reducer()
+			r.Out, r.Reducer = s.scratch.New(terms.Type, s.GradOut.Extents()...), reducer
 			s.request(r)
 			return ofGroup(ir.Leaf(r.Out, 0))
 		},
@@ -48,29 +48,17 @@ func (l *lines) share(kind ir.ReducerKind, x *ir.Node, w weight) weight {
 	}
 }
 
-// productOfOthers never divides by a term that is 0.
-func (l *lines) productOfOthers(x *ir.Node) *ir.Node {
-	zero, one := number(x, 0), number(x, 1)
-	factor, counted := ir.Apply(ir.Where, isZero(x), one, x), ir.Apply(ir.Where, isZero(x), one, zero)
-	product := l.reduced(factor, ir.Prod)
-	if l.init != nil {
-		product = ir.Apply(ir.Mul, l.init, product)
-	}
-	noOtherZero := ir.Apply(ir.Equal, l.reduced(counted, ir.Sum), counted)
-	return ir.Apply(ir.Where, noOtherZero, ir.Apply(ir.Div, product, factor), zero)
-}
-
 // wins holds for the term that Arg names: the first of the best.
 func (l *lines) wins(kind ir.ReducerKind, x *ir.Node) *ir.Node {
 	t := indices.Type(l.limit) // narrow positions keep 32-bit vectors full
 	position, winner := ir.NewCast(t, l.position), l.winner
 	if winner == nil {
-		best := l.reduced(x, kind)
+		best := l.reduced(x, kind.Reducer())
 		if l.init != nil {
 			best = ir.Apply(kind.Op(), l.init, best)
 		}
 		none := ir.NewLiteral(t, t.Highest())
-		winner = l.reduced(ir.Apply(ir.Where, orNaN(ir.Apply(ir.Equal, x, best), x), position, none), ir.Minimum)
+		winner = l.reduced(ir.Apply(ir.Where, orNaN(ir.Apply(ir.Equal, x, best), x), position, none), ir.Minimum.Reducer())
 	}
 	return ir.Apply(ir.Equal, position, ir.NewCast(t, winner))
 }

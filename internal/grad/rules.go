@@ -37,8 +37,8 @@ func chain(n *ir.Node, w weight, pass func(operand *ir.Node, w weight)) {
 		pass(a, w.negated())
 	case ir.Abs:
 		pass(a, w.unless(isZero(a)).times(ir.Apply(ir.Where, ir.Apply(ir.Less, a, zero), number(n, -1), one)))
-	case ir.Sqrt:
-		pass(a, w.over(ir.Apply(ir.Add, n, n)))
+	case ir.Sqrt: // at 0 the slope counts as 0, as that of Abs does, so that a length of 0 spreads no NaN
+		pass(a, w.unless(isZero(n)).over(ir.Apply(ir.Add, n, n)))
 	case ir.Exp:
 		pass(a, w.times(n))
 	case ir.Expm1:
@@ -48,7 +48,8 @@ func chain(n *ir.Node, w weight, pass func(operand *ir.Node, w weight)) {
 	case ir.Tanh:
 		pass(a, w.times(ir.Apply(ir.Sub, one, ir.Apply(ir.Mul, n, n))))
 	case ir.Pow:
-		pass(a, w.unless(isZero(b)).times(ir.Apply(ir.Mul, b, ir.Apply(ir.Pow, a, ir.Apply(ir.Sub, b, one)))))
+		root := ir.Apply(ir.And, isZero(n), ir.Apply(ir.And, isZero(a), ir.Apply(ir.Less, b, one))) // as in Sqrt
+		pass(a, w.unless(ir.Apply(ir.Or, isZero(b), root)).times(ir.Apply(ir.Mul, b, ir.Apply(ir.Pow, a, ir.Apply(ir.Sub, b, one)))))
 		pass(b, w.unless(isZero(a)).times(ir.Apply(ir.Mul, n, ir.Apply(ir.Log, a))))
 	case ir.Cast:
 		pass(a, weight{w.when, ir.NewCast(a.Type, w.value)})

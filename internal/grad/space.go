@@ -17,6 +17,14 @@ func spaceOf(l *array.Layout, rows Rows) space { return space{l.Rank, l.Extent, 
 
 func (at *space) extents() []int { return at.extent[:at.rank] }
 
+func (at *space) points() int {
+	count := 1
+	for _, extent := range at.extents() {
+		count, _ = array.Product(count, extent)
+	}
+	return count
+}
+
 func (at space) with(axis, extent int) space {
 	at.extent[axis] = extent
 	return at

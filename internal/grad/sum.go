@@ -65,9 +65,14 @@ func (s *sweep) reduce(to sink, r *plan.Request) {
 }
 
 // sumByIndex is sumInto for points that read the sink through a Take.
-func (s *sweep) sumByIndex(to sink, take *ir.Node, axis int, at space, w weight) {
-	index, f := take.Args[1], sumStretched(w.formula(), &to, at, axis)
+func (s *sweep) sumByIndex(to sink, take *ir.Node, at space, w weight) {
+	axis, index := (take.Axis+at.rank)%at.rank, take.Args[1]
 	overRows := axis == 0 && at.rows != nil
+	f, rest := w.formula(), at
+	if !overRows { // the rows may be among the axes to sum
+		f, rest.rows = at.bind(f), nil
+	}
+	f = sumStretched(f, &to, at, axis)
 	if at.extent[axis] == 0 { // nothing reads the sink
 		if !to.accumulate {
 			s.clear(to.Array)
@@ -75,7 +80,7 @@ func (s *sweep) sumByIndex(to sink, take *ir.Node, axis int, at space, w weight)
 		return
 	}
 	if (index.Op == ir.Index || overRows && index.Is(ir.EdgeID)) && to.Extent[axis] == at.extent[axis] {
-		s.sumInto(to, spaceOf(&to.Layout, at.rows), f)
+		s.sumInto(to, spaceOf(&to.Layout, rest.rows), f)
 		return
 	}
 	if overRows && index.Op == ir.Placeholder {
@@ -88,12 +93,16 @@ func (s *sweep) sumByIndex(to sink, take *ir.Node, axis int, at space, w weight)
 			return
 		}
 	}
-	// An index out of range is an error where the formula reads through it. Elsewhere its weight is 0.
-	s.request(&plan.Request{Kind: plan.Verify, Formula: at.bind(at.fill(weight{w.when, take}.formula()))})
+	s.verify(take, at, w)
 	if overRows {
 		index = at.bind(index)
 	}
-	s.sumByKey(to, axis, at.bind(f), index, at.extent[axis])
+	s.sumByKey(to, axis, rest.bind(f), index, at.extent[axis])
+}
+
+// verify raises the error of an index out of range, where the formula reads through it. Elsewhere its weight is 0.
+func (s *sweep) verify(take *ir.Node, at space, w weight) {
+	s.request(&plan.Request{Kind: plan.Verify, Formula: at.bind(at.fill(weight{w.when, take}.formula()))})
 }
 
 // sumByKey sums the count positions of f along axis by their key. A key out of range counts as a valid one.

@@ -171,25 +171,3 @@ func readsPosition(f *ir.Node) (found bool) {
 	})
 	return found
 }
-
-func (s *sweep) throughTake(n *ir.Node, at space, w weight) error {
-	x := n.Args[0]
-	axis, count, err := s.operandOf(n, at)
-	if err != nil {
-		return err
-	}
-	if x.Op == ir.View {
-		s.sumByIndex(s.target(x, at), n, axis, at, w)
-		return nil
-	}
-	from := at.with(axis, count)
-	if axis == 0 {
-		from.rows = nil
-	}
-	if x.Rank == 1 {
-		from = space{rank: 1, extent: [array.MaxRank]int{count}}
-	}
-	total := s.scratch.New(n.Type, from.extents()...)
-	s.sumByIndex(sink{Array: withRank(total, at.rank)}, n, axis, at, w)
-	return s.through(x, from, unlessZero(from.read(total)))
-}

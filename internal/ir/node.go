@@ -119,6 +119,23 @@ func NewCast(t dtype.Type, x *Node) *Node {
 	return derive(Node{Op: Cast, Type: t, Args: []*Node{x}}, 1)
 }
 
+// NewBitcast reads the bits of x as a t of the same size.
+func NewBitcast(t dtype.Type, x *Node) *Node {
+	return derive(Node{Op: Bitcast, Type: t, Args: []*Node{x}}, 1)
+}
+
+// With returns the same arithmetic, Take or Reduce of other operands.
+func (n *Node) With(args ...*Node) *Node {
+	switch n.Op {
+	case Take:
+		return NewTake(args[0], n.Axis, args[1])
+	case Reduce:
+		return along(derive(Node{Op: Reduce, Type: n.Type, Args: args, Axis: n.Axis, Bits: n.Bits}, 1))
+	default:
+		return derive(Node{Op: n.Op, Type: n.Type, Args: args}, len(args))
+	}
+}
+
 // NewTake reads x at the positions along axis that the vector index gives.
 func NewTake(x *Node, axis int, index *Node) *Node {
 	if index.Err == nil && index.MinRank > 1 {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/kernel"
@@ -66,7 +68,23 @@ func (p *planner) newFold(kind ir.ReducerKind, t dtype.Type, parts []*ir.Node) f
 	}
 	var s scope
 	s.bindings[ir.Left], s.bindings[ir.Right] = left, right
-	return fold{kind, t, p.lower(parts[0], s), p.lower(parts[1], s)}
+	identity := p.lower(parts[0], s)
+	return fold{kind, t, identity, p.keepingIdentity(p.lower(parts[1], s), identity, left, right)}
+}
+
+// keepingIdentity makes a user's combination safe for lanes and pieces that have no term yet. Log-sum-exp, for
+// one, gives NaN for −Inf and −Inf. A combination of one operation needs no such care.
+func (p *planner) keepingIdentity(combine, identity, left, right *kernel.Node) *kernel.Node {
+	if !slices.ContainsFunc(combine.Operands(), func(arg *kernel.Node) bool { return arg != left && arg != right }) {
+		return combine
+	}
+	leftIdle, rightIdle := p.Op(ir.Equal, left, identity), p.Op(ir.Equal, right, identity)
+	if !combine.Type.IsFloat() {
+		return p.Op(ir.Where, p.Op(ir.And, leftIdle, rightIdle), left, combine)
+	}
+	failed := p.Op(ir.NotEqual, combine, combine)
+	combine = p.Op(ir.Where, p.Op(ir.And, rightIdle, p.Op(ir.Or, leftIdle, failed)), left, combine)
+	return p.Op(ir.Where, p.Op(ir.And, leftIdle, failed), right, combine)
 }
 
 // termOf converts a value to the type that f accumulates in.

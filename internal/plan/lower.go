@@ -117,10 +117,14 @@ func (p *planner) lowerNew(n *ir.Node, s scope) *kernel.Node {
 	for i, arg := range n.Args {
 		args[i] = p.lower(arg, s)
 	}
-	if n.Op == ir.Cast {
+	switch n.Op {
+	case ir.Cast:
 		return p.cast(n.Type, args[0])
+	case ir.Bitcast:
+		return p.Bitcast(n.Type, args[0])
+	default:
+		return p.arithmetic(n.Op, n.Type, args[:len(n.Args)])
 	}
-	return p.arithmetic(n.Op, n.Type, args[:len(n.Args)])
 }
 
 func (p *planner) lowerView(n *ir.Node, s scope) *kernel.Node {

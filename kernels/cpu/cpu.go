@@ -53,7 +53,8 @@ func (*host) Space() string { return "" }
 
 func (*host) Capacity() int64 { return memory.Capacity() }
 
-func (h *host) Prepare(k *kernel.Kernel) (device.Program, error) {
+func (h *host) Prepare(k *kernel.Kernel) (_ device.Program, err error) {
+	defer device.Contain(&err)
 	program, err := h.scheduler.Prepare(k)
 	if err != nil {
 		return nil, array.Errorf(array.ErrDevice, "compiling a kernel for %s: %w", h.path, err)

@@ -32,7 +32,8 @@ func (b Builtin) String() string {
 }
 
 // Fold makes a reducer from an operation and its identity. The operation must be associative and
-// commutative, and may use only its two arguments and constants.
+// commutative, and may use only its two arguments and constants. Where it gives NaN with the identity, as
+// log-sum-exp does for two of −Inf, the other argument is the result.
 func Fold[T mdspan.Number](identity T, combine func(a, b Expr[T]) Expr[T]) Reducer {
 	return ir.NewFold(ir.From(Const(identity)), func(a, b *ir.Node) *ir.Node {
 		if combine == nil {

@@ -7,6 +7,9 @@ import "encoding/binary"
 
 // Assembler collects machine code. The zero Assembler is ready to use.
 type Assembler struct {
+	// AVX2 refuses whatever needs AVX-512, so that such a fault shows on a processor that has it too.
+	AVX2 bool
+
 	code   []byte
 	labels []int // the position of each label
 	jumps  []jump

@@ -25,6 +25,8 @@ func (a *Assembler) Vector(in Inst) {
 	dispUnit := 1
 	if in.fitsVEX(form.traits) {
 		a.vex(form.traits, &in)
+	} else if a.AVX2 {
+		panic(fmt.Sprintf("asm: %v needs AVX-512, and the target is AVX2: %+v", in.Op, in))
 	} else {
 		a.evex(form.traits, &in)
 		dispUnit = form.memorySize(in.Size)

@@ -239,6 +239,18 @@ func TestImpossibleVectorFormsPanic(t *testing.T) {
 	}
 }
 
+func TestAVX2RefusesWhatNeedsAVX512(t *testing.T) {
+	for name, in := range map[string]Inst{
+		"a wide vector":     {Op: VADDPS, Size: 64},
+		"a high register":   {Op: VADDPS, Size: 32, Reg: 16},
+		"a mask":            {Op: VADDPS, Size: 32, Mask: 1},
+		"a newer operation": {Op: VPMULLQ, Size: 32},
+	} {
+		assert.NotPanics(t, func() { new(Assembler).Vector(in) }, name)
+		assert.Panics(t, func() { (&Assembler{AVX2: true}).Vector(in) }, name)
+	}
+}
+
 func TestEncodingDoesNotAllocate(t *testing.T) {
 	var a Assembler
 	require.Zero(t, testing.AllocsPerRun(10, func() {

@@ -48,7 +48,10 @@ type multiplier[T float] struct {
 
 func (m *multiplier[T]) init(g Generator, threads int) {
 	m.threads = threads
-	m.kernels = sync.OnceValues(func() (*Kernels, error) { return g.GemmKernels(dtype.Of[T]()) })
+	m.kernels = sync.OnceValues(func() (_ *Kernels, err error) {
+		defer device.Contain(&err)
+		return g.GemmKernels(dtype.Of[T]())
+	})
 	m.jobs.New = func() any { return new(job[T]) }
 }
 

@@ -83,7 +83,11 @@ func (g *generator) across() bool { return g.Lane == kernel.Row }
 func (g *generator) chooseTile() {
 	var roots []*kernel.Node
 	if r := g.Reduction; r != nil {
-		roots = append(roots, r.Term, r.Combine, g.b.Var(r.Identity.Type, kernel.Left))
+		term := r.Term
+		if sharesReduction(&g.Nest) { // its lanes run along the row
+			term = g.b.Substitute(term, kernel.Row, g.variable(g.Lane))
+		}
+		roots = append(roots, term, r.Combine, g.b.Var(r.Identity.Type, kernel.Left))
 	}
 	if !g.across() {
 		roots = append(roots, g.Value, g.destination(), g.b.Var(g.Value.Type, kernel.Acc))

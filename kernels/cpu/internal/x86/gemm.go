@@ -52,7 +52,7 @@ func (t target) GemmKernels(element dtype.Type) (*gemm.Kernels, error) {
 		}
 		shape := tileShape{(bytes + vectorBytes - 1) / vectorBytes, vectorBytes, bytes%vectorBytes != 0}
 		if _, found := made[shape]; !found {
-			g := microKernel{tileShape: shape, avx512: t.avx512, size: size, spare: asm.Reg(accumulators)}
+			g := microKernel{Assembler: t.assembler(), tileShape: shape, avx512: t.avx512, size: size, spare: asm.Reg(accumulators)}
 			rows := min(4*len(quads), accumulators/shape.vectors)
 			routine, err := load(g.generate(rows), 2*lineBytes)
 			if err != nil {

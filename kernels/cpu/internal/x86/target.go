@@ -8,6 +8,7 @@ import (
 
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/kernels/cpu/internal/asm"
 	"github.com/skiff/skiff/kernels/cpu/internal/loops"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
@@ -40,6 +41,8 @@ func (t target) Name() string {
 	}
 	return "avx2"
 }
+
+func (t target) assembler() asm.Assembler { return asm.Assembler{AVX2: !t.avx512} }
 
 func (target) Tile() int { return loops.Tile }
 

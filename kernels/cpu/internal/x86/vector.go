@@ -10,6 +10,7 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 )
 
+// vectorSize may give a size that the target lacks, which the assembler then refuses.
 func vectorSize(t dtype.Type, lanes uint8) int { return max(16, int(lanes)*t.Size()) }
 
 // defineVector encodes an instruction whose result is in a vector register.

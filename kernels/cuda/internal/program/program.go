@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/device"
 	"github.com/skiff/skiff/internal/kernel"
 )
 
@@ -29,7 +30,8 @@ type Program struct {
 }
 
 // Prepare compiles k. Its extents, lengths and parameters do not shape the source.
-func Prepare(c Compiler, k *kernel.Kernel) (*Program, error) {
+func Prepare(c Compiler, k *kernel.Kernel) (_ *Program, err error) {
+	defer device.Contain(&err)
 	l := layoutOf(k)
 	text, words := l.render()
 	if words > maxWords {
