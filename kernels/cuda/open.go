@@ -66,7 +66,7 @@ func newGPU(library *libcuda.Library, ordinal int) (*gpu, error) {
 	case !about.HasPools:
 		return nil, array.Errorf(array.ErrDevice, "the driver has no stream-ordered memory pools for %s; use another GPU", about.Name)
 	}
-	compiler, err := nvrtc.Open(about.Arch, library.Version.Major(), program.Options)
+	compiler, err := nvrtc.Open(about.Arch, library.Version, program.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func newGPU(library *libcuda.Library, ordinal int) (*gpu, error) {
 		compiler: compiler,
 		disk:     diskcache.Open(),
 		kernels:  cache.NewKernels[*function](),
-		blas:     cublas.Handle{DriverMajor: library.Version.Major()},
+		blas:     cublas.Handle{DriverMajor: library.Version.Major(), Arch: about.Arch},
 	}, nil
 }
 

@@ -85,6 +85,12 @@ func TestEachNameOfTheFirstGPU(t *testing.T) {
 	}
 }
 
+func TestAGPUNewerThanNVRTCIsUsable(t *testing.T) {
+	emulate(t)
+	emulator.Set(t, emulator.Arch, 120)
+	requireUsable(t, open(t))
+}
+
 func TestWhatCannotBeOpened(t *testing.T) {
 	emulate(t)
 	for message, opts := range map[string][]resources.Option{

@@ -12,6 +12,7 @@
 
 struct _nvrtcProgram {
   std::string source, log, image;
+  bool ptx = false;  // the target is a virtual architecture
 };
 
 using namespace emulator;
@@ -94,7 +95,8 @@ std::string compile(const std::string& source, const std::string& path) {
 }
 
 bool is_known_option(std::string_view option) {
-  for (std::string_view known : {"--gpu-architecture=sm_", "-arch=sm_", "--std=c++17", "--fmad=", "--modify-stack-limit="})
+  for (std::string_view known : {"--gpu-architecture=sm_", "--gpu-architecture=compute_", "-arch=sm_", "--std=c++17", "--fmad=",
+                                 "--modify-stack-limit="})
     if (option.substr(0, known.size()) == known) return true;
   return false;
 }
@@ -143,6 +145,7 @@ EXPORT nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const ch
       program->log = std::string("unknown option ") + options[i];
       return NVRTC_ERROR_INVALID_OPTION;
     }
+  for (int i = 0; i < count; i++) program->ptx |= strstr(options[i], "=compute_") != nullptr;
   locked([] { counts.compiles++; });
 
   char name[40];
@@ -166,11 +169,22 @@ EXPORT nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char* log) {
   return copy_out(program->log, program->log.size() + 1, log);
 }
 
+// A virtual architecture has no cubin.
 EXPORT nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t* size) {
-  *size = program->image.size();
+  *size = program->ptx ? 0 : program->image.size();
   return NVRTC_SUCCESS;
 }
 
 EXPORT nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* image) {
-  return copy_out(program->image, program->image.size(), image);
+  return copy_out(program->image, program->ptx ? 0 : program->image.size(), image);
+}
+
+// The host's code stands in for PTX too.
+EXPORT nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t* size) {
+  *size = program->image.size() + 1;
+  return NVRTC_SUCCESS;
+}
+
+EXPORT nvrtcResult nvrtcGetPTX(nvrtcProgram program, char* ptx) {
+  return copy_out(program->image, program->image.size() + 1, ptx);
 }

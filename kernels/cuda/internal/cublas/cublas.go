@@ -3,6 +3,7 @@ package cublas
 
 import (
 	"math"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -21,10 +22,14 @@ const (
 	allocFailed      = 3
 )
 
+// oldestArchOf13 is the first architecture that CUDA 13 supports.
+const oldestArchOf13 = 75
+
 // Handle serves all streams of one context, as a cuBLAS handle is costly to make. It is safe for concurrent use.
 // Its methods need that context to be current. It must lie on the heap, since cuBLAS reads the factors from it.
 type Handle struct {
 	DriverMajor int // the newest major version of CUDA that the driver supports
+	Arch        int // the GPU's compute capability, as 10·major + minor
 
 	mu          sync.Mutex
 	native      uintptr // 0 until the first product
@@ -77,7 +82,7 @@ func operation(m device.Matrix) uintptr {
 }
 
 func (h *Handle) open() error {
-	library, err := load(h.DriverMajor)
+	library, err := h.load()
 	if err != nil {
 		return err
 	}
@@ -94,17 +99,18 @@ func (h *Handle) open() error {
 	return failure(create, status)
 }
 
-// load returns the newest cuBLAS that the driver can run.
-func load(driverMajor int) (*shared.Library, error) {
+// load returns the first cuBLAS that the driver and the GPU can run.
+func (h *Handle) load() (*shared.Library, error) {
 	names, versions := []string{"libcublas.so.13", "libcublas.so.12"}, "12 or 13"
 	if runtime.GOOS == "windows" {
 		names = []string{"cublas64_13.dll", "cublas64_12.dll"}
 	}
-	if driverMajor < 13 {
+	if h.DriverMajor < 13 || h.Arch < oldestArchOf13 {
 		names, versions = names[1:], "12"
 	}
 	var absent []string
-	for _, path := range shared.Candidates(names...) {
+	for path := range shared.Candidates(names...) {
+		shared.Preload(path, strings.Replace(filepath.Base(path), "cublas", "cublasLt", 1))
 		library, err := shared.Load(path)
 		if err == nil {
 			return library, nil

@@ -20,8 +20,11 @@ func TestALibraryThatDoesNotLoadIsNamedWithTheRemedy(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 	}
 	t.Setenv(shared.PathVariable, dir)
-	for driverMajor, remedy := range map[int]string{12: "install version 12 (", 13: "install version 12 or 13 ("} {
-		h := &Handle{DriverMajor: driverMajor}
+	for h, remedy := range map[*Handle]string{
+		{DriverMajor: 12, Arch: 80}: "install version 12 (",
+		{DriverMajor: 13, Arch: 70}: "install version 12 (",
+		{DriverMajor: 13, Arch: 80}: "install version 12 or 13 (",
+	} {
 		err := h.Gemm(device.Product{Type: dtype.Float32, M: 1, N: 1, K: 1}, 0)
 		assert.ErrorIs(t, err, array.ErrDevice)
 		assert.ErrorContains(t, err, remedy)

@@ -47,7 +47,7 @@ func Open() (*Library, error) {
 	if runtime.GOOS == "windows" {
 		name = "nvcuda.dll"
 	}
-	file, err := shared.Load(shared.Candidates(name)[0])
+	file, err := shared.Load(shared.DriverCandidate(name))
 	if err != nil {
 		return nil, array.Errorf(array.ErrDevice, "there is no NVIDIA driver (%w); install one, or use the device cpu or auto", err)
 	}

@@ -8,7 +8,8 @@ import (
 	"github.com/skiff/skiff/kernels/cuda/internal/shared"
 )
 
-// Compile returns the cubin of a source that includes nothing. The error holds the compiler's log.
+// Compile returns the code of a source that includes nothing, as the driver loads it: a cubin, or PTX that ends with a NUL.
+// The error holds the compiler's log.
 func (c *Compiler) Compile(source string) ([]byte, error) {
 	var program uintptr
 	status := c.createProgram.CallWithPointers(uintptr(unsafe.Pointer(&program)),
@@ -26,11 +27,11 @@ func (c *Compiler) Compile(source string) ([]byte, error) {
 		log := strings.TrimRight(string(read(program, c.logSize, c.log)), "\x00\n")
 		return nil, array.Errorf(array.ErrDevice, "%s cannot compile a kernel (status %d):\n%s", c, status, log)
 	}
-	cubin := read(program, c.cubinSize, c.cubin)
-	if cubin == nil {
-		return nil, array.Errorf(array.ErrDevice, "%s made no cubin with the options %q", c, c.options)
+	code := read(program, c.codeSize, c.code)
+	if code == nil {
+		return nil, array.Errorf(array.ErrDevice, "%s made no code with the options %q", c, c.options)
 	}
-	return cubin, nil
+	return code, nil
 }
 
 // read returns one of a program's outputs, or nil if there is none.

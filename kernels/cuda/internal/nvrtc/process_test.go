@@ -81,7 +81,7 @@ func compileAmidSignals(t *testing.T) {
 	var compilers sync.WaitGroup
 	for i := range 4 {
 		compilers.Go(func() {
-			c, err := Open(80, 13, nil)
+			c, err := Open(80, 13000, nil)
 			if !assert.NoError(t, err) {
 				return
 			}

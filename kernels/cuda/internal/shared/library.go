@@ -2,14 +2,11 @@
 package shared
 
 import (
+	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 )
-
-// PathVariable is the environment variable that lists directories to search before the system's.
-const PathVariable = "SKIFF_CUDA_LIBS"
 
 // Library is a loaded library. It is never unloaded, because NVIDIA's keep threads running.
 type Library struct {
@@ -18,31 +15,25 @@ type Library struct {
 	missing []string
 }
 
-// Candidates returns what to pass to Load for a library that goes by any of some file names: those
-// in the directories of PathVariable or, if they hold none, the bare names for the system to find.
-func Candidates(names ...string) []string {
-	var paths []string
-	for _, dir := range filepath.SplitList(os.Getenv(PathVariable)) {
-		for _, name := range names {
-			path, err := filepath.Abs(filepath.Join(dir, name))
-			if _, absent := os.Stat(path); dir != "" && err == nil && absent == nil {
-				paths = append(paths, path)
-			}
-		}
-	}
-	if paths == nil {
-		return names
-	}
-	return paths
-}
-
-// Load loads a library.
+// Load loads a library. For a bare name, Path is where the system found it.
 func Load(path string) (*Library, error) {
 	handle, err := load(path)
 	if err != nil {
 		return nil, err
 	}
-	return &Library{Path: path, handle: handle}, nil
+	l := &Library{Path: path, handle: handle}
+	if !filepath.IsAbs(path) {
+		l.Path = cmp.Or(l.file(), path)
+	}
+	return l, nil
+}
+
+// Preload loads the file of that name beside path. A library asks the system for its companions by name alone,
+// and the system looks among those that are loaded, but need not look beside it. If a failure matters, the library reports it.
+func Preload(path, name string) {
+	if filepath.IsAbs(path) {
+		_, _ = load(filepath.Join(filepath.Dir(path), name))
+	}
 }
 
 // Proc looks a function up. None may be called unless Err is then nil.

@@ -13,27 +13,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// image is the start of glibc's struct link_map, which describes a loaded library.
-type image struct {
-	header  *elf.Header64 // every address in the library counts from here
-	_       *byte
-	dynamic *elf.Dyn64
-}
-
 // rewriting keeps one writer from protecting a page under another.
 var rewriting sync.Mutex
 
 // KeepSignalHandlers makes the library's own calls of signal and sigaction do nothing. A library calls libc through
 // a table of addresses that is its alone, so the rest of the process is not affected.
 func (l *Library) KeepSignalHandlers() error {
-	const linkMap = 2 // RTLD_DI_LINKMAP
 	// sched_yield ignores its arguments and returns 0, which means SIG_DFL from signal, and success from sigaction.
-	dlinfo, harmless := l.Proc("dlinfo"), l.Proc("sched_yield")
+	harmless := l.Proc("sched_yield")
 	if err := l.Err(); err != nil {
 		return err
 	}
-	var loaded *image
-	if dlinfo.CallWithPointers(l.handle, linkMap, uintptr(unsafe.Pointer(&loaded))) != 0 {
+	loaded := l.image()
+	if loaded == nil {
 		return fmt.Errorf("the system's loader cannot describe %s", l.Path)
 	}
 	for _, offset := range loaded.importsOf("signal", "sigaction") {

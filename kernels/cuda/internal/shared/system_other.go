@@ -10,4 +10,6 @@ func load(string) (uintptr, error) { return 0, errUnsupported }
 
 func lookup(uintptr, string) (uintptr, error) { return 0, errUnsupported }
 
+func (*Library) file() string { return "" }
+
 func call(uintptr, []uintptr) uintptr { panic(errUnsupported) } // load has refused

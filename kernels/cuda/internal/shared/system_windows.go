@@ -5,6 +5,8 @@ package shared
 import (
 	"fmt"
 	"syscall"
+
+	"golang.org/x/sys/windows"
 )
 
 func load(path string) (uintptr, error) {
@@ -17,6 +19,12 @@ func load(path string) (uintptr, error) {
 
 func lookup(library uintptr, name string) (uintptr, error) {
 	return syscall.GetProcAddress(syscall.Handle(library), name)
+}
+
+func (l *Library) file() string {
+	name := make([]uint16, windows.MAX_LONG_PATH)
+	length, _ := windows.GetModuleFileName(windows.Handle(l.handle), &name[0], uint32(len(name))) // 0 if it fails
+	return windows.UTF16ToString(name[:length])
 }
 
 func call(address uintptr, args []uintptr) uintptr {
