@@ -2,15 +2,14 @@ package npy
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"strings"
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/atomicfile"
 	"github.com/skiff/skiff/mdspan"
 )
 
@@ -23,7 +22,8 @@ func Write[T mdspan.Number](w io.Writer, v mdspan.View[T]) error {
 	return array.Named("npy.Write", write(w, a))
 }
 
-// WriteFile is [Write] to a file, which it creates or replaces. If v is refused, the file is left as it was.
+// WriteFile is [Write] to a file, which it creates or replaces. If it fails, the old file is left as it was.
+// What cannot be replaced, such as a pipe or a file in a read-only folder, is written in place.
 func WriteFile[T mdspan.Number](path string, v mdspan.View[T]) error {
 	return array.Named("npy.WriteFile", writeFile(path, array.From(v)))
 }
@@ -32,11 +32,7 @@ func writeFile(path string, a array.Array) error {
 	if err := a.CheckHost("the view"); err != nil {
 		return err
 	}
-	f, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(write(f, a), f.Close())
+	return atomicfile.Write(path, func(w io.Writer) error { return write(w, a) })
 }
 
 // write formats the header itself, as npyio can write no shape but those of Go's own types.

@@ -2,14 +2,14 @@ package graphio
 
 import (
 	"bufio"
+	"cmp"
 	"compress/gzip"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 
 	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/atomicfile"
 )
 
 // WriteMatrixMarket writes edges as a general coordinate matrix, with the names of the nodes in comments.
@@ -28,8 +28,10 @@ func WriteEdgeList(w io.Writer, edges *EdgeList) error {
 }
 
 // WriteFile creates or replaces the file at path. One named *.mtx is written as by [WriteMatrixMarket], and any
-// other as by [WriteEdgeList], with tabs unless it is named *.csv. A further .gz compresses it. If edges is
-// refused, the file is left as it was.
+// other as by [WriteEdgeList], with tabs unless it is named *.csv. A further .gz compresses it.
+//
+// If it fails, the old file is left as it was. What cannot be replaced, such as a pipe or a file in a read-only
+// folder, is written in place.
 func WriteFile(path string, edges *EdgeList) error {
 	return array.Named("graphio.WriteFile", writeFile(path, edges))
 }
@@ -46,15 +48,13 @@ func writeFile(path string, edges *EdgeList) error {
 	case ".csv":
 		f = formatEdgeList(',')
 	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	if !gzipped {
-		return errors.Join(f.write(file, edges), file.Close())
-	}
-	packed := gzip.NewWriter(file)
-	return errors.Join(f.write(packed, edges), packed.Close(), file.Close())
+	return atomicfile.Write(path, func(w io.Writer) error {
+		if !gzipped {
+			return f.write(w, edges)
+		}
+		packed := gzip.NewWriter(w)
+		return cmp.Or(f.write(packed, edges), packed.Close())
+	})
 }
 
 func checkAndWrite(w io.Writer, edges *EdgeList, f format) error {
