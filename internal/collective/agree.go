@@ -1,15 +1,10 @@
 package collective
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/skiff/skiff/internal/array"
 )
@@ -79,68 +74,4 @@ func describeAll(messages []Message) map[int]string {
 func digest(from, to int, text string) uint64 {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s", from, to, text))
 	return binary.LittleEndian.Uint64(sum[:])
-}
-
-// diagnose has the ranks compare their statements, so that each can name the cause.
-func (g *Group) diagnose(ctx context.Context, own statement) error {
-	all, err := g.gatherStatements(ctx, own)
-	if err != nil {
-		return g.abort(err)
-	}
-	for rank, s := range all {
-		if s.Failure != "" {
-			return PeerError(rank, s.Failure)
-		}
-	}
-	for rank, s := range all {
-		if s.Call != all[0].Call {
-			return array.Errorf(ErrMismatch, "rank 0 is at %s, but rank %d is at %s", all[0].Call, rank, s.Call)
-		}
-	}
-	return unmatched(all)
-}
-
-func unmatched(all []statement) error {
-	compare := func(from, to int) error {
-		sent, expected := all[from].Send[to], all[to].Recv[from]
-		if sent == expected {
-			return nil
-		}
-		return array.Errorf(ErrMismatch, "rank %d sends %s to rank %d, which expects %s from it",
-			from, cmp.Or(sent, "nothing"), to, cmp.Or(expected, "nothing"))
-	}
-	for rank, s := range all {
-		for _, peer := range slices.Concat(slices.Sorted(maps.Keys(s.Send)), slices.Sorted(maps.Keys(s.Recv))) {
-			if err := cmp.Or(compare(rank, peer), compare(peer, rank)); err != nil {
-				return err
-			}
-		}
-	}
-	return ErrMismatch
-}
-
-func (g *Group) gatherStatements(ctx context.Context, own statement) ([]statement, error) {
-	text, err := json.Marshal(own)
-	if err != nil {
-		return nil, err
-	}
-	lengths := make([]byte, wordSize*g.Size())
-	if err := g.transport.AllGather(ctx, lengths, binary.LittleEndian.AppendUint64(nil, uint64(len(text)))); err != nil {
-		return nil, err
-	}
-	longest := 0
-	for length := range slices.Chunk(lengths, wordSize) {
-		longest = max(longest, int(binary.LittleEndian.Uint64(length)))
-	}
-	texts := make([]byte, longest*g.Size())
-	if err := g.transport.AllGather(ctx, texts, append(text, bytes.Repeat([]byte{' '}, longest-len(text))...)); err != nil {
-		return nil, err
-	}
-	all := make([]statement, g.Size())
-	for rank := range all {
-		if err := json.Unmarshal(texts[rank*longest:][:longest], &all[rank]); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
 }

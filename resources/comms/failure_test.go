@@ -73,6 +73,44 @@ func TestOneRankDiffers(t *testing.T) {
 	})
 }
 
+// Each rank has a message for every other. Naming the odd one should cost no more than the call would have.
+func TestTheMemoryOfADiagnosis(t *testing.T) {
+	const size = 128
+	res := cpu(t)
+	allocated := func(odd func(send []message) []message) (bytes uint64, err error) {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err = comms.Run(t.Context(), size, func(c *comms.Communicator) error {
+			own, err := res.Fork()
+			if err != nil {
+				return err
+			}
+			defer own.Close()
+			var send, recv []message
+			for peer := range size {
+				send, recv = append(send, message{peer, zeros(0)}), append(recv, message{peer, zeros(0)})
+			}
+			if c.Rank() == size-1 {
+				send = odd(send)
+			}
+			return errors.Join(comms.Attach(own, c), comms.Exchange(t.Context(), own, send, recv))
+		})
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc, err
+	}
+	agreed, err := allocated(func(send []message) []message { return send })
+	require.NoError(t, err)
+	for text, odd := range map[string]func([]message) []message{
+		"rank 127 sends nothing to rank 127": func(send []message) []message { return send[:size-1] },
+		"rank 127 sends nothing to rank 0,":  func([]message) []message { return nil },
+		"two views are sent to rank 77":      func(send []message) []message { return append(send, send[77]) },
+	} {
+		bytes, err := allocated(odd)
+		assert.ErrorContains(t, err, text)
+		assert.Less(t, bytes, 2*agreed, text)
+	}
+}
+
 func TestCollectivesCompareTheirTerms(t *testing.T) {
 	ranks.Each(t, cpu(t), 4, func(ctx context.Context, res *resources.Handle, c *comms.Communicator) {
 		x, r := zeros(2, 3), expr.Sum
