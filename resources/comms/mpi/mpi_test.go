@@ -34,7 +34,6 @@ func TestMain(m *testing.M) {
 
 func TestMessagesPastTheLimitOfACount(t *testing.T) {
 	defer func(count int) { maxCount = count }(maxCount)
-	maxCount = 3
 	res, err := resources.New()
 	require.NoError(t, err)
 	defer res.Close()
@@ -45,9 +44,11 @@ func TestMessagesPastTheLimitOfACount(t *testing.T) {
 		for rank := range c.Size() {
 			want = append(want, of(rank)...)
 		}
-		got := make([]int32, len(want))
-		require.NoError(t, comms.AllGather(t.Context(), res, mdspan.Of(got, c.Size(), 3), mdspan.Of(of(c.Rank()))))
-		assert.Equal(t, want, got)
+		for _, maxCount = range []int{3, 12, 12 * c.Size()} { // below the input, the input, and the output
+			got := make([]int32, len(want))
+			require.NoError(t, comms.AllGather(t.Context(), res, mdspan.Of(got, c.Size(), 3), mdspan.Of(of(c.Rank()))))
+			assert.Equal(t, want, got)
+		}
 		return nil
 	}))
 }

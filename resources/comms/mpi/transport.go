@@ -20,7 +20,7 @@ import (
 	"github.com/skiff/skiff/internal/collective"
 )
 
-// maxCount is the most bytes that one call of MPI takes. Tests lower it.
+// maxCount is the most bytes in a buffer of one call of MPI, be it read or written. Tests lower it.
 var maxCount = math.MaxInt32
 
 // maxNotice keeps a notice small enough to be sent without waiting for its receiver.
@@ -96,7 +96,7 @@ func (t *transport) Exchange(ctx context.Context, send, recv []collective.Packet
 }
 
 func (t *transport) AllGather(ctx context.Context, out, in []byte) error {
-	if len(in) > maxCount || len(in) == 0 {
+	if len(out) > maxCount || len(in) == 0 {
 		var send, recv []collective.Packet
 		for peer := range t.Size() {
 			send = append(send, collective.Packet{Peer: peer, Data: in})
@@ -143,7 +143,11 @@ func (b *batch) next() *C.MPI_Request {
 	return &b.requests[len(b.requests)-1]
 }
 
+// pin keeps a buffer in place, and fails the batch if it is too long for MPI to count.
 func (b *batch) pin(data []byte) unsafe.Pointer {
+	if len(data) > maxCount {
+		b.err = cmp.Or(b.err, array.Errorf(array.ErrDevice, "a buffer of %d bytes is past MPI's limit of %d", len(data), maxCount))
+	}
 	b.pins.Pin(&data[0])
 	return unsafe.Pointer(&data[0])
 }
