@@ -3,6 +3,7 @@ package onebit
 import (
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/sparse/internal/budget"
 )
 
 const (
@@ -10,15 +11,15 @@ const (
 	bothHalves  = 1<<halfBits | 1
 	topOfHalf   = 1 << (halfBits - 1)
 
-	// The destinations are taken in this many batches, or in fewer of minBatch, which keeps the wide counters
-	// to a quarter of the tally. No benchmark chose these.
-	batches  = 16
-	minBatch = 1024
+	outcomeBytes = bytesInHalf * counterBytes // the wide counters of a word
+
+	// The wide counters are read straight after they are written, so few are kept at once. No benchmark chose this.
+	maxOutcomeBytes = 4 << 20
 )
 
 // majority adds the pieces in counters of 32 bits, two to a word. A bias of 2³¹ less the votes that are needed
 // carries into the top bit of each counter that has them. That bit then moves to its place in the word.
-func (c *call) majority(out Matrix, t tally, tieWins bool, clearPadding linalg.Option) {
+func (c *call) majority(out Matrix, t tally, tieWins bool, spareBytes int) {
 	numDst, words := out.Rows(), WordsFor(out.width)
 	against := t.degrees(numDst)
 	if tieWins {
@@ -33,10 +34,10 @@ func (c *call) majority(out Matrix, t tally, tieWins bool, clearPadding linalg.O
 	shifted := expr.ShiftRight(expr.Of(t.counters.Unsqueeze(2)), expr.Of(places.Slice(3, 0, 1)))
 	counts := expr.And(shifted, literal[uint64](pieceEdges*bothHalves))
 
-	batch := min(max((numDst+batches-1)/batches, minBatch), numDst)
-	outcomes := temporary[uint64](c, batch, words, bytesInHalf, byteBits)
-	for first := 0; first < numDst && c.err == nil; first += batch {
-		end := min(first+batch, numDst)
+	run := budget.Share(numDst, min(spareBytes, maxOutcomeBytes)/outcomeBytes/max(words, 1))
+	outcomes, clearPadding := temporary[uint64](c, run, words, bytesInHalf, byteBits), clearingPadding(out.width)
+	for first := 0; first < numDst && c.err == nil; first += run {
+		end := min(first+run, numDst)
 		decide := linalg.Final(func(count expr.Expr[uint64]) expr.Expr[uint64] {
 			biased := count.Add(expr.Of(bias.Slice(0, first, end)))
 			return expr.ShiftRight(expr.And(biased, literal[uint64](topOfHalf*bothHalves)), expr.Of(fromTop))

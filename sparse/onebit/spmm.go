@@ -42,28 +42,33 @@ var wordFolds = map[Reducer]expr.Reducer{Any: expr.Fold[uint64](0, expr.Or), All
 
 // SpMM reduces each bit of the messages that reach a destination: out[v,k] = r of msg[e,k] over the edges e into v.
 //
-// out has a row for each destination, and the width of msg. A majority needs the temporary memory of [Count].
+// out has a row for each destination, and the width of msg.
 func SpMM(res *resources.Handle, out Matrix, msg Message, g *sparse.Graph, r Reducer) error {
 	c := begin("onebit.SpMM", res)
 	words := c.expectMessage(msg, g)
 	c.expectBits(out, g.NumDst(), "destinations", msg.width)
-	clearPadding := linalg.Final(func(row expr.Expr[uint64]) expr.Expr[uint64] { return unpadded(row, 1, msg.width) })
 	switch r {
 	case Any, All, Parity:
-		c.step(func() error { return sparse.SpMM(res, out.words, words, g, wordFolds[r], clearPadding) })
+		c.step(func() error { return sparse.SpMM(res, out.words, words, g, wordFolds[r], clearingPadding(msg.width)) })
 	case Majority, MajorityTieOne:
 		separate(c, "out", out.words, ir.From(words))
-		c.majority(out, c.tally(msg, g), r == MajorityTieOne, clearPadding)
+		for b := range c.batches(msg, g, out.words.Len()*wordBytes) {
+			c.majority(Matrix{b.words(rowsOf(out.words, b)), b.width}, c.tally(msg, g, b), r == MajorityTieOne, b.spareBytes)
+		}
 	default:
 		c.fail(array.Errorf(array.ErrShape, "%v is no reducer; use Any, All, Parity, Majority or MajorityTieOne", r))
 	}
 	return c.end()
 }
 
+// clearingPadding is the option of a reduction that gives packed rows of width bits.
+func clearingPadding(width int) linalg.Option {
+	return linalg.Final(func(row expr.Expr[uint64]) expr.Expr[uint64] { return unpadded(row, 1, width) })
+}
+
 // Count is the number of messages that have each bit set: out[v,k] = Σ msg[e,k] over the edges e into v.
 //
-// out is [destinations, width]. It takes a temporary byte for each bit of each destination, and as much again
-// for every 255 edges.
+// out is [destinations, width].
 func Count(res *resources.Handle, out mdspan.View[int32], msg Message, g *sparse.Graph) error {
 	return counted("onebit.Count", res, out, msg, g, func(count, _ expr.Expr[int32]) expr.Expr[int32] { return count })
 }

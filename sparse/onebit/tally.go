@@ -2,6 +2,7 @@ package onebit
 
 import (
 	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/indices"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
@@ -18,9 +19,12 @@ const (
 	byteBits   = 8
 	pieceEdges = 1<<byteBits - 1
 	everyByte  = 0x0101010101010101
+
+	counterBytes = byteBits * wordBytes // for each word of a piece
+	indexBytes   = 5 * wordBytes        // for each piece: its owner and start, and its owner's first edge, first piece and bias
 )
 
-// tally is the counts of the pieces.
+// tally is the counts of the pieces of a batch, whose destinations it numbers from 0.
 type tally struct {
 	// counters is [pieces, words, 8]. Byte j of counters[p,w,s] counts bit 8j+s of word w.
 	counters mdspan.View[uint64]
@@ -28,36 +32,45 @@ type tally struct {
 	firstEdge, firstPiece mdspan.View[int64]
 }
 
-func (c *call) tally(msg Message, g *sparse.Graph) (t tally) {
-	words := msg.words(func(v mdspan.View[uint64]) mdspan.View[uint64] { return v.Unsqueeze(2) })
+func (c *call) tally(msg Message, g *sparse.Graph, b batch) (t tally) {
+	words := msg.words(func(v mdspan.View[uint64]) mdspan.View[uint64] { return b.words(v).Unsqueeze(2) })
 	ones := expr.And(expr.ShiftRight(words, expr.Cast[uint64](expr.Index(2))), literal[uint64](everyByte))
 	rows, offsets := sparse.ByDestination(ones, g)
-
-	// Destination v starts at piece v + ⌊firstEdge/255⌋, which leaves room for its pieces and needs no prefix sum.
-	numDst, numPieces := g.NumDst(), g.NumDst()+g.NumEdges()/pieceEdges
-	t.firstEdge = stored(c, offsets, numDst+1)
-	t.firstPiece = stored(c, expr.Index(0).Add(offsets.Div(literal[int64](pieceEdges))), numDst+1)
-	t.counters = temporary[uint64](c, numPieces, WordsFor(msg.width), byteBits)
-	if c.limitDegrees(g); numDst == 0 {
-		return t
+	numDst, numPieces := b.rows, b.rows+g.NumEdges()/pieceEdges
+	whole := numDst == g.NumDst()
+	if !whole {
+		offsets = expr.Take(offsets, 0, expr.Iota(0, numDst+1).AddConst(int64(b.firstRow)))
 	}
+	t.firstEdge = stored(c, offsets, numDst+1)
+
+	// Destination v starts at piece v + ⌊edges before it/255⌋, which leaves room for its pieces and needs no prefix
+	// sum. The pieces that the batch does not need go to its last destination, and are empty.
+	before := expr.Of(t.firstEdge).Sub(expr.Of(t.firstEdge.Slice(0, 0, 1)))
+	start, isEnd := expr.Index(0).Add(before.Div(literal[int64](pieceEdges))), expr.Index(0).Equal(expr.Const(int64(numDst)))
+	t.firstPiece = stored(c, expr.Where(isEnd, expr.Const(int64(numPieces)), start), numDst+1)
+	t.counters = temporary[uint64](c, numPieces, WordsFor(b.width), byteBits)
 	owners, starts := temporary[int64](c, numPieces), temporary[int64](c, numPieces+1)
-	c.step(func() error { return linalg.SegmentIDs(c.res, owners, t.firstPiece) })
+	if c.err == nil {
+		c.err = indices.SegmentIDs(c.scratch.Handle, array.From(owners), array.From(t.firstPiece))
+	}
 	owner := ir.As[expr.Expr[int64]](ir.Leaf(array.From(owners), numDst))
 	of := func(v mdspan.View[int64], first int) expr.Expr[int64] {
 		return expr.Gather(v.Slice(0, first, first+numDst), owner)
 	}
 	end := expr.Index(0).AddConst(1).Sub(of(t.firstPiece, 0)).Scale(pieceEdges).Add(of(t.firstEdge, 0)).Min(of(t.firstEdge, 1))
-	c.step(func() error { return linalg.Map(c.res, starts.Slice(0, 0, 1), expr.Const[int64](0)) })
+	c.step(func() error { return linalg.Map(c.res, starts.Slice(0, 0, 1), expr.Of(t.firstEdge.Slice(0, 0, 1))) })
 	c.step(func() error { return linalg.Map(c.res, starts.Slice(0, 1, numPieces+1), end) })
 
 	if n := ir.From(rows); n.Uses.Has(ir.Segment) { // which is now a piece, where the message means a destination
-		destination := ir.Bindings{ir.Segment: ir.From(expr.Take(owner, 0, expr.Segment()))}
+		c.step(func() error { return linalg.Map(c.res, owners, expr.Of(owners).AddConst(int64(b.firstRow))) })
+		destination := ir.Bindings{ir.Segment: ir.NewTake(ir.Leaf(array.From(owners), g.NumDst()), 0, ir.From(expr.Segment()))}
 		rows = ir.As[expr.Expr[uint64]](ir.NewRows(n, 0, g.NumEdges(), indices.Positions(g.NumEdges()), &destination))
 	}
-	c.step(func() error {
-		return linalg.ReduceSegments(c.res, t.counters, rows, starts, expr.Sum, plan.SoundOffsets)
-	})
+	var sound linalg.Option
+	if whole {
+		sound = plan.SoundOffsets
+	}
+	c.step(func() error { return linalg.ReduceSegments(c.res, t.counters, rows, starts, expr.Sum, sound) })
 	return t
 }
 
@@ -86,18 +99,20 @@ func counted[T mdspan.Number](operator string, res *resources.Handle, out mdspan
 	words := c.expectMessage(msg, g)
 	expect(c, "out", out, "destinations, bits", g.NumDst(), msg.width)
 	separate(c, "out", out, ir.From(words))
-	t := c.tally(msg, g)
-	if c.err != nil {
-		return c.end()
-	}
-	degrees := expr.Cast[T](t.degrees(g.NumDst()))
-	finish := linalg.Final(func(count expr.Expr[T]) expr.Expr[T] { return final(count, degrees) })
-	for _, b := range blocksOf(out, byteBits) {
-		counters := expr.Of(b.words(t.counters).Slice(3, 0, b.Extent(3)))
-		count := expr.Cast[int32](expr.And(b.group(counters, byteBits), literal[uint32](pieceEdges)))
-		c.step(func() error {
-			return linalg.ReduceSegments(res, b.View, expr.Cast[T](count), t.firstPiece, expr.Sum, finish, plan.SoundOffsets)
-		})
+	for part := range c.batches(msg, g, out.Len()*dtype.Of[T]().Size()) {
+		t, first := c.tally(msg, g, part), part.firstWord*wordBits
+		if c.err != nil {
+			break
+		}
+		degrees := expr.Cast[T](t.degrees(part.rows))
+		finish := linalg.Final(func(count expr.Expr[T]) expr.Expr[T] { return final(count, degrees) })
+		for _, b := range blocksOf(rowsOf(out, part).Slice(1, first, first+part.width), byteBits) {
+			counters := expr.Of(b.words(t.counters).Slice(3, 0, b.Extent(3)))
+			count := expr.Cast[int32](expr.And(b.group(counters, byteBits), literal[uint32](pieceEdges)))
+			c.step(func() error {
+				return linalg.ReduceSegments(res, b.View, expr.Cast[T](count), t.firstPiece, expr.Sum, finish, plan.SoundOffsets)
+			})
+		}
 	}
 	return c.end()
 }
