@@ -5,12 +5,13 @@ import (
 
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/indices"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
-	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
+	"github.com/skiff/skiff/sparse/internal/budget"
 )
 
 // DMPNN configures [AggDMPNNE2EFwd].
@@ -56,26 +57,101 @@ func withOwn(blocks int, concatOwn bool) int {
 	return blocks
 }
 
-// sumButOpposite cannot take the opposite edge from a node's total, which would cancel. So it keeps the highest
-// and the lowest term apart from the rest. The opposite edge is one of the two, and is left out, or else it is
-// finite and smaller than one that stays, and is safe to subtract.
-func sumButOpposite[T constraints.Float, I constraints.Signed](c *composition[T], out, edge mdspan.View[T], opposite mdspan.View[I], g *Graph) {
-	checkOpposite(c, opposite, g)
-	zero, width := expr.Const[T](0), edge.Extent(1)
-	extreme := func(r expr.Reducer) (ofSource expr.Expr[T], isThisEdge expr.Cond) {
-		value, id := c.temporary(g.NumDst(), width), temporaryOf[I](c, g.NumDst(), width)
-		c.step(func() error { return SpMM(c.res, value, Edge(edge), g, r, linalg.Init(0), linalg.Arg(id)) })
-		return Src(value), Dst(id).Equal(expr.Cast[I](EdgeID()))
-	}
-	highest, isHighest := extreme(expr.Max)
-	lowest, isLowest := extreme(expr.Min)
-	rest := c.temporary(g.NumDst(), width)
-	c.sumMessages(rest, expr.Where(isHighest.Or(isLowest), zero, Edge(edge)), g)
+// splitSums is the edges into a run of nodes, as the highest term, the lowest, and the sum of the rest.
+type splitSums[T constraints.Float] struct{ highest, lowest, rest mdspan.View[T] }
 
-	x := expr.Where(Edge(opposite).Less(expr.Const[I](0)), zero, expr.Gather(edge, Edge(opposite)))
+// without is the sum but for the term x, for a loop in which of reads the node's row.
+//
+// To take x from a total would cancel. But x is the highest or the lowest term, and is left out, or else it is
+// finite and smaller than one that stays, and is safe to subtract.
+func (s splitSums[T]) without(x expr.Expr[T], of func(mdspan.View[T]) expr.Expr[T]) expr.Expr[T] {
+	zero, highest, lowest := expr.Const[T](0), of(s.highest), of(s.lowest)
 	high, low := x.Equal(highest).Or(expr.IsNaN(x)), x.Equal(lowest).Or(expr.IsNaN(x))
-	sum := Src(rest).Sub(expr.Where(high.Or(low), zero, x)).Add(expr.Where(high, zero, highest)).Add(expr.Where(low, zero, lowest))
-	c.storeMessages(out, sum, g)
+	return of(s.rest).Sub(expr.Where(high.Or(low), zero, x)).Add(expr.Where(high, zero, highest)).Add(expr.Where(low, zero, lowest))
+}
+
+// splitInto fills s for the nodes whose edges lie between offsets, a run of those of in. ids is room for two Args.
+func splitInto[T constraints.Float, I constraints.Signed](c *composition[T], s splitSums[T], ids mdspan.View[I], edge mdspan.View[T], g *Graph, in *adjacency, offsets array.Array) {
+	zero := expr.Const[T](0)
+	reduce := func(out mdspan.View[T], msg expr.Expr[T], r ir.ReducerKind, finish plan.Finish) {
+		if finish.SoundOffsets = offsets.Len() == in.offsets.Len(); !c.refused() {
+			c.fail(plan.Run(c.scratch.Handle, &plan.Request{
+				Kind: plan.Segments, Out: array.From(out), Formula: g.bind(ir.From(msg), g.byDestination(in)),
+				Offsets: offsets, Reducer: r.Reducer(), Finish: finish,
+			}))
+		}
+	}
+	extreme := func(out mdspan.View[T], id mdspan.View[I], r ir.ReducerKind) (isThisEdge expr.Cond) {
+		reduce(out, Edge(edge), r, plan.Finish{Init: ir.From(zero), Arg: array.From(id)})
+		return expr.Gather(id, expr.Segment()).Equal(expr.Cast[I](EdgeID()))
+	}
+	isHighest, isLowest := extreme(s.highest, ids.Select(0, 0), ir.Maximum), extreme(s.lowest, ids.Select(0, 1), ir.Minimum)
+	reduce(s.rest, expr.Where(isHighest.Or(isLowest), zero, Edge(edge)), ir.Sum, plan.Finish{})
+}
+
+// sumButOpposite keeps five rows for each node. Where nodes have few edges, that is more than the operands take,
+// so it goes through the nodes in runs, and writes the edges that leave each run.
+func sumButOpposite[T constraints.Float, I constraints.Signed](c *composition[T], out, edge mdspan.View[T], opposite mdspan.View[I], g *Graph) {
+	if checkOpposite(c, opposite, g); c.refused() {
+		return
+	}
+	in, err := g.incoming()
+	if c.fail(err); c.refused() {
+		return
+	}
+	nodes, width, size := g.NumDst(), edge.Extent(1), dtype.Of[T]().Size()
+	nodeBytes := max(width, 1) * (3*size + 2*dtype.Of[I]().Size())
+	run := budget.Share(nodes, budget.Bytes(g.NumEdges(), edge.Len()*size)/nodeBytes)
+	sums, ids := c.temporary(3, run, width), temporaryOf[I](c, 2, run, width)
+	split := func(first, end int) splitSums[T] {
+		rows := sums.Slice(1, 0, end-first)
+		s := splitSums[T]{rows.Select(0, 0), rows.Select(0, 1), rows.Select(0, 2)}
+		splitInto(c, s, ids.Slice(1, 0, end-first), edge, g, in, in.offsets.Slice(0, first, end+1))
+		return s
+	}
+	termOf := func(id expr.Expr[I]) expr.Expr[T] {
+		return expr.Where(id.Less(expr.Const[I](0)), expr.Const[T](0), expr.Gather(edge, id))
+	}
+	if run >= nodes {
+		c.storeMessages(out, split(0, nodes).without(termOf(Edge(opposite)), Src), g)
+		return
+	}
+	sources, _ := g.Edges()
+	for first := 0; first < nodes && !c.refused(); first += run {
+		end := min(first+run, nodes)
+		leaving := c.edgesLeaving(g, first, end)
+		if leaving == nil {
+			continue
+		}
+		id := ir.As[expr.Expr[int64]](indices.Wide(leaving))
+		source := expr.Take(sources, 0, id).AddConst(int64(-first))
+		ofSource := func(v mdspan.View[T]) expr.Expr[T] { return expr.Gather(v, source) }
+		if sum := split(first, end).without(termOf(expr.Gather(opposite, id)), ofSource); !c.refused() {
+			c.fail(plan.Scatter(c.scratch.Handle, array.From(out), leaving, ir.From(sum)))
+		}
+	}
+}
+
+// edgesLeaving returns the ids of the edges whose sources are first up to end, or nil if there are none.
+// It waits for the device.
+func (c *composition[T]) edgesLeaving(g *Graph, first, end int) *ir.Node {
+	outgoing, err := g.Reverse().incoming()
+	if c.fail(err); c.refused() {
+		return nil
+	}
+	offset := func(node int) int {
+		at, err := indices.Total(c.scratch.Handle, ir.Leaf(outgoing.offsets.Slice(0, node, node+1), 0), ir.Maximum)
+		c.fail(err)
+		return int(at)
+	}
+	from, to := offset(first), offset(end)
+	switch {
+	case c.refused() || from == to:
+		return nil
+	case outgoing.ids.Absent():
+		return ir.Apply(ir.Add, indices.Positions(to-from), indices.Number(from))
+	}
+	return ir.Leaf(outgoing.ids.Slice(0, from, to), g.NumEdges())
 }
 
 func checkOpposite[T constraints.Float, I constraints.Signed](c *composition[T], opposite mdspan.View[I], g *Graph) {
