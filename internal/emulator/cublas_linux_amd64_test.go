@@ -10,7 +10,9 @@ import (
 
 const (
 	plain, transposed = 0, 1
+	blasAllocFailed   = 3
 	blasInvalidValue  = 7
+	workspaceBytes    = 16 << 10
 )
 
 // product is the arguments of a gemm, in their order.
@@ -76,6 +78,58 @@ func TestBugsAroundGemmFault(t *testing.T) {
 			c.spoil(g, &p)
 			require.Equal(t, success, p.run(g, "cublasSgemm_v2"))
 			g.requireFault(c.status, c.cause)
+		})
+	}
+}
+
+func TestGemmChecksItsWorkspace(t *testing.T) {
+	g := openGPU(t)
+	p, workspace := someProduct[float32](g), g.make("cuMemAlloc_v2", workspaceBytes)
+	require.Equal(t, blasInvalidValue, g.call("cublasSetWorkspace_v2", p.handle, workspace+128, workspaceBytes))
+	g.must("cublasSetWorkspace_v2", p.handle, workspace, workspaceBytes-1)
+	require.Equal(t, blasAllocFailed, p.run(g, "cublasSgemm_v2"))
+	g.must("cublasSetWorkspace_v2", p.handle, workspace+256, workspaceBytes)
+	require.Equal(t, success, p.run(g, "cublasSgemm_v2"))
+	g.requireFault(illegalAddress, "outside live device memory")
+}
+
+func TestConcurrentProductsNeedAWorkspaceEach(t *testing.T) {
+	const varying = "their bits may vary"
+	for name, c := range map[string]struct {
+		workspaces           int
+		streamLast, oneAfter bool
+		cause                string
+	}{
+		"none":                    {cause: varying},
+		"none, but in order":      {oneAfter: true},
+		"one for both":            {workspaces: 1, cause: "by another stream"},
+		"one each":                {workspaces: 2},
+		"dropped with the stream": {workspaces: 2, streamLast: true, cause: varying},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := openGPU(t)
+			products, streams := []product{someProduct[float32](g), someProduct[float32](g)}, []uintptr{g.newStream(), g.newStream()}
+			handle, workspaces := products[0].handle, g.make("cuMemAlloc_v2", 2*workspaceBytes)
+			g.must("cuCtxSynchronize")
+			for i, p := range products {
+				g.must("cublasSetStream_v2", handle, streams[i])
+				if c.workspaces > 0 {
+					g.must("cublasSetWorkspace_v2", handle, workspaces+uintptr(i%c.workspaces*workspaceBytes), workspaceBytes)
+				}
+				if c.streamLast {
+					g.must("cublasSetStream_v2", handle, streams[i])
+				}
+				if c.oneAfter {
+					g.follow(streams[i], streams[0])
+				}
+				p.handle = handle
+				require.Equal(t, success, p.run(g, "cublasSgemm_v2"))
+			}
+			if c.cause == "" {
+				g.must("cuCtxSynchronize")
+			} else {
+				g.requireFault(launchFailed, c.cause)
+			}
 		})
 	}
 }

@@ -6,6 +6,7 @@
 //   - an access outside live device memory, even by one byte, or a misaligned one;
 //   - two accesses, one a write, that no barrier, stream order or event separates, unless both are atomic;
 //   - threads that wait for each other at different barriers or warp operations;
+//   - products on concurrent streams that share a cuBLAS workspace, whose bits NVIDIA does not promise to repeat;
 //   - a launch past a GPU's limits, or a call from a thread that has no context.
 //
 // Fresh memory holds NaN, the host cannot touch device memory, and queued work runs only once something waits for it.

@@ -8,6 +8,7 @@ import (
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/device"
 	"github.com/skiff/skiff/internal/driver"
+	"github.com/skiff/skiff/kernels/cuda/internal/cublas"
 	"github.com/skiff/skiff/kernels/cuda/internal/program"
 )
 
@@ -24,6 +25,8 @@ type stream struct {
 	exchange sync.Mutex // held, inside life, by the calls in which the host takes part
 	staging  *staging   // nil until the first of them
 	deferred error
+
+	workspace cublas.Workspace
 }
 
 // do runs calls on a stream that stays open meanwhile. It must not be nested.
@@ -67,7 +70,7 @@ func (s *stream) SegmentIDs(ids, offsets array.Array) error {
 }
 
 func (s *stream) Gemm(p device.Product) error {
-	return s.do(func(driver.Driver) error { return s.gpu.blas.Gemm(p, s.handle) })
+	return s.do(func(driver.Driver) error { return s.gpu.blas.Gemm(p, s.handle, &s.workspace, &s.queue) })
 }
 
 func (s *stream) Wait(other device.Stream) error {
@@ -104,6 +107,7 @@ func (s *stream) Close() error {
 	}
 	s.closed = true
 	return s.gpu.scope.Do(func(d driver.Driver) error {
+		s.workspace.Release(&s.queue) // before the wait, after which any stream may reuse it
 		err := s.finish(d)
 		if s.staging != nil {
 			err = cmp.Or(err, s.gpu.spares.put(d, s.staging))

@@ -1,5 +1,6 @@
 // cuBLAS's matrix product, as queued work that uses just the elements of its matrices.
 #include <algorithm>
+#include <optional>
 
 #include "context.h"
 #include "memory.h"
@@ -9,6 +10,7 @@
 #define EMULATOR_CUBLAS_STATUSES(X)     \
   X(CUBLAS_STATUS_SUCCESS, 0)           \
   X(CUBLAS_STATUS_NOT_INITIALIZED, 1)   \
+  X(CUBLAS_STATUS_ALLOC_FAILED, 3)      \
   X(CUBLAS_STATUS_INVALID_VALUE, 7)     \
   X(CUBLAS_STATUS_EXECUTION_FAILED, 13)
 
@@ -25,11 +27,15 @@ EMULATOR_ENUM(cublasOperation_t, EMULATOR_CUBLAS_OPERATIONS)
 
 struct cublasContext {
   CUstream stream;
+  std::optional<emulator::Range> workspace;  // the caller's
+  std::optional<emulator::Time> own_workspace_used;
 };
 
 using namespace emulator;
 
 namespace {
+
+constexpr size_t workspace_alignment = 256, least_workspace = 16 << 10;
 
 Handles<cublasContext> blas_handles(counts.blas_handles);
 
@@ -38,6 +44,7 @@ cublasStatus_t blas_call(Body body) {
   switch (in_context(body)) {
     case CUDA_SUCCESS: return CUBLAS_STATUS_SUCCESS;
     case CUDA_ERROR_INVALID_VALUE: return CUBLAS_STATUS_INVALID_VALUE;
+    case CUDA_ERROR_OUT_OF_MEMORY: return CUBLAS_STATUS_ALLOC_FAILED;
     case CUDA_ERROR_NOT_INITIALIZED:
     case CUDA_ERROR_INVALID_CONTEXT:
     case CUDA_ERROR_INVALID_HANDLE: return CUBLAS_STATUS_NOT_INITIALIZED;
@@ -84,14 +91,27 @@ void multiply(T alpha, Matrix<const T> a, Matrix<const T> b, T beta, Matrix<T> c
     }
 }
 
+// cuBLAS promises the same bits on every run only if concurrent streams do not share a handle's own workspace.
+// Of the caller's, the two ends stand for the whole.
+bool use_workspace(cublasContext& handle, std::optional<Range> workspace) {
+  if (workspace)
+    return use_device_memory(workspace->start, 4, Use::write) && use_device_memory(workspace->start + workspace->size - 4, 4, Use::write);
+  if (handle.own_workspace_used && in_concurrent_operation(*handle.own_workspace_used))
+    fault(CUDA_ERROR_LAUNCH_FAILED, "two streams share a cuBLAS handle's own workspace, so their bits may vary");
+  handle.own_workspace_used = now();
+  return !sticky_error;
+}
+
 template <class T>
 cublasStatus_t gemm(cublasHandle_t handle, const T* alpha, Matrix<const T> a, Matrix<const T> b, const T* beta, Matrix<T> c) {
   return blas_call([&] {
     CUstream stream = blas_handles[handle].stream;
     require(a.valid() && b.valid() && c.valid() && alpha && beta);
     if (c.rows == 0 || c.columns == 0) return;
-    enqueue(stream, [alpha = *alpha, a, b, beta = *beta, c] {
-      multiply(alpha, a, b, beta, c);
+    std::optional<Range> workspace = handle->workspace;
+    require(!workspace || workspace->size >= least_workspace, CUDA_ERROR_OUT_OF_MEMORY);
+    enqueue(stream, [handle, workspace, alpha = *alpha, a, b, beta = *beta, c] {
+      if (use_workspace(*handle, workspace)) multiply(alpha, a, b, beta, c);
       close_device_memory();
     });
   });
@@ -114,6 +134,14 @@ EXPORT cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, CUstream stream)
   return blas_call([&] {
     require_stream(stream);
     blas_handles[handle].stream = stream;
+    handle->workspace.reset();
+  });
+}
+
+EXPORT cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t bytes) {
+  return blas_call([&] {
+    require(uintptr_t(workspace) % workspace_alignment == 0);
+    blas_handles[handle].workspace = Range{uintptr_t(workspace), bytes};
   });
 }
 

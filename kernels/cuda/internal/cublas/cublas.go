@@ -22,8 +22,10 @@ const (
 	allocFailed      = 3
 )
 
-// oldestArchOf13 is the first architecture that CUDA 13 supports.
-const oldestArchOf13 = 75
+const (
+	oldestArchOf13 = 75 // the first architecture that CUDA 13 supports
+	hopper         = 90
+)
 
 // Handle serves all streams of one context, as a cuBLAS handle is costly to make. It is safe for concurrent use.
 // Its methods need that context to be current. It must lie on the heap, since cuBLAS reads the factors from it.
@@ -35,11 +37,36 @@ type Handle struct {
 	native      uintptr // 0 until the first product
 	alpha, beta uint64
 
-	destroy, setStream, sgemm, dgemm shared.Proc
+	destroy, setStream, setWorkspace, sgemm, dgemm shared.Proc
 }
 
-// Gemm queues p on a stream.
-func (h *Handle) Gemm(p device.Product, stream driver.Stream) error {
+// Pool lends device memory in the order of a stream.
+type Pool interface {
+	Borrow(bytes int) (address uint64, err error)
+	Return(address uint64)
+}
+
+// Workspace is the scratch memory of one stream's products. Left to share its own among streams, cuBLAS picks
+// an algorithm by what is free at the moment, and its bits vary. The zero value holds nothing until the first product.
+type Workspace struct{ address uint64 }
+
+// Release follows the stream's last product.
+func (w *Workspace) Release(pool Pool) {
+	if w.address != 0 {
+		pool.Return(w.address)
+	}
+}
+
+// workspaceBytes is what NVIDIA recommends: as much as cuBLAS would take for itself.
+func (h *Handle) workspaceBytes() int {
+	if h.Arch >= hopper {
+		return 32 << 20
+	}
+	return 4 << 20
+}
+
+// Gemm queues p on a stream, to which the workspace and the pool belong.
+func (h *Handle) Gemm(p device.Product, stream driver.Stream, w *Workspace, pool Pool) error {
 	if !p.Out.ColMajor {
 		p = p.Transposed()
 	}
@@ -53,7 +80,7 @@ func (h *Handle) Gemm(p device.Product, stream driver.Stream) error {
 			return err
 		}
 	}
-	if err := failure(h.setStream, h.setStream.Call(h.native, uintptr(stream))); err != nil {
+	if err := h.turnTo(stream, w, pool); err != nil {
 		return err
 	}
 	gemm := h.dgemm
@@ -64,6 +91,21 @@ func (h *Handle) Gemm(p device.Product, stream driver.Stream) error {
 	return failure(gemm, gemm.Call(h.native, operation(p.A), operation(p.B), uintptr(p.M), uintptr(p.N), uintptr(p.K),
 		uintptr(unsafe.Pointer(&h.alpha)), uintptr(p.A.Data.Device), uintptr(p.A.Lead), uintptr(p.B.Data.Device), uintptr(p.B.Lead),
 		uintptr(unsafe.Pointer(&h.beta)), uintptr(p.Out.Data.Device), uintptr(p.Out.Lead)))
+}
+
+func (h *Handle) turnTo(stream driver.Stream, w *Workspace, pool Pool) error {
+	if w.address == 0 {
+		address, err := pool.Borrow(h.workspaceBytes())
+		if err != nil {
+			return err
+		}
+		w.address = address
+	}
+	// Setting the stream drops the workspace, so it comes first.
+	if err := failure(h.setStream, h.setStream.Call(h.native, uintptr(stream))); err != nil {
+		return err
+	}
+	return failure(h.setWorkspace, h.setWorkspace.Call(h.native, uintptr(w.address), uintptr(h.workspaceBytes())))
 }
 
 // Close follows the last product.
@@ -88,6 +130,7 @@ func (h *Handle) open() error {
 	}
 	create := library.Proc("cublasCreate_v2")
 	h.destroy, h.setStream = library.Proc("cublasDestroy_v2"), library.Proc("cublasSetStream_v2")
+	h.setWorkspace = library.Proc("cublasSetWorkspace_v2")
 	h.sgemm, h.dgemm = library.Proc("cublasSgemm_v2"), library.Proc("cublasDgemm_v2")
 	if err := library.Err(); err != nil {
 		return array.Errorf(array.ErrDevice, "%w", err)

@@ -25,7 +25,7 @@ func TestALibraryThatDoesNotLoadIsNamedWithTheRemedy(t *testing.T) {
 		{DriverMajor: 13, Arch: 70}: "install version 12 (",
 		{DriverMajor: 13, Arch: 80}: "install version 12 or 13 (",
 	} {
-		err := h.Gemm(device.Product{Type: dtype.Float32, M: 1, N: 1, K: 1}, 0)
+		err := h.Gemm(device.Product{Type: dtype.Float32, M: 1, N: 1, K: 1}, 0, nil, nil)
 		assert.ErrorIs(t, err, array.ErrDevice)
 		assert.ErrorContains(t, err, remedy)
 		assert.NoError(t, h.Close())
@@ -34,7 +34,7 @@ func TestALibraryThatDoesNotLoadIsNamedWithTheRemedy(t *testing.T) {
 
 func TestAnExtentPast32BitsIsRefused(t *testing.T) {
 	long := uint64(1 << 31)
-	err := new(Handle).Gemm(device.Product{Type: dtype.Float32, M: 1, N: 1, K: int(long)}, 0)
+	err := new(Handle).Gemm(device.Product{Type: dtype.Float32, M: 1, N: 1, K: int(long)}, 0, nil, nil)
 	assert.ErrorIs(t, err, array.ErrShape)
 	assert.ErrorContains(t, err, "an extent or stride is 2147483648")
 }
