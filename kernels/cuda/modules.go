@@ -13,7 +13,10 @@ import (
 const unloadBatch = 64
 
 // function is a program.Function. Its module stays loaded while it is reachable or queued.
-type function struct{ handle driver.Function }
+type function struct {
+	handle driver.Function
+	_      *byte // Go packs tiny objects without pointers together, and one that lives holds back the others' cleanups
+}
 
 // modules is the code that a GPU holds.
 type modules struct {
