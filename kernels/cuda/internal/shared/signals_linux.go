@@ -51,7 +51,7 @@ func (m *image) importsOf(names ...string) (offsets []uint64) {
 		}
 		return m.at(values[tag])
 	}
-	for start, size := range map[elf.DynTag]elf.DynTag{elf.DT_JMPREL: elf.DT_PLTRELSZ, elf.DT_RELA: elf.DT_RELASZ} {
+	for start, size := range map[elf.DynTag]elf.DynTag{elf.DT_JMPREL: elf.DT_PLTRELSZ, elf.DT_RELA: elf.DT_RELASZ} { //nolint:misspell // ELF's own name
 		for _, r := range unsafe.Slice((*elf.Rela64)(table(start)), values[size]/uint64(unsafe.Sizeof(elf.Rela64{}))) {
 			index := elf.R_SYM64(r.Info)
 			if index == 0 {
