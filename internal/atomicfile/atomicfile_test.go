@@ -143,6 +143,7 @@ func TestLinksAreFollowed(t *testing.T) {
 		assert.Equal(t, map[string]string{"far/a": "new"}, files(t), path)
 		require.NoError(t, os.Remove("far/a"))
 	}
+	assert.Equal(t, fs.ModeSymlink, stat(t, "relative").Mode().Type())
 }
 
 func TestBadPathsFailAsInCreate(t *testing.T) {

@@ -36,18 +36,19 @@ func (c *call) tally(msg Message, g *sparse.Graph, b batch) (t tally) {
 	words := msg.words(func(v mdspan.View[uint64]) mdspan.View[uint64] { return b.words(v).Unsqueeze(2) })
 	ones := expr.And(expr.ShiftRight(words, expr.Cast[uint64](expr.Index(2))), literal[uint64](everyByte))
 	rows, offsets := sparse.ByDestination(ones, g)
-	numDst, numPieces := b.rows, b.rows+g.NumEdges()/pieceEdges
-	whole := numDst == g.NumDst()
+	numDst, numEdges, whole := b.rows, int64(g.NumEdges()), b.rows == g.NumDst()
 	if !whole {
 		offsets = expr.Take(offsets, 0, expr.Iota(0, numDst+1).AddConst(int64(b.firstRow)))
 	}
 	t.firstEdge = stored(c, offsets, numDst+1)
-
-	// Destination v starts at piece v + ⌊edges before it/255⌋, which leaves room for its pieces and needs no prefix
-	// sum. The pieces that the batch does not need go to its last destination, and are empty.
 	before := expr.Of(t.firstEdge).Sub(expr.Of(t.firstEdge.Slice(0, 0, 1)))
-	start, isEnd := expr.Index(0).Add(before.Div(literal[int64](pieceEdges))), expr.Index(0).Equal(expr.Const(int64(numDst)))
-	t.firstPiece = stored(c, expr.Where(isEnd, expr.Const(int64(numPieces)), start), numDst+1)
+	if !whole && c.err == nil {
+		numEdges, c.err = indices.Total(c.scratch.Handle, ir.From(before), ir.Maximum)
+	}
+
+	// Destination v starts at piece v + ⌊edges before it/255⌋, which leaves room for its pieces and needs no prefix sum.
+	numPieces := numDst + int(numEdges)/pieceEdges
+	t.firstPiece = stored(c, expr.Index(0).Add(before.Div(literal[int64](pieceEdges))), numDst+1)
 	t.counters = temporary[uint64](c, numPieces, WordsFor(b.width), byteBits)
 	owners, starts := temporary[int64](c, numPieces), temporary[int64](c, numPieces+1)
 	if c.err == nil {
