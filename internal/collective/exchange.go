@@ -9,6 +9,7 @@ import (
 
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/heap"
 	"github.com/skiff/skiff/internal/transfer"
 )
 
@@ -79,7 +80,11 @@ func (g *Group) stage(h *engine.Handle, send, recv []Message) (outgoing, incomin
 		}
 	}
 	if words > len(g.staging) {
-		g.staging = make([]uint64, words)
+		larger, err := heap.Make[uint64](words)
+		if err != nil {
+			return nil, nil, err
+		}
+		g.staging = larger
 		g.stagingBytes.Store(int64(words) * wordSize)
 	}
 	packets, free := make([]Packet, len(messages)), g.staging
