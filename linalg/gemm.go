@@ -73,9 +73,12 @@ func multiply(h *engine.Handle, operands *[3]operand, alpha, beta float64) error
 			}
 			*x = dense
 		}
+		if err := scratch.HoldAll(x); err != nil {
+			return err
+		}
 		*m, _ = device.MatrixOf(x)
 	}
-	if err := h.Stream().Gemm(p); err != nil || p.Out.Data == out.Data {
+	if err := h.Stream().Gemm(p); err != nil || p.Out.Data.Address() == out.Data.Address() {
 		return err
 	}
 	return plan.Assign(h, out, ir.Leaf(operands[0].Array, 0))

@@ -154,23 +154,35 @@ func (v View[T]) Transpose(axes ...int) View[T] {
 
 // At returns one element of a view of host memory.
 // It panics if the index is out of range, as slice indexing does, or if the memory is on a device.
-func (v View[T]) At(index ...int) T { return *v.element("mdspan.View.At", index) }
+func (v View[T]) At(index ...int) T {
+	const method = "mdspan.View.At"
+	a := array.From(v)
+	first, err := a.Locate("the view")
+	value := *element[T](method, &a.Layout, first, err, index)
+	if a.Memory != nil && a.Memory.Freed() { // by another goroutine, so the value may be another view's
+		panic(array.Named(method, a.Check("the view")))
+	}
+	return value
+}
 
 // Set writes one element of a view of host memory. It panics where At does.
-func (v View[T]) Set(value T, index ...int) { *v.element("mdspan.View.Set", index) = value }
-
-func (v View[T]) element(method string, index []int) *T {
+func (v View[T]) Set(value T, index ...int) {
 	a := array.From(v)
-	if err := a.CheckHost("the view"); err != nil {
+	first, err := a.Expose("the view")
+	*element[T]("mdspan.View.Set", &a.Layout, first, err, index) = value
+}
+
+func element[T Number](method string, l *array.Layout, first unsafe.Pointer, err error, index []int) *T {
+	if err != nil {
 		panic(array.Named(method, err))
 	}
-	offset, inside := 0, len(index) == a.Rank
-	for axis := 0; inside && axis < a.Rank; axis++ {
-		inside = 0 <= index[axis] && index[axis] < a.Extent[axis]
-		offset += index[axis] * a.Stride[axis]
+	offset, inside := 0, len(index) == l.Rank
+	for axis := 0; inside && axis < l.Rank; axis++ {
+		inside = 0 <= index[axis] && index[axis] < l.Extent[axis]
+		offset += index[axis] * l.Stride[axis]
 	}
 	if !inside {
-		panic(fmt.Errorf("%s: %w: %v is outside %s", method, ErrIndex, slices.Clone(index), a.Shape()))
+		panic(fmt.Errorf("%s: %w: %v is outside %s", method, ErrIndex, slices.Clone(index), l.Shape()))
 	}
-	return (*T)(a.Data.Add(offset * a.Type.Size()).Host)
+	return (*T)(unsafe.Add(first, offset*int(unsafe.Sizeof(T(0)))))
 }

@@ -18,7 +18,7 @@ func clone(h *engine.Handle, src array.Array) (array.Array, error) {
 	if err := src.Check("the source"); err != nil {
 		return src, err
 	}
-	dst, err := h.New(src.Type, src.Extents()...)
+	dst, err := h.NewUnzeroed(src.Type, src.Extents()...)
 	if err != nil {
 		return dst, err
 	}

@@ -47,7 +47,7 @@ func (h *Handle) Sync() error {
 }
 
 // Close waits for h, and frees what was allocated through it, graphs included. Its forks stay open.
-// Closing again does nothing. No call that uses that memory may be in progress on another goroutine.
+// Closing again does nothing. A call in progress on another goroutine either finishes or returns ErrDevice.
 func (h *Handle) Close() error {
 	if h.engine().Check() != nil {
 		return nil //nolint:nilerr // there is nothing left to close

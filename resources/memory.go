@@ -51,9 +51,9 @@ func adopt(h *engine.Handle, layout array.Layout, address uintptr, owner any) (a
 	}
 	if h.Space() == "" {
 		// The caller vouches for the address. A plain conversion would fail checkptr where it is in Go's heap.
-		return h.Adopt(layout, array.Pointer{Host: *(*unsafe.Pointer)(unsafe.Pointer(&address))}, owner), nil
+		return h.Adopt(layout, array.Pointer{Host: *(*unsafe.Pointer)(unsafe.Pointer(&address))}, owner)
 	}
-	return h.Adopt(layout, array.Pointer{Device: uint64(address)}, owner), nil
+	return h.Adopt(layout, array.Pointer{Device: uint64(address)}, owner)
 }
 
 // Pointer returns the address on h's device of the element of v whose indices are all 0, for another library.
@@ -63,11 +63,14 @@ func Pointer[T mdspan.Number](h *Handle, v mdspan.View[T]) (uintptr, error) {
 	if err := admit(h.engine(), &a); err != nil {
 		return 0, array.Named("resources.Pointer", err)
 	}
+	if m, reusable := a.Memory.(array.Reusable); reusable {
+		m.Expose() // Free cannot know when the other library is done
+	}
 	return uintptr(a.Data.Address()), nil
 }
 
 // Free gives back the whole allocation that v is part of, behind the work that uses it. After that, every view
-// of it is ErrDevice. A view of a Go slice is left to the garbage collector.
+// of it is ErrDevice, and holds no memory. A view of a Go slice is left to the garbage collector.
 func Free[T mdspan.Number](h *Handle, v mdspan.View[T]) error {
 	a := array.From(v)
 	if err := admit(h.engine(), &a); err != nil {

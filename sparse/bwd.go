@@ -67,8 +67,8 @@ func (e edgeRows) Runs(f *ir.Node, key ir.Role) *plan.Request {
 	}
 	r := &plan.Request{Kind: plan.Segments, Finish: plan.Finish{SoundOffsets: true}}
 	in, err := walked.incoming()
-	if err != nil {
-		r.Formula = ir.Failed(err)
+	if err != nil { // the planner looks at the offsets before the formula
+		r.Formula, r.Offsets = ir.Failed(err), array.Failed(e.g.store.index, err)
 		return r
 	}
 	edges := walked.byDestination(in)

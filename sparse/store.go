@@ -55,12 +55,12 @@ type builder struct {
 // temporary returns a vector that lasts until the build ends.
 func (b *builder) temporary(length int) array.Array { return b.New(b.store.index, length) }
 
-// keep returns a vector that lasts as long as the graph, or one that carries the reason why there is none.
+// keep returns a vector, not zeroed, that lasts as long as the graph, or one that carries the reason why there is none.
 func (b *builder) keep(length int) array.Array {
-	a, err := b.store.owner.New(b.store.index, length)
+	a, err := b.store.owner.NewUnzeroed(b.store.index, length)
 	if err == nil {
 		b.kept = append(b.kept, a)
-		err = b.Handle.Wait(b.store.owner) // which zeroes it
+		err = b.Handle.Wait(b.store.owner) // on whose stream it was allocated
 	}
 	if err != nil {
 		return array.Failed(b.store.index, err)

@@ -17,7 +17,7 @@ const MaxRank = 6
 // MaxLen bounds the number of elements, so that a size in bytes cannot overflow.
 const MaxLen = math.MaxInt / 16
 
-// Pointer is an address in host memory or on a device.
+// Pointer is an address in host memory or on a device. An array of [Reusable] memory has its host address in Device.
 type Pointer struct {
 	Host   unsafe.Pointer
 	Device uint64
@@ -218,7 +218,7 @@ func (a *Array) CheckHost(role string) error {
 
 // Same reports whether a and b are the very same elements in the same order.
 func (a *Array) Same(b *Array) bool {
-	if a.Data != b.Data || a.Type != b.Type || a.Rank != b.Rank || a.Extent != b.Extent {
+	if a.Data.Address() != b.Data.Address() || a.Type != b.Type || a.Rank != b.Rank || a.Extent != b.Extent {
 		return false
 	}
 	for axis, extent := range a.Extents() {
@@ -229,5 +229,5 @@ func (a *Array) Same(b *Array) bool {
 	return true
 }
 
-// Elements returns a row-major host array as a slice that shares its memory.
+// Elements returns a row-major array, whose Data is a host pointer, as a slice that shares its memory.
 func Elements[T dtype.Number](a Array) []T { return unsafe.Slice((*T)(a.Data.Host), a.Len()) }

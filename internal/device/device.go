@@ -34,8 +34,11 @@ type Use bool
 // The uses of memory.
 const (
 	Kept    Use = false // zeroed, and handed to the user
-	Scratch Use = true  // holding anything, and given back when an operator ends
+	Scratch Use = true  // holding anything; above SmallBlock it may be freed as Kept
 )
+
+// SmallBlock is the size up to which the host leaves Kept memory to Go's own allocator, and Free need not be called.
+const SmallBlock = 16 << 10
 
 // Stream runs work in order, perhaps after the call that asked for it has returned.
 // It is safe for concurrent use. No argument is retained, unless a method says so.

@@ -1,12 +1,11 @@
-// Package engine is what stands behind a resources.Handle: a stream, its device, and their memory.
 package engine
 
 import (
 	"cmp"
 	"errors"
 	"runtime"
-	"sync"
 	"sync/atomic"
+	"weak"
 
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/cache"
@@ -18,97 +17,71 @@ const planCapacity = 1024
 
 // Handle is the representation of resources.Handle.
 type Handle struct {
-	family *family
-	stream device.Stream
-	work   device.Stream // stream, as operators use it
-	closed atomic.Bool
-	fork   sync.RWMutex             // keeps Close, which may close the device, from overtaking a Fork
-	owned  map[*allocation]struct{} // guarded by family.mu
-	leave  func() error             // closes the stream and leaves the family, once
-	group  atomic.Value             // see SetGroup
-}
-
-// family is what a handle shares with its forks.
-type family struct {
-	device   device.Device
-	space    space
-	plans    *cache.Cache[any]
-	members  atomic.Int64
-	budget   budget
-	fallback error
-
-	mu   sync.Mutex
-	live map[*allocation]struct{}
+	member *member
+	group  atomic.Value // see SetGroup
 }
 
 // Open returns the first handle of a device. A limit of 0 stands for all of the device's memory.
 func Open(d device.Device, stream device.Stream, limit int64) *Handle {
-	f := &family{device: d, space: space(d.Space()), plans: cache.New[any](planCapacity), live: map[*allocation]struct{}{}}
+	f := &family{
+		device: d, space: space(d.Space()), plans: cache.New[any](planCapacity),
+		streams: map[*member]weak.Pointer[Handle]{}, watched: map[*allocation]struct{}{},
+	}
 	if f.budget.limit = d.Capacity(); limit > 0 {
 		f.budget.limit = min(limit, d.Capacity())
 	}
+	f.nextCollection.Store(minGrowth)
 	return f.join(stream)
-}
-
-func (f *family) join(stream device.Stream) *Handle {
-	f.members.Add(1)
-	h := &Handle{family: f, stream: stream, work: collectingStream{stream, f}, owned: map[*allocation]struct{}{}}
-	h.leave = sync.OnceValue(func() error {
-		err := stream.Close()
-		if f.members.Add(-1) == 0 {
-			f.plans.Clear()
-			err = errors.Join(err, f.device.Close())
-		}
-		return err
-	})
-	runtime.AddCleanup(h, func(leave func() error) { _ = leave() }, h.leave)
-	return h
 }
 
 // Check returns the reason why h cannot be used, if there is one. The other methods assume that it passed.
 func (h *Handle) Check() error {
 	switch {
-	case h == nil || h.family == nil:
+	case h == nil || h.member == nil:
 		return array.Errorf(array.ErrDevice, "there is no handle; make one with resources.New")
-	case h.closed.Load():
-		return array.Errorf(array.ErrDevice, "the handle is closed")
+	case h.member.closed.Load():
+		return errClosed
 	}
 	return nil
 }
 
 // Device returns the device.
-func (h *Handle) Device() device.Device { return h.family.device }
+func (h *Handle) Device() device.Device { return h.member.family.device }
 
 // NoteFallback records why the device is not the one preferred. It precedes any use of h.
-func (h *Handle) NoteFallback(reason error) { h.family.fallback = reason }
+func (h *Handle) NoteFallback(reason error) { h.member.family.fallback = reason }
 
 // Fallback returns what NoteFallback recorded.
-func (h *Handle) Fallback() error { return h.family.fallback }
+func (h *Handle) Fallback() error { return h.member.family.fallback }
 
 // Stream returns the stream.
-func (h *Handle) Stream() device.Stream { return h.work }
+func (h *Handle) Stream() device.Stream { return &h.member.work }
 
 // Space names the memory that the handle computes on. It is empty for the host.
-func (h *Handle) Space() string { return string(h.family.space) }
+func (h *Handle) Space() string { return string(h.member.family.space) }
 
 // Plans returns the cache that package plan keeps for the device.
-func (h *Handle) Plans() *cache.Cache[any] { return h.family.plans }
+func (h *Handle) Plans() *cache.Cache[any] { return h.member.family.plans }
 
 // Fork returns a handle with a stream of its own, which follows what h has queued so far.
 func (h *Handle) Fork() (*Handle, error) {
-	h.fork.RLock()
-	defer h.fork.RUnlock()
 	if err := h.Check(); err != nil {
 		return nil, err
 	}
-	stream, err := h.family.device.NewStream()
+	m, f := h.member, h.member.family
+	if !m.enter() {
+		return nil, errClosed
+	}
+	defer m.leave()
+	f.pace()
+	stream, err := f.device.NewStream()
 	if err != nil {
 		return nil, err
 	}
-	if err := stream.Wait(h.stream); err != nil {
+	if err := stream.Wait(m.stream); err != nil {
 		return nil, errors.Join(err, stream.Close())
 	}
-	fork := h.family.join(stream)
+	fork := f.join(stream)
 	if group := h.group.Load(); group != nil {
 		fork.group.Store(group)
 	}
@@ -123,18 +96,17 @@ func (h *Handle) Wait(other *Handle) error {
 	if h.Space() != other.Space() {
 		return array.Errorf(array.ErrDevice, "the handle is on %s, and the other on %s; use Sync on the other", h.Device(), other.Device())
 	}
-	return h.stream.Wait(other.stream)
+	if !h.member.enter() {
+		return errClosed
+	}
+	defer h.member.leave()
+	return h.member.stream.Wait(other.member.stream)
 }
 
 // Close frees what was allocated through h, and waits for its stream. It may be called again.
 func (h *Handle) Close() error {
-	h.fork.Lock()
-	defer h.fork.Unlock()
-	if h.closed.Swap(true) {
-		return nil
-	}
-	h.family.releaseWhere(h.owned, func(*allocation) bool { return true })
-	return h.leave()
+	defer runtime.KeepAlive(h) // or a collection would take h for dropped, and wait for this
+	return h.member.close()
 }
 
 // Admit returns the reason why kernels of h cannot use an operand, if there is one.
@@ -150,8 +122,8 @@ func (h *Handle) Admit(role string, a *array.Array) error {
 	default:
 		return array.Errorf(array.ErrDevice, "%s %s is on %s, and the handle is %s; move it with resources.Download or Copy", role, a.Shape(), where, h.Device())
 	}
-	if b, allocated := a.Memory.(*buffer); allocated && b.owner != h && h.Space() != "" {
-		b.noteUser(h)
+	if b, allocated := a.Memory.(*buffer); allocated {
+		b.noteUser(h.member)
 	}
 	return nil
 }

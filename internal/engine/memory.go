@@ -2,11 +2,11 @@ package engine
 
 import (
 	"cmp"
-	"maps"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 	"weak"
 
 	"github.com/skiff/skiff/internal/array"
@@ -14,150 +14,201 @@ import (
 	"github.com/skiff/skiff/internal/dtype"
 )
 
-// buffer is what views refer to. When the last of them is gone, its allocation is released.
-type buffer struct{ *allocation }
+// buffer is what views refer to. It alone points to a host block, so the collector takes the block with the last view.
+type buffer struct {
+	*allocation
+	host   atomic.Pointer[byte] // nil on a device, and once released
+	handle *Handle              // on a device, keeps the owner from being closed as dropped
+}
 
+// allocation is the record of a buffer. It outlives a buffer that is dropped, to settle its account.
 type allocation struct {
-	owner  *Handle
-	data   array.Pointer
-	bytes  int // 0 for another library's memory
-	keep   any // that library's object
-	buffer weak.Pointer[buffer]
-	freed  atomic.Bool
+	owner   *member
+	device  array.Pointer // zero on the host
+	bytes   int           // 0 for another library's memory
+	pinned  bool          // calls pin it; see the package's comment
+	state   atomic.Int64  // freedBit, and the number of pins
+	exposed atomic.Bool   // see array.Reusable
 
-	mu    sync.Mutex
-	users []*Handle // other handles that have queued work on it
+	// Guarded by family.mu. See dropped.go.
+	position int // in owner.owned
+	young    *buffer
+	watched  weak.Pointer[buffer]
+
+	mu       sync.Mutex
+	released bool
+	keep     any       // the other library's object
+	users    []*member // other streams of the device that have queued work on it
 }
 
-func (a *allocation) Space() string { return a.owner.Space() }
+const freedBit = 1 << 62
 
-func (a *allocation) Freed() bool { return a.freed.Load() }
+func (a *allocation) Space() string { return string(a.owner.family.space) }
 
-func (a *allocation) noteUser(h *Handle) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !slices.Contains(a.users, h) {
-		a.users = append(slices.DeleteFunc(a.users, func(user *Handle) bool { return user.closed.Load() }), h)
+func (a *allocation) Freed() bool { return a.state.Load() >= freedBit }
+
+func (a *allocation) Expose() {
+	if !a.exposed.Load() { // goroutines that fill one view then share the cache line
+		a.exposed.Store(true)
 	}
 }
 
-// release gives the memory back behind the work of every stream that used it.
-func (a *allocation) release() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.freed.Swap(true) {
-		return
+func (b *buffer) Locate(address uint64) unsafe.Pointer {
+	block := unsafe.Pointer(b.host.Load())
+	if block == nil || b.Freed() {
+		return nil
 	}
-	h := a.owner
-	for _, user := range a.users {
-		_ = h.stream.Wait(user.stream) // a device that cannot do this reports so at the next wait
-	}
-	if a.bytes > 0 {
-		h.free(a.data, a.bytes, device.Kept)
-	} else if keep := a.keep; keep != nil {
-		_ = h.stream.Inspect(a.data, 0, func([]int64) error { runtime.KeepAlive(keep); return nil })
-	}
-	a.users, a.keep = nil, nil
-	h.family.mu.Lock()
-	defer h.family.mu.Unlock()
-	delete(h.owned, a)
-	delete(h.family.live, a)
-}
-
-// releaseWhere releases some of a set of allocations that f.mu guards.
-func (f *family) releaseWhere(set map[*allocation]struct{}, chosen func(*allocation) bool) {
-	f.mu.Lock()
-	all := slices.Collect(maps.Keys(set))
-	f.mu.Unlock()
-	for _, a := range all {
-		if chosen(a) {
-			a.release()
-		}
-	}
+	return unsafe.Add(block, int(address-uint64(uintptr(block))))
 }
 
 // New checks h, and returns a zeroed row-major array. It lives until it is freed or unreachable, or h is closed.
 func (h *Handle) New(t dtype.Type, extents ...int) (array.Array, error) {
+	return h.newArray(device.Kept, t, extents)
+}
+
+// NewUnzeroed is New for a caller who will write every element.
+func (h *Handle) NewUnzeroed(t dtype.Type, extents ...int) (array.Array, error) {
+	return h.newArray(device.Scratch, t, extents)
+}
+
+func (h *Handle) newArray(use device.Use, t dtype.Type, extents []int) (array.Array, error) {
 	layout, err := array.RowMajor(t, extents...)
 	if err := cmp.Or(h.Check(), err); err != nil {
 		return array.Array{}, err
 	}
-	bytes := max(layout.Len()*layout.Type.Size(), 1)
-	data, err := h.allocate(bytes, device.Kept)
+	m, bytes := h.member, max(layout.Len()*t.Size(), 1)
+	if !m.enter() {
+		return array.Array{}, errClosed
+	}
+	defer m.leave()
+	m.family.pace()
+	a := &allocation{owner: m, bytes: bytes, pinned: !m.onHost() || bytes > device.SmallBlock}
+	if !a.pinned {
+		use = device.Kept
+	}
+	data, err := m.allocate(bytes, use)
 	if err != nil {
 		return array.Array{}, err
 	}
-	return h.track(layout, &allocation{data: data, bytes: bytes}), nil
+	return h.own(a, layout, data)
 }
 
 // Adopt returns an array over another library's memory, and keeps owner alive with it.
-func (h *Handle) Adopt(layout array.Layout, data array.Pointer, owner any) array.Array {
-	return h.track(layout, &allocation{data: data, keep: owner})
+func (h *Handle) Adopt(layout array.Layout, data array.Pointer, owner any) (array.Array, error) {
+	return h.own(&allocation{owner: h.member, pinned: true, keep: owner}, layout, data)
 }
 
-func (h *Handle) track(layout array.Layout, a *allocation) array.Array {
-	b := &buffer{a}
-	a.owner, a.buffer = h, weak.Make(b)
-	runtime.AddCleanup(b, (*allocation).release, a)
-	h.family.mu.Lock()
-	defer h.family.mu.Unlock()
-	h.owned[a], h.family.live[a] = struct{}{}, struct{}{}
-	return array.Array{Layout: layout, Data: a.data, Memory: b}
+// own enters an allocation in h's books, and returns its first array.
+func (h *Handle) own(a *allocation, layout array.Layout, data array.Pointer) (array.Array, error) {
+	b, m := &buffer{allocation: a}, h.member
+	if m.onHost() {
+		b.host.Store((*byte)(data.Host))
+		data = array.Pointer{Device: data.Address()}
+	} else {
+		b.handle, a.device = h, data
+	}
+	m.family.mu.Lock()
+	defer m.family.mu.Unlock()
+	if m.emptied { // by a Close on another goroutine, which waits for any allocation on a device
+		m.family.budget.refund(a.bytes)
+		return array.Array{}, errClosed
+	}
+	a.position, m.owned = len(m.owned), append(m.owned, a)
+	m.family.track(b)
+	return array.Array{Layout: layout, Data: data, Memory: b}, nil
 }
 
-// Free releases the allocation that an array is part of. A Go slice has none.
+// disown undoes own, and refunds the bytes in the same step, for collect to rely on.
+// It returns the buffer, unless that was dropped.
+func (a *allocation) disown() *buffer {
+	m := a.owner
+	m.family.mu.Lock()
+	defer m.family.mu.Unlock()
+	if !m.emptied {
+		last := m.owned[len(m.owned)-1]
+		m.owned[a.position], last.position = last, a.position
+		m.owned = slices.Delete(m.owned, len(m.owned)-1, len(m.owned))
+	}
+	m.family.budget.refund(a.bytes)
+	return m.family.untrack(a)
+}
+
+// Free gives up the allocation that an array is part of. A Go slice has none.
 func Free(a array.Array) {
 	if b, allocated := a.Memory.(*buffer); allocated {
-		b.release()
+		b.free()
 	}
 }
 
-func (h *Handle) allocate(bytes int, use device.Use) (data array.Pointer, err error) {
-	if int64(bytes) > h.family.budget.limit { // no collection can help
-		return h.tryAllocate(bytes, use)
+// free does nothing if the owner is closing, as that frees everything.
+func (a *allocation) free() {
+	if a.owner.enter() {
+		defer a.owner.leave()
+		a.freeOn(a.owner)
 	}
-	err = h.family.withRoom(func() error {
-		data, err = h.tryAllocate(bytes, use)
-		return err
-	})
-	return data, err
 }
 
-func (h *Handle) tryAllocate(bytes int, use device.Use) (array.Pointer, error) {
-	if err := h.family.budget.reserve(int64(bytes)); err != nil {
-		return array.Pointer{}, err
+// freeOn refuses new calls. The memory is released now, or by the last call that has it pinned.
+func (a *allocation) freeOn(m *member) {
+	if a.state.Or(freedBit)&^freedBit == 0 {
+		a.release(m)
 	}
-	data, err := h.stream.Alloc(bytes, use)
-	if err != nil {
-		h.family.budget.used.Add(-int64(bytes))
-	}
-	return data, err
 }
 
-func (h *Handle) free(data array.Pointer, bytes int, use device.Use) {
-	h.stream.Free(data, bytes, use)
-	h.family.budget.used.Add(-int64(bytes))
-}
-
-// Usage returns the bytes that h and its forks hold, and the most that they have held.
-func (h *Handle) Usage() (used, peak int64) {
-	return h.family.budget.used.Load(), h.family.budget.peak.Load()
-}
-
-type budget struct {
-	limit      int64
-	used, peak atomic.Int64
-}
-
-func (b *budget) reserve(bytes int64) error {
-	used := b.used.Load()
-	for ; bytes <= b.limit-used; used = b.used.Load() {
-		if b.used.CompareAndSwap(used, used+bytes) {
-			for peak := b.peak.Load(); peak < used+bytes && !b.peak.CompareAndSwap(peak, used+bytes); {
-				peak = b.peak.Load()
-			}
-			return nil
+func (a *allocation) pin() bool {
+	for state := a.state.Load(); state < freedBit; state = a.state.Load() {
+		if a.state.CompareAndSwap(state, state+1) {
+			return true
 		}
 	}
-	return array.Errorf(array.ErrMemory, "%d bytes are asked for, with %d of the limit of %d in use", bytes, used, b.limit)
+	return false
+}
+
+func (a *allocation) unpin(m *member) {
+	if a.state.Add(-1) == freedBit {
+		a.release(m)
+	}
+}
+
+// noteUser makes the release of device memory wait for what m queues.
+func (a *allocation) noteUser(m *member) {
+	if a.owner == m || a.owner.onHost() {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.released && !slices.Contains(a.users, m) {
+		a.users = append(slices.DeleteFunc(a.users, func(user *member) bool { return user.drained.Load() }), m)
+	}
+}
+
+// release gives the memory back. On a device it uses m's stream, which must be open, as the owner's may not be.
+func (a *allocation) release(m *member) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.released {
+		return
+	}
+	if !a.owner.onHost() {
+		a.releaseBehindUsers(m)
+		a.disown()
+	} else if b := a.disown(); b != nil { // a dropped block is the collector's, since a slice may still point into it
+		if block := b.host.Swap(nil); a.bytes > device.SmallBlock && !a.exposed.Load() {
+			a.owner.stream.Free(array.Pointer{Host: unsafe.Pointer(block)}, a.bytes, device.Kept)
+		}
+	}
+	a.released, a.users, a.keep = true, nil, nil
+}
+
+func (a *allocation) releaseBehindUsers(m *member) {
+	for _, user := range append(a.users, a.owner) {
+		if user != m {
+			_ = m.stream.Wait(user.stream) // a device that cannot do this reports so at the next wait
+		}
+	}
+	if a.bytes > 0 {
+		m.stream.Free(a.device, a.bytes, device.Kept)
+	} else if keep := a.keep; keep != nil {
+		_ = m.stream.Inspect(a.device, 0, func([]int64) error { runtime.KeepAlive(keep); return nil })
+	}
 }

@@ -43,7 +43,7 @@ func (s *sweep) classify(leaf *ir.Node) error {
 // ArrangedLike reports whether leaf is wrt, transposed or with axes of extent 1 added or dropped, as by
 // expr.Row. It returns grad with its axes arranged in the same way.
 func ArrangedLike(leaf, wrt *array.Array, grad array.Array) (array.Array, bool) {
-	if leaf.Data != wrt.Data || leaf.Type != wrt.Type || leaf.Len() != wrt.Len() {
+	if leaf.Data.Address() != wrt.Data.Address() || leaf.Type != wrt.Type || leaf.Len() != wrt.Len() {
 		return grad, false
 	}
 	strides, unused := grad.Stride, wrt.Extent

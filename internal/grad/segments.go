@@ -26,6 +26,9 @@ func (c *Call) Segments(offsets array.Array, r *ir.Reducer) error {
 			return err
 		}
 		rows := segmentedRows{offsets, s.scratch.New(indices.Type(groups), count)}
+		if rows.ids.Err != nil {
+			return rows.ids.Err
+		}
 		counting := rows.Runs(ir.Int(dtype.Int64, 1), ir.Segment) // which also checks the offsets
 		counting.Out, counting.Reducer = s.scratch.New(dtype.Int64, groups), ir.Sum.Reducer()
 		if s.request(counting); groups == 0 {

@@ -22,7 +22,7 @@ func Group(h *engine.Handle, offsets, order, keys array.Array) error {
 	s := engine.Scratch{Handle: h}
 	defer s.Release()
 	plainOffsets, plainOrder, plainKeys := standIn(&s, offsets, keys.Len()), standIn(&s, order, keys.Len()), standIn(&s, keys, numKeys)
-	if err := cmp.Or(plainOffsets.Err, plainOrder.Err, convert(h, plainKeys, keys)); err != nil {
+	if err := cmp.Or(plainOffsets.Err, plainOrder.Err, convert(h, plainKeys, keys), s.HoldAll(&plainOffsets, &plainOrder, &plainKeys)); err != nil {
 		return err
 	}
 	if err := h.Stream().GroupByKey(plainOffsets, plainOrder, plainKeys); err != nil {
@@ -39,7 +39,7 @@ func SegmentIDs(h *engine.Handle, ids, offsets array.Array) error {
 	s := engine.Scratch{Handle: h}
 	defer s.Release()
 	plainIDs, plainOffsets := standIn(&s, ids, offsets.Len()), standIn(&s, offsets, ids.Len())
-	if err := cmp.Or(plainIDs.Err, convert(h, plainOffsets, offsets)); err != nil {
+	if err := cmp.Or(plainIDs.Err, convert(h, plainOffsets, offsets), s.HoldAll(&plainIDs, &plainOffsets)); err != nil {
 		return err
 	}
 	if err := h.Stream().SegmentIDs(plainIDs, plainOffsets); err != nil {

@@ -22,7 +22,11 @@ func (p *plan) run(c *call) error {
 		return err
 	}
 	for _, a := range c.arrays {
-		c.slots = append(c.slots, a.Data)
+		data, err := c.scratch.Hold("an operand", a)
+		if err != nil {
+			return err
+		}
+		c.slots = append(c.slots, data)
 	}
 	for _, bytes := range p.temporaries {
 		data, err := c.scratch.Bytes(bytes)

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/heap"
 )
 
 // packedAt returns the row-major array at data that has the type and extents of like.
@@ -13,8 +14,9 @@ func packedAt(data unsafe.Pointer, like *array.Array) array.Array {
 }
 
 // newPacked is packedAt in new host memory.
-func newPacked(like *array.Array) array.Array {
-	return packedAt(unsafe.Pointer(unsafe.SliceData(make([]byte, like.Len()*like.Type.Size()))), like)
+func newPacked(like *array.Array) (array.Array, error) {
+	data, err := heap.Make[byte](like.Len() * like.Type.Size())
+	return packedAt(unsafe.Pointer(unsafe.SliceData(data)), like), err
 }
 
 // bytesOf returns the memory of a row-major host array.

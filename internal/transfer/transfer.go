@@ -2,12 +2,13 @@
 package transfer
 
 import (
-	"runtime"
+	"cmp"
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/heap"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
 )
@@ -17,20 +18,36 @@ func Copy(h *engine.Handle, dst, src array.Array) error {
 	if err := check(h, &dst, &src); err != nil {
 		return err
 	}
-	defer runtime.KeepAlive([...]array.Memory{dst.Memory, src.Memory}) // a stream sees only their addresses
 	toHost, fromHost := dst.Space() == "", src.Space() == ""
-	switch {
-	case h.Space() == "" || !toHost && !fromHost:
+	if h.Space() == "" || !toHost && !fromHost {
 		return plan.Assign(h, dst, ir.Leaf(src, 0))
+	}
+	s := engine.Scratch{Handle: h}
+	defer s.Release()
+	if err := cmp.Or(hold(&s, "the destination", &dst), hold(&s, "the source", &src)); err != nil {
+		return err
+	}
+	switch {
 	case !toHost:
-		return upload(h, dst, src)
+		return upload(&s, dst, src)
 	case !fromHost:
-		return download(h, dst, src)
+		return download(&s, dst, src)
 	case array.Overlaps(&dst, &src) && !dst.Same(&src):
 		return array.OverlapError("the destination", &dst, "the source", &src)
 	}
 	copyOnHost(dst, src)
 	return nil
+}
+
+// hold gives a, which is on the host or should be on the device, the address that a stream takes.
+func hold(s *engine.Scratch, role string, a *array.Array) (err error) {
+	if a.Space() != "" {
+		err = s.Handle.Admit(role, a)
+	}
+	if err == nil {
+		a.Data, err = s.Hold(role, a)
+	}
+	return err
 }
 
 func check(h *engine.Handle, dst, src *array.Array) error {
@@ -60,7 +77,10 @@ func Read[T dtype.Number](h *engine.Handle, a array.Array) ([]T, error) {
 	if int64(a.Len()*a.Type.Size()) > h.Device().Capacity() { // strides of 0 make a small array large
 		return nil, array.Errorf(array.ErrMemory, "a copy of %s is larger than the device's memory", a.Shape())
 	}
-	elements := make([]T, a.Len())
+	elements, err := heap.Make[T](a.Len())
+	if err != nil {
+		return nil, err
+	}
 	if err := Copy(h, packedAt(unsafe.Pointer(unsafe.SliceData(elements)), &a), a); err != nil {
 		return nil, err
 	}
@@ -76,48 +96,47 @@ func Resident(s *engine.Scratch, a array.Array) (array.Array, error) {
 	return resident, Copy(s.Handle, resident, a)
 }
 
-func upload(h *engine.Handle, dst, src array.Array) error {
-	if err := h.Admit("the destination", &dst); err != nil || dst.Len() == 0 {
-		return err
+func upload(s *engine.Scratch, dst, src array.Array) error {
+	if dst.Len() == 0 {
+		return nil
 	}
 	if !dst.IsRowMajor() {
-		s := engine.Scratch{Handle: h}
-		defer s.Release()
-		packed, err := Resident(&s, src)
+		packed, err := Resident(s, src)
 		if err != nil {
 			return err
 		}
-		return Copy(h, dst, packed)
+		return Copy(s.Handle, dst, packed)
 	}
 	if !src.IsRowMajor() {
-		packed := newPacked(&src)
+		packed, err := newPacked(&src)
+		if err != nil {
+			return err
+		}
 		copyOnHost(packed, src)
 		src = packed
 	}
-	return h.Stream().Upload(dst.Data, bytesOf(&src))
+	return s.Handle.Stream().Upload(dst.Data, bytesOf(&src))
 }
 
-func download(h *engine.Handle, dst, src array.Array) error {
-	if err := h.Admit("the source", &src); err != nil {
-		return err
-	}
+func download(s *engine.Scratch, dst, src array.Array) error {
 	if src.Len() == 0 {
-		return h.Stream().Sync()
+		return s.Handle.Stream().Sync()
 	}
 	if !src.IsRowMajor() {
-		s := engine.Scratch{Handle: h}
-		defer s.Release()
 		packed := s.New(src.Type, src.Extents()...)
-		if err := Copy(h, packed, src); err != nil {
+		if err := Copy(s.Handle, packed, src); err != nil {
 			return err
 		}
-		return download(h, dst, packed)
+		src = packed
 	}
 	if dst.IsRowMajor() {
-		return h.Stream().Download(bytesOf(&dst), src.Data)
+		return s.Handle.Stream().Download(bytesOf(&dst), src.Data)
 	}
-	packed := newPacked(&dst)
-	if err := download(h, packed, src); err != nil {
+	packed, err := newPacked(&dst)
+	if err != nil {
+		return err
+	}
+	if err := download(s, packed, src); err != nil {
 		return err
 	}
 	copyOnHost(dst, packed)

@@ -9,6 +9,7 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/group"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 	"github.com/skiff/skiff/kernels/cpu/internal/schedule"
+	"github.com/skiff/skiff/kernels/cpu/internal/workers"
 )
 
 // stream does its work at once, so nothing is ever queued.
@@ -17,19 +18,33 @@ type stream struct {
 	multiplier *gemm.Multiplier
 }
 
-func (*stream) Alloc(bytes int, use device.Use) (array.Pointer, error) {
-	switch {
-	case int64(bytes) > memory.Capacity(): // the Go runtime would end the process
-		return array.Pointer{}, array.Errorf(array.ErrMemory, "%d bytes are asked for, and the machine has %d", bytes, memory.Capacity())
-	case use == device.Scratch:
-		return array.Pointer{Host: memory.Borrow(bytes)}, nil
+// zeroedPerTask takes some ten microseconds.
+const zeroedPerTask = 256 << 10
+
+func (s *stream) Alloc(bytes int, use device.Use) (array.Pointer, error) {
+	if use == device.Kept && bytes <= device.SmallBlock {
+		block, err := memory.New(bytes)
+		return array.Pointer{Host: block}, err
 	}
-	return array.Pointer{Host: memory.New(bytes)}, nil
+	block, used, err := memory.Take(bytes)
+	if used && use == device.Kept {
+		s.zero(unsafe.Slice((*byte)(block), bytes))
+	}
+	return array.Pointer{Host: block}, err
 }
 
-// Free leaves kept memory to the collector, since a Go slice may still refer to it.
+func (s *stream) zero(block []byte) {
+	if len(block) <= zeroedPerTask {
+		clear(block)
+		return
+	}
+	workers.Each(s.threads, (len(block)-1)/zeroedPerTask+1, func(task int) {
+		clear(block[task*zeroedPerTask : min((task+1)*zeroedPerTask, len(block))])
+	})
+}
+
 func (*stream) Free(p array.Pointer, bytes int, use device.Use) {
-	if use == device.Scratch {
+	if use == device.Scratch || bytes > device.SmallBlock {
 		memory.Return(p.Host, bytes)
 	}
 }
@@ -50,8 +65,7 @@ func (*stream) Launch(p device.Program, operands []array.Pointer, params []uint6
 }
 
 func (s *stream) GroupByKey(offsets, order, keys array.Array) error {
-	group.ByKey(s.threads, offsets, order, keys)
-	return nil
+	return group.ByKey(s.threads, offsets, order, keys)
 }
 
 func (s *stream) SegmentIDs(ids, offsets array.Array) error {

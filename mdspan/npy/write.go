@@ -57,7 +57,10 @@ func write(w io.Writer, a array.Array) error {
 // writeElements writes a in row-major order, one contiguous block at a time.
 func writeElements(w *bufio.Writer, a array.Array) error {
 	if a.IsRowMajor() {
-		_, err := w.Write(unsafe.Slice((*byte)(a.Data.Host), a.Len()*a.Type.Size()))
+		first, err := a.Expose("the view")
+		if err == nil {
+			_, err = w.Write(unsafe.Slice((*byte)(first), a.Len()*a.Type.Size()))
+		}
 		return err
 	}
 	for i := range a.Extent[0] {

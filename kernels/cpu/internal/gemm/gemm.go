@@ -69,11 +69,11 @@ func (m *multiplier[T]) run(p device.Product) error {
 	if j.partial == 1 && hasContiguousRows(p.Out, p.N) {
 		workers.Run(m.threads, j.tasks(), j)
 	} else {
-		j.runInParts(m.threads)
+		err = j.runInParts(m.threads)
 	}
 	*j = job[T]{}
 	m.jobs.Put(j)
-	return nil
+	return err
 }
 
 // job is one product.
@@ -86,9 +86,12 @@ type job[T float] struct {
 }
 
 // runInParts writes each part of the sum to a row-major copy of the output, and then adds the copies.
-func (j *job[T]) runInParts(threads int) {
+func (j *job[T]) runInParts(threads int) error {
 	out, alpha, beta, size := j.out, j.alpha, j.beta, j.m*j.n
-	parts := memory.BorrowSlice[T](j.partial * size)
+	parts, err := memory.TakeSlice[T](j.partial * size)
+	if err != nil {
+		return err
+	}
 	defer memory.ReturnSlice(parts)
 	j.out, j.alpha, j.beta = matrix[T]{parts, j.n, 1}, 1, 0
 	workers.Run(threads, j.tasks(), j)
@@ -100,4 +103,5 @@ func (j *job[T]) runInParts(threads int) {
 		count = kept
 	}
 	out.update(j.out, j.m, j.n, alpha, beta)
+	return nil
 }

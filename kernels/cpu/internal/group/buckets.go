@@ -35,17 +35,23 @@ func (b *blocks) run(block, bucket int) []entry {
 	return b.entries[block*blockLength:][bounds[bucket]:bounds[bucket+1]]
 }
 
-func (s *sorter[_, _]) sortThroughBuckets() {
+func (s *sorter[_, _]) sortThroughBuckets() (err error) {
 	b := blocks{count: (len(s.keys) + blockLength - 1) / blockLength}
 	b.shift = uint(min(max(bits.Len(uint(s.keyCount-1))-bucketBits, 0), maxLowBits))
 	b.buckets = (s.keyCount-1)>>b.shift + 1
-	b.entries, b.bounds = memory.BorrowSlice[entry](len(s.keys)), memory.BorrowSlice[uint16](b.count*(b.buckets+1))
+	if b.entries, err = memory.TakeSlice[entry](len(s.keys)); err != nil {
+		return err
+	}
 	defer memory.ReturnSlice(b.entries)
+	if b.bounds, err = memory.TakeSlice[uint16](b.count * (b.buckets + 1)); err != nil {
+		return err
+	}
 	defer memory.ReturnSlice(b.bounds)
 
 	workers.Each(s.threads, b.count, func(block int) { s.sortBlock(&b, block) })
 	s.offsets[0] = 0
 	workers.Each(cut(s.threads, len(s.keys)+s.keyCount).threads, b.buckets, func(bucket int) { s.sortBucket(&b, bucket) })
+	return nil
 }
 
 func (s *sorter[_, _]) sortBlock(b *blocks, block int) {

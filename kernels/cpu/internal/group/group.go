@@ -10,16 +10,16 @@ import (
 type index interface{ int32 | int64 }
 
 // ByKey is device.Stream.GroupByKey.
-func ByKey(threads int, offsets, order, keys array.Array) {
+func ByKey(threads int, offsets, order, keys array.Array) error {
 	switch {
 	case order.Type == dtype.Int32 && keys.Type == dtype.Int32:
-		byKey(threads, array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int32](keys))
+		return byKey(threads, array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int32](keys))
 	case order.Type == dtype.Int32:
-		byKey(threads, array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int64](keys))
+		return byKey(threads, array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int64](keys))
 	case keys.Type == dtype.Int32:
-		byKey(threads, array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int32](keys))
+		return byKey(threads, array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int32](keys))
 	default:
-		byKey(threads, array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int64](keys))
+		return byKey(threads, array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int64](keys))
 	}
 }
 

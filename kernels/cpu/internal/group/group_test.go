@@ -43,7 +43,7 @@ func checkGrouping[Position, Key index](t *testing.T, n, keyCount int, key func(
 	})
 	for _, threads := range []int{1, 3} {
 		offsets, order := slices.Repeat([]Position{-1}, keyCount+1), slices.Repeat([]Position{-1}, n)
-		ByKey(threads, vector(offsets), vector(order), vector(keys))
+		require.NoError(t, ByKey(threads, vector(offsets), vector(order), vector(keys)))
 		require.True(t, slices.Equal(wantOffsets, offsets), "offsets on %d threads", threads)
 		require.True(t, slices.Equal(wantOrder, order), "order on %d threads", threads)
 	}
@@ -72,7 +72,7 @@ func TestByKeyIsAStableSort(t *testing.T) {
 func TestMoreKeysThanTheUsualBucketsHold(t *testing.T) {
 	const keyCount = 1<<(bucketBits+maxLowBits) + 5
 	offsets, order := make([]int32, keyCount+1), make([]int32, 4)
-	ByKey(2, vector(offsets), vector(order), vector([]int32{keyCount - 1, 1 << maxLowBits, 0, 1 << maxLowBits}))
+	require.NoError(t, ByKey(2, vector(offsets), vector(order), vector([]int32{keyCount - 1, 1 << maxLowBits, 0, 1 << maxLowBits})))
 	require.Equal(t, []int32{2, 1, 3, 0}, order)
 	require.Equal(t, []int32{1, 3}, offsets[1<<maxLowBits:][:2])
 	require.Equal(t, []int32{3, 4}, offsets[keyCount-1:])
@@ -99,7 +99,7 @@ func BenchmarkByKey(b *testing.B) {
 		b.Run(fmt.Sprint(n, " of ", keyCount), func(b *testing.B) {
 			keys, offsets, order := tabulate[int32](n, func(int) int { return rand.IntN(keyCount) }), make([]int32, keyCount+1), make([]int32, n)
 			for b.Loop() {
-				byKey(2, offsets, order, keys)
+				require.NoError(b, byKey(2, offsets, order, keys))
 			}
 		})
 	}

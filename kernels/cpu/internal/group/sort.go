@@ -10,7 +10,7 @@ type sorter[Position, Key index] struct {
 	keyCount       int
 }
 
-func byKey[Position, Key index](threads int, offsets, order []Position, keys []Key) {
+func byKey[Position, Key index](threads int, offsets, order []Position, keys []Key) error {
 	s := sorter[Position, Key]{threads, offsets, order, keys, len(offsets) - 1}
 	switch {
 	case s.isSorted():
@@ -18,8 +18,9 @@ func byKey[Position, Key index](threads int, offsets, order []Position, keys []K
 	case len(keys)+s.keyCount <= blockLength:
 		s.sortByCounting()
 	default:
-		s.sortThroughBuckets()
+		return s.sortThroughBuckets()
 	}
+	return nil
 }
 
 // sortByCounting is for keys that are so few that all its writes hit the cache.

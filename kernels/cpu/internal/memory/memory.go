@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/skiff/skiff/internal/heap"
 )
 
 const (
@@ -15,8 +17,8 @@ const (
 	hugePage  = 2 << 20
 	// largeBlock is the size from which a block gets huge pages, as it does in NumPy.
 	largeBlock = 2 * hugePage
-	// classBits gives 2² size classes to each doubling, so that a block wastes less than a quarter.
-	classBits = 2
+	// classBits gives 2³ size classes to each doubling, so that a block wastes less than an eighth.
+	classBits = 3
 )
 
 // Capacity is the memory of the machine in bytes, or the limit of the control group if that is less.
@@ -31,37 +33,78 @@ var Capacity = sync.OnceValue(func() int64 {
 })
 
 // New returns a zeroed block, which the collector frees.
-func New(bytes int) unsafe.Pointer {
-	if bytes < largeBlock {
-		return unsafe.Pointer(&aligned(bytes, cacheLine)[0])
+func New(bytes int) (unsafe.Pointer, error) {
+	if int64(bytes) > Capacity()/idleShare { // it may not fit beside the idle blocks
+		shelves.empty()
 	}
-	block := aligned(bytes, hugePage)
-	adviseHugePages(block)
-	return unsafe.Pointer(&block[0])
+	padded, err := heap.Make[byte](bytes + alignment(bytes))
+	if err != nil {
+		return nil, err
+	}
+	return align(padded, bytes), nil
 }
 
-func aligned(bytes, alignment int) []byte {
-	padded := make([]byte, bytes+alignment)
-	skip := -int(uintptr(unsafe.Pointer(&padded[0]))) & (alignment - 1)
-	return padded[skip:][:max(bytes, 1)]
+func alignment(bytes int) int {
+	if bytes < largeBlock {
+		return cacheLine
+	}
+	return hugePage
 }
 
-// idle holds the blocks that were given back, by size class, until the collector finds them unused.
-var idle [bits.UintSize << classBits]sync.Pool
+func align(padded []byte, bytes int) unsafe.Pointer {
+	skip := -int(uintptr(unsafe.Pointer(&padded[0]))) & (alignment(bytes) - 1)
+	if bytes >= largeBlock {
+		adviseHugePages(padded[skip:][:bytes])
+	}
+	return unsafe.Pointer(&padded[skip])
+}
 
-// Borrow returns a block that may hold anything.
+// Take returns a block that Return can take back. One that was used may hold anything, and any other is zeroed.
+func Take(bytes int) (block unsafe.Pointer, used bool, err error) {
+	class, size := sizeClass(bytes)
+	if block := idle(class, size); block != nil {
+		return block, true, nil
+	}
+	if int64(size) > Capacity()/idleShare { // it will not be kept, so it need not be rounded up
+		size = bytes
+	}
+	block, err = New(size)
+	return block, false, err
+}
+
+// Borrow is Take for a block whose size no input decides, and which is too small to be refused.
 func Borrow(bytes int) unsafe.Pointer {
 	class, size := sizeClass(bytes)
-	if block, found := idle[class].Get().(unsafe.Pointer); found {
+	if block := idle(class, size); block != nil {
 		return block
 	}
-	return New(size)
+	return align(make([]byte, size+alignment(size)), size)
 }
 
-// Return gives back a block that was borrowed with the same size.
+func idle(class, size int) unsafe.Pointer {
+	if size >= shelvedFrom {
+		return shelves.take(class)
+	}
+	block, _ := pools[class].Get().(unsafe.Pointer)
+	return block
+}
+
+// Return gives back a block that was taken or borrowed with the same size.
 func Return(block unsafe.Pointer, bytes int) {
-	class, _ := sizeClass(bytes)
-	idle[class].Put(block)
+	if class, size := sizeClass(bytes); size >= shelvedFrom {
+		shelves.put(block, class, size, Capacity()/idleShare)
+	} else {
+		pools[class].Put(block)
+	}
+}
+
+// TakeSlice is Take for n elements, which must hold no pointer and may hold anything.
+func TakeSlice[T any](n int) ([]T, error) {
+	block, _, err := Take(n * int(unsafe.Sizeof(*new(T))))
+	if err != nil {
+		return nil, err
+	}
+	return unsafe.Slice((*T)(block), n), nil
 }
 
 // BorrowSlice is Borrow for n elements, which must hold no pointer.
@@ -69,7 +112,7 @@ func BorrowSlice[T any](n int) []T {
 	return unsafe.Slice((*T)(Borrow(n*int(unsafe.Sizeof(*new(T))))), n)
 }
 
-// ReturnSlice gives back what BorrowSlice returned.
+// ReturnSlice gives back what TakeSlice or BorrowSlice returned.
 func ReturnSlice[T any](s []T) {
 	Return(unsafe.Pointer(unsafe.SliceData(s)), len(s)*int(unsafe.Sizeof(s[0])))
 }

@@ -1,6 +1,8 @@
 package memory
 
 import (
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"unsafe"
@@ -11,7 +13,8 @@ import (
 
 func TestBlocksAreAlignedAndZeroed(t *testing.T) {
 	for bytes, alignment := range map[int]uintptr{1: cacheLine, 100: cacheLine, 5000: cacheLine, largeBlock: hugePage} {
-		block := New(bytes)
+		block, err := New(bytes)
+		require.NoError(t, err)
 		assert.Zero(t, uintptr(block)%alignment, "%d bytes", bytes)
 		assert.Zero(t, slices.Max(unsafe.Slice((*byte)(block), bytes)), "%d bytes", bytes)
 	}
@@ -21,8 +24,8 @@ func TestAClassHasOneSizeThatWastesLittle(t *testing.T) {
 	sizes := map[int]int{}
 	for bytes := cacheLine; bytes < int(Capacity()); bytes += 1 + bytes/100 {
 		class, size := sizeClass(bytes)
-		require.Less(t, class, len(idle))
-		require.True(t, bytes <= size && size <= bytes+bytes/4, "%d bytes get %d", bytes, size)
+		require.Less(t, class, classes)
+		require.True(t, bytes <= size && size <= bytes+bytes/8, "%d bytes get %d", bytes, size)
 		require.Contains(t, []int{0, size}, sizes[class])
 		sizes[class] = size
 	}
@@ -30,4 +33,30 @@ func TestAClassHasOneSizeThatWastesLittle(t *testing.T) {
 
 func TestReturnedBlocksAreUsedAgain(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(100, func() { ReturnSlice(BorrowSlice[int32](1000)) }))
+}
+
+func TestIdleBlocksAreBoundedAndGoToTheCollector(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	class, size := sizeClass(shelvedFrom)
+	s := new(shelving)
+	fill := func() {
+		for range 5 {
+			s.put(unsafe.Pointer(new(int64)), class, size, 3*int64(size))
+		}
+	}
+	drain := func() (count int) {
+		for s.take(class) != nil {
+			count++
+		}
+		return count
+	}
+	fill()
+	require.Equal(t, 3, drain())
+
+	fill()
+	runtime.GC()
+	runtime.GC()
+	require.Zero(t, drain())
+	fill()
+	require.Equal(t, 3, drain(), "what the collector took no longer counts")
 }
