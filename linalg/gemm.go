@@ -1,6 +1,9 @@
 package linalg
 
 import (
+	"cmp"
+	"unsafe"
+
 	"golang.org/x/exp/constraints"
 
 	"github.com/skiff/skiff/internal/array"
@@ -19,67 +22,141 @@ import (
 // alpha is 0. An operand whose rows or columns do not lie in ascending runs goes through a temporary copy.
 func Gemm[T constraints.Float](res *resources.Handle, out, a, b mdspan.View[T], alpha, beta T) error {
 	h := engineOf(res)
-	operands := [...]operand{{"out", array.From(out)}, {"a", array.From(a)}, {"b", array.From(b)}}
-	err := admitProduct(h, &operands)
-	switch {
-	case err != nil || out.Len() == 0:
-	case alpha != 0 && a.Len() > 0:
-		err = multiply(h, &operands, float64(alpha), float64(beta))
-	case beta == 0:
-		err = plan.Assign(h, array.From(out), ir.From(expr.Const[T](0)))
-	default:
-		err = plan.Assign(h, array.From(out), ir.From(expr.Of(out).Scale(beta)))
+	f := factors{arrayBehind(&out), arrayBehind(&a), arrayBehind(&b)}
+	var p device.Product
+	p.Alpha, p.Beta = float64(alpha), float64(beta)
+	var err error
+	if alpha != 0 && f.areSeparateSlices(h, &p) {
+		err = h.Stream().Gemm(p)
+	} else {
+		err = admitAndMultiply[T](h, &f, &p)
 	}
-	return array.Named("linalg.Gemm", err)
+	if err != nil {
+		return array.Named("linalg.Gemm", err)
+	}
+	return nil
 }
 
-func admitProduct(h *engine.Handle, operands *[3]operand) error {
+func admitAndMultiply[T constraints.Float](h *engine.Handle, f *factors, p *device.Product) error {
+	switch err := f.admit(h); {
+	case err != nil || f.out.Len() == 0:
+		return err
+	case p.Alpha != 0 && f.a.Len() > 0:
+		return f.multiply(h, p)
+	case p.Beta == 0:
+		return plan.Assign(h, *f.out, ir.From(expr.Const[T](0)))
+	default:
+		return plan.Assign(h, *f.out, ir.From(expr.Of(array.As[mdspan.View[T]](*f.out)).Scale(T(p.Beta))))
+	}
+}
+
+// factors are the operands of a product. A tiny product takes about as long as copying them, so they go by pointer.
+type factors struct{ out, a, b *array.Array }
+
+// arrayBehind is array.From without the copy.
+func arrayBehind[T constraints.Float](v *mdspan.View[T]) *array.Array {
+	return (*array.Array)(unsafe.Pointer(v))
+}
+
+// areSeparateSlices reports whether the operands can go to the back end as they are, and then describes them in p.
+// Go slices on a CPU need neither admitting nor holding, which would take longer than a tiny product does.
+func (f *factors) areSeparateSlices(h *engine.Handle, p *device.Product) bool {
+	out, a, b := f.out, f.a, f.b
+	p.Type, p.M, p.N, p.K = out.Type, out.Extent[0], out.Extent[1], a.Extent[1]
+	if h.Check() != nil || h.Space() != "" || a.Extent[0] != p.M || b.Extent[0] != p.K || b.Extent[1] != p.N || min(p.M, p.N, p.K) == 0 {
+		return false
+	}
+	if !isSlice(out) || !isSlice(a) || !isSlice(b) {
+		return false
+	}
+	if !describeRows(&p.Out, out) && !describe(&p.Out, out) || !describeRows(&p.A, a) && !describe(&p.A, a) || !describeRows(&p.B, b) && !describe(&p.B, b) {
+		return false
+	}
+	size := out.Type.Size()
+	first, last := addresses(out, size)
+	aFirst, aLast := addresses(a, size)
+	bFirst, bLast := addresses(b, size)
+	return (last < aFirst || aLast < first) && (last < bFirst || bLast < first)
+}
+
+func isSlice(x *array.Array) bool { return x.Rank == 2 && x.Memory == nil && x.Err == nil }
+
+// addresses returns those of the first and the last element of a matrix whose strides ascend.
+func addresses(x *array.Array, size int) (first, last uint64) {
+	first = x.Data.Address()
+	return first, first + uint64(size*((x.Extent[0]-1)*x.Stride[0]+(x.Extent[1]-1)*x.Stride[1]))
+}
+
+// describeRows is describe for the usual layout, and is short enough to be inlined.
+func describeRows(m *device.Matrix, x *array.Array) bool {
+	m.Data, m.Lead, m.ColMajor = x.Data, x.Stride[0], false
+	return x.Stride[1] == 1 && x.Stride[0] >= x.Extent[1]
+}
+
+// describe sets m to x, if x has a layout of BLAS. It goes field by field, since a load of several that were just stored stalls.
+func describe(m *device.Matrix, x *array.Array) bool {
+	described, fits := device.MatrixOf(x)
+	m.Data, m.Lead, m.ColMajor = x.Data, described.Lead, described.ColMajor
+	return fits
+}
+
+func (f *factors) admit(h *engine.Handle) error {
 	if err := h.Check(); err != nil {
 		return err
 	}
-	for i := range operands {
-		o := &operands[i]
-		if err := h.Admit(o.role, &o.Array); err != nil {
-			return err
-		}
-		if o.Rank != 2 {
-			return array.Errorf(array.ErrShape, "%s is %s, and must be a matrix; use Reshape or Unsqueeze", o.role, o.Shape())
-		}
+	out, a, b := f.out, f.a, f.b
+	if err := cmp.Or(admitMatrix(h, "out", out), admitMatrix(h, "a", a), admitMatrix(h, "b", b)); err != nil {
+		return err
 	}
-	switch out, a, b := &operands[0], &operands[1], &operands[2]; {
+	switch {
 	case a.Extent[1] != b.Extent[0]:
 		return array.Errorf(array.ErrShape, "a is %s and b is %s; a needs a column for each row of b, perhaps through Transpose", a.Shape(), b.Shape())
 	case out.Extent[0] != a.Extent[0] || out.Extent[1] != b.Extent[1]:
 		return array.Errorf(array.ErrShape, "out is %s, but the product of a %s and b %s is [%d %d]", out.Shape(), a.Shape(), b.Shape(), a.Extent[0], b.Extent[1])
+	case array.Overlaps(out, a):
+		return array.OverlapError("out", out, "a", a)
+	case array.Overlaps(out, b):
+		return array.OverlapError("out", out, "b", b)
 	}
-	if err := disjoint(operands[0], operands[1]); err != nil {
+	if _, fits := device.MatrixOf(out); fits {
+		return nil // its lines do not run into each other
+	}
+	return out.CheckWritable("out")
+}
+
+func admitMatrix(h *engine.Handle, role string, x *array.Array) error {
+	if err := h.Admit(role, x); err != nil || x.Rank == 2 {
 		return err
 	}
-	return disjoint(operands[0], operands[2])
+	return array.Errorf(array.ErrShape, "%s is %s, and must be a matrix; use Reshape or Unsqueeze", role, x.Shape())
 }
 
 // multiply gives the back end its operands in the layouts of BLAS.
-func multiply(h *engine.Handle, operands *[3]operand, alpha, beta float64) error {
+func (f *factors) multiply(h *engine.Handle, p *device.Product) (err error) {
 	scratch := engine.Scratch{Handle: h}
 	defer scratch.Release()
-	out := operands[0].Array
-	p := device.Product{Type: out.Type, M: out.Extent[0], N: out.Extent[1], K: operands[1].Extent[1], Alpha: alpha, Beta: beta}
-	for i, m := range [...]*device.Matrix{&p.Out, &p.A, &p.B} {
-		x := &operands[i].Array
-		if _, fits := device.MatrixOf(x); !fits {
-			dense := scratch.New(x.Type, x.Extent[0], x.Extent[1])
-			if err := plan.Assign(h, dense, ir.Leaf(*x, 0)); err != nil {
-				return err
-			}
-			*x = dense
+	p.Type, p.M, p.N, p.K = f.out.Type, f.out.Extent[0], f.out.Extent[1], f.a.Extent[1]
+	matrices := [...]*device.Matrix{&p.Out, &p.A, &p.B}
+	for i, x := range [...]*array.Array{f.out, f.a, f.b} {
+		if !describe(matrices[i], x) {
+			return f.multiplyThroughCopy(&scratch, x, p)
 		}
-		if err := scratch.HoldAll(x); err != nil {
+		if matrices[i].Data, err = scratch.Hold("an operand", x); err != nil {
 			return err
 		}
-		*m, _ = device.MatrixOf(x)
 	}
-	if err := h.Stream().Gemm(p); err != nil || p.Out.Data.Address() == out.Data.Address() {
+	return h.Stream().Gemm(*p)
+}
+
+// multiplyThroughCopy puts a row-major copy in place of x, which is one of f.
+func (f *factors) multiplyThroughCopy(scratch *engine.Scratch, x *array.Array, p *device.Product) error {
+	h, original := scratch.Handle, *x
+	*x = scratch.New(x.Type, x.Extent[0], x.Extent[1])
+	if err := plan.Assign(h, *x, ir.Leaf(original, 0)); err != nil {
 		return err
 	}
-	return plan.Assign(h, out, ir.Leaf(operands[0].Array, 0))
+	if err := f.multiply(h, p); err != nil || x != f.out {
+		return err
+	}
+	return plan.Assign(h, original, ir.Leaf(*x, 0))
 }

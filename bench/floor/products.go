@@ -22,6 +22,7 @@ var productJobs = []job{
 		}}
 	}},
 	{"gemm/a row by [301, 1001]", multiply(1, 301, 1001)},
+	{"gemm/a row by [1500, 2000]", multiply(1, 1500, 2000)},
 	{"gemm/a row by the transpose of [203, 301]", func(s *site) sides {
 		x, xs := s.floats(1, 301)
 		w, ws := s.floats(203, 301)

@@ -52,6 +52,15 @@ func testGemm[E float](t *testing.T) {
 				}
 			}
 		})
+		t.Run("every depth of a thin product against an edge", func(t *testing.T) {
+			height, width := cycle([]int{1, 2, 3, 4, 7, 8, 13, 29, 50}), cycle([]int{1, 1, 2, 3})
+			for k := 1; k <= 100; k++ {
+				for _, layout := range edges {
+					checkGemm(t, res, height()+8, width(), k, [3]Layout{layout, layout, layout}, 2, beta())
+					checkGemm(t, res, height(), 1, 256+k, [3]Layout{layout, layout, layout}, 2, beta())
+				}
+			}
+		})
 		t.Run("every layout", func(t *testing.T) {
 			keep, all := Thin(t, res, 8), Layouts(res)
 			shape := cycle([][3]int{{13, 19, 5}, {1, 9, 7}, {9, 1, 7}, {7, 9, 1}, {1, 1, 3}, {3, 40, 37}, {40, 3, 37}})
@@ -63,7 +72,7 @@ func testGemm[E float](t *testing.T) {
 		})
 		t.Run("several blocks", func(t *testing.T) {
 			keep, orders := Thin(t, res, 4), []Layout{Sliced, ColMajor}
-			for _, s := range [][3]int{{1601, 7, 19}, {7, 803, 19}, {50, 270, 259}, {530, 260, 9}, {5, 9, 21_000}, {26, 70, 4100}} {
+			for _, s := range [][3]int{{1601, 7, 19}, {7, 803, 19}, {50, 270, 259}, {530, 260, 9}, {5, 9, 21_000}, {26, 70, 4100}, {27, 1, 9001}, {2, 300, 1100}, {2, 4201, 251}} {
 				for _, index := range Indices([]int{2, 2, 2}) {
 					if keep() {
 						checkGemm(t, res, s[0], s[1], s[2], [3]Layout{orders[index[0]], orders[index[1]], orders[index[2]]}, 0.5, beta())
@@ -142,9 +151,34 @@ func TestGemmRefusesAndWritesNothing(t *testing.T) {
 	})
 }
 
+func TestGemmOnPartsOfOneSlice(t *testing.T) {
+	res, err := resources.New()
+	require.NoError(t, err)
+	defer res.Close()
+	other := mdspan.Of([]float64{1, 0, 0, 1}, 2, 2)
+	for start := range 9 {
+		for _, factorIsA := range []bool{true, false} {
+			data := []float64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}
+			want := slices.Clone(data)
+			a, b := mdspan.Of(data[start:], 2, 2), other
+			if !factorIsA {
+				a, b = b, a
+			}
+			err := linalg.Gemm(res, mdspan.Of(data[4:], 2, 2), a, b, 1, 0)
+			if start == 0 || start == 8 {
+				require.NoError(t, err)
+				copy(want[4:8], want[start:])
+			} else {
+				require.ErrorIs(t, err, mdspan.ErrOverlap, "from %d", start)
+			}
+			require.Equal(t, want, data)
+		}
+	}
+}
+
 func TestGemmBitsDependOnNeitherThreadsNorAddresses(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		for _, s := range [][3]int{{900, 7, 300}, {100, 150, 300}, {30, 16, 13_000}} {
+		for _, s := range [][3]int{{900, 7, 300}, {100, 150, 300}, {30, 16, 13_000}, {1, 3001, 500}, {2, 1001, 5000}} {
 			a, b, c := Normal[float32](1, s[2], s[0]), Normal[float32](2, s[1], s[2]), Normal[float32](3, s[0], s[1])
 			product := func(threads int, layout Layout) []float32 {
 				res := BackendOf(res).Open(t, resources.Threads(threads))

@@ -75,7 +75,7 @@ func (s *stream) SegmentIDs(ids, offsets array.Array) error {
 
 func (s *stream) Gemm(p device.Product) error {
 	schedule.ReportProduct(&p)
-	return s.multiplier.Run(p)
+	return s.multiplier.Run(&p)
 }
 
 func (*stream) Inspect(words array.Pointer, count int, judge func([]int64) error) error {

@@ -1,12 +1,9 @@
 package gemm
 
 import (
-	"sync"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
-	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 	"github.com/skiff/skiff/kernels/cpu/internal/workers"
 )
 
@@ -18,22 +15,15 @@ const (
 	crowded = 1024
 	// A band is worth packing if it meets this many panels.
 	manyPanels = 8
-	// columnsAhead is how far down a contiguous column of A to prefetch, in bytes.
-	columnsAhead = 128
 )
-
-var frames = sync.Pool{New: func() any {
-	return &nest.Frame{Operands: make([]unsafe.Pointer, operandCount), Words: make([]uint64, wordCount)}
-}}
 
 // worker is what one goroutine needs for a job.
 type worker[T float] struct {
 	*job[T]
-	frame        *nest.Frame
-	band, panels []T // packed parts of A and of B
+	band, panels []T // packed parts of A and of B, borrowed when first needed
 }
 
-// block is out = alpha·a·b + beta·out, for at most blockDepth terms.
+// block is out = alpha·a·b + beta·out, for as many terms as a micro-kernel may add.
 type block[T float] struct {
 	a, b, out         matrix[T]
 	rows, cols, depth int
@@ -42,25 +32,42 @@ type block[T float] struct {
 
 // Work computes boxes.
 func (j *job[T]) Work(tasks *workers.Tasks) {
-	depth := min(j.k, blockDepth)
-	w := worker[T]{j, frames.Get().(*nest.Frame), memory.BorrowSlice[T](depth * bandRows), memory.BorrowSlice[T](depth * j.cols)}
-	if words := j.kernels.ByWidth[0].ScratchWords(); len(w.frame.Scratch) < words {
-		w.frame.Scratch = make([]uint64, words)
-	}
+	w := worker[T]{job: j}
 	for task := range tasks.All {
-		part, top, left := task/j.colBoxes/j.rowBoxes, task/j.colBoxes%j.rowBoxes*j.rows, task%j.colBoxes*j.cols
-		beta, end := j.beta, min((part+1)*j.depth, j.k)
-		for k := part * j.depth; k < end; k, beta = k+blockDepth, 1 {
-			w.multiply(&block[T]{
-				a: j.a.from(top, k), b: j.b.from(k, left), out: j.out.from(part*j.m+top, left), beta: beta,
-				rows: min(j.rows, j.m-top), cols: min(j.cols, j.n-left), depth: min(blockDepth, end-k),
-			})
+		w.box(task/j.colBoxes/j.rowBoxes, task/j.colBoxes%j.rowBoxes*j.rows, task%j.colBoxes*j.cols)
+	}
+	w.release()
+}
+
+// box computes one part of the sums of the box whose first element is (top, left).
+func (w *worker[T]) box(part, top, left int) {
+	beta, end := w.beta, min((part+1)*w.depth, w.k)
+	for k := part * w.depth; k < end; k, beta = k+w.terms, 1 {
+		var b block[T]
+		b.a, b.b, b.out, b.beta = w.a.from(top, k), w.b.from(k, left), w.out.from(part*w.m+top, left), beta
+		b.rows, b.cols, b.depth = min(w.rows, w.m-top), min(w.cols, w.n-left), min(w.terms, end-k)
+		if w.dots {
+			w.multiplyByDots(&b)
+		} else {
+			w.multiply(&b)
 		}
 	}
-	clear(w.frame.Operands)
-	frames.Put(w.frame)
-	memory.ReturnSlice(w.band)
-	memory.ReturnSlice(w.panels)
+}
+
+// room returns a buffer for some lines of a block. Each buffer is always asked for as many.
+func (w *worker[T]) room(buffer *[]T, lines int) []T {
+	if *buffer == nil {
+		*buffer = memory.BorrowSlice[T](lines * min(w.k, w.terms))
+	}
+	return *buffer
+}
+
+func (w *worker[T]) release() {
+	for _, buffer := range [...]*[]T{&w.band, &w.panels} {
+		if *buffer != nil {
+			memory.ReturnSlice(*buffer)
+		}
+	}
 }
 
 // multiply takes each band of rows past each panel of columns.
@@ -69,42 +76,38 @@ func (w *worker[T]) multiply(b *block[T]) {
 	packsA := b.a.col*size >= crowded && b.cols >= manyPanels*width
 	packsB := b.b.col != 1 && b.cols > 1 || b.b.row*size >= crowded && b.rows > rowGrain
 	for top := 0; top < b.rows; top += bandRows {
-		strip := *b
-		strip.a, strip.rows = b.a.from(top, 0), min(bandRows, b.rows-top)
+		band, rows := b.a.from(top, 0), min(bandRows, b.rows-top)
 		if packsA {
-			packed := matrix[T]{w.band, bandRows, 1}
-			packed.pack(strip.a.transposed(), b.depth, strip.rows)
-			strip.a = packed.transposed()
+			packed := matrix[T]{w.room(&w.band, bandRows), bandRows, 1}
+			packed.pack(band.transposed(), b.depth, rows)
+			band = packed.transposed()
 		}
 		for left := 0; left < b.cols; left += width {
-			strip.b, strip.out, strip.cols = b.b.from(0, left), b.out.from(top, left), min(width, b.cols-left)
+			panel, cols := b.b.from(0, left), min(width, b.cols-left)
 			if packsB {
-				packed := matrix[T]{w.panels[left*b.depth:], roundUp(strip.cols, w.kernels.Lanes), 1}
+				packed := matrix[T]{w.room(&w.panels, w.cols)[left*b.depth:], w.kernels.vectors(cols) * w.kernels.Lanes, 1}
 				if top == 0 {
-					packed.pack(strip.b, b.depth, strip.cols)
+					packed.pack(panel, b.depth, cols)
 				}
-				strip.b = packed
+				panel = packed
 			}
-			w.call(&strip)
+			w.kernels.ByWidth[cols-1](b.out.from(top, left).operand(), band.operand(), panel.operand(), Extents{rows, cols, b.depth}, float64(w.alpha), float64(b.beta))
 		}
 	}
 }
 
-// call runs a micro-kernel on a block that is no wider than a panel.
-func (w *worker[T]) call(b *block[T]) {
-	kernel, f := w.kernels.ByWidth[b.cols-1], w.frame
-	bytes := func(elements int) uint64 { return uint64(elements) * uint64(unsafe.Sizeof(b.beta)) }
-	f.Operands[A], f.Operands[B], f.Operands[C] = b.a.first(), b.b.first(), b.out.first()
-	*(*[wordCount]uint64)(f.Words) = [...]uint64{
-		Rows: uint64(b.rows), Cols: uint64(b.cols), Depth: uint64(b.depth),
-		ARow: bytes(b.a.row), ACol: bytes(b.a.col), BRow: bytes(b.b.row), CRow: bytes(b.out.row),
-		Alpha: dtype.Bits(w.alpha), Ahead: bytes(kernel.Rows * b.a.row), AheadStep: bytes(b.a.row),
+// multiplyByDots takes a few rows at a time past each column.
+func (w *worker[T]) multiplyByDots(b *block[T]) {
+	columns := b.b
+	if columns.row != 1 {
+		packed := matrix[T]{w.room(&w.panels, min(w.cols, w.n)), b.depth, 1}
+		packed.pack(columns.transposed(), b.cols, b.depth)
+		columns = packed.transposed()
 	}
-	if b.beta != 0 { // −0 has other bits
-		f.Words[Beta] = dtype.Bits(b.beta)
+	for top := 0; top < b.rows; top += rowGrain {
+		band, size := b.a.from(top, 0).operand(), Extents{min(rowGrain, b.rows-top), 1, b.depth}
+		for j := range b.cols {
+			w.kernels.Dots(b.out.from(top, j).operand(), band, columns.from(0, j).operand(), size, float64(w.alpha), float64(b.beta))
+		}
 	}
-	if b.a.col != 1 {
-		f.Words[Ahead], f.Words[AheadStep] = columnsAhead, bytes(b.a.col)
-	}
-	kernel.Run(f)
 }

@@ -2,10 +2,12 @@
 //
 // A micro-kernel holds a tile of the output in registers. It broadcasts the elements of A from where they lie,
 // so a tall A is read once. A block of either factor is packed only where its layout and its reuse call for that.
+// Where the output has too few columns to fill a vector, another micro-kernel takes dot products along the rows of A.
 package gemm
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/skiff/skiff/internal/device"
 	"github.com/skiff/skiff/internal/dtype"
@@ -33,7 +35,7 @@ func New(path nest.Compiler, threads int) *Multiplier {
 }
 
 // Run computes p.
-func (m *Multiplier) Run(p device.Product) error {
+func (m *Multiplier) Run(p *device.Product) error {
 	if p.Type == dtype.Float32 {
 		return m.single.run(p)
 	}
@@ -41,35 +43,52 @@ func (m *Multiplier) Run(p device.Product) error {
 }
 
 type multiplier[T float] struct {
-	threads int
-	kernels func() (*Kernels, error)
-	jobs    sync.Pool
+	threads  int
+	generate func() (*Kernels, error)
+	kernels  atomic.Pointer[Kernels] // what generate gave, which is quicker to load than to ask for
+	jobs     sync.Pool
 }
 
 func (m *multiplier[T]) init(g Generator, threads int) {
 	m.threads = threads
-	m.kernels = sync.OnceValues(func() (_ *Kernels, err error) {
+	m.generate = sync.OnceValues(func() (_ *Kernels, err error) {
 		defer device.Contain(&err)
 		return g.GemmKernels(dtype.Of[T]())
 	})
 	m.jobs.New = func() any { return new(job[T]) }
 }
 
-func (m *multiplier[T]) run(p device.Product) error {
-	kernels, err := m.kernels()
-	if err != nil {
-		return err
+func (m *multiplier[T]) run(p *device.Product) (err error) {
+	kernels := m.kernels.Load()
+	if kernels == nil {
+		if kernels, err = m.generate(); err != nil {
+			return err
+		}
+		m.kernels.Store(kernels)
 	}
-	p = kernels.orient(p)
+	out, a, b, size := hostOperand(&p.Out), hostOperand(&p.A), hostOperand(&p.B), Extents{p.M, p.N, p.K}
+	if p.M*p.K <= fewElements && p.N <= len(kernels.ByWidth) && out.hasContiguousRows(p.N) && b.hasContiguousRows(p.N) {
+		kernels.ByWidth[p.N-1](out, a, b, size, p.Alpha, p.Beta)
+		return nil
+	}
+	return m.runInBoxes(kernels, &product{out, a, b, size}, T(p.Alpha), T(p.Beta))
+}
+
+func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T) (err error) {
 	j := m.jobs.Get().(*job[T])
-	*j = job[T]{
-		kernels: kernels, split: kernels.split(&p, m.threads), m: p.M, n: p.N, k: p.K, alpha: T(p.Alpha), beta: T(p.Beta),
-		a: hostMatrix[T](p.A, p.M, p.K), b: hostMatrix[T](p.B, p.K, p.N), out: hostMatrix[T](p.Out, p.M, p.N),
-	}
-	if j.partial == 1 && hasContiguousRows(p.Out, p.N) {
-		workers.Run(m.threads, j.tasks(), j)
-	} else {
+	j.kernels, j.alpha, j.beta, j.dots = kernels, alpha, beta, kernels.choose(p)
+	j.m, j.n, j.k = p.Rows, p.Cols, p.Depth
+	j.a, j.b, j.out = newMatrix[T](p.a, j.m, j.k), newMatrix[T](p.b, j.k, j.n), newMatrix[T](p.out, j.m, j.n)
+	j.cut(kernels, p, j.dots, m.threads)
+	switch {
+	case j.partial > 1 || !j.dots && !p.out.hasContiguousRows(j.n):
 		err = j.runInParts(m.threads)
+	case j.tasks() > 1:
+		workers.Run(m.threads, j.tasks(), j)
+	default:
+		w := worker[T]{job: j}
+		w.box(0, 0, 0)
+		w.release()
 	}
 	*j = job[T]{}
 	m.jobs.Put(j)
@@ -80,6 +99,7 @@ func (m *multiplier[T]) run(p device.Product) error {
 type job[T float] struct {
 	split
 	kernels     *Kernels
+	dots        bool // the micro-kernel is Dots
 	m, n, k     int
 	a, b, out   matrix[T]
 	alpha, beta T

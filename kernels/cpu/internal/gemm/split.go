@@ -1,8 +1,11 @@
 package gemm
 
-import "github.com/skiff/skiff/internal/device"
+import (
+	"math"
+	"math/bits"
+)
 
-// BenchmarkGemm chose these.
+// BenchmarkGemm and bench/floor chose these.
 const (
 	// blockDepth is the number of terms that a micro-kernel adds in its registers.
 	blockDepth = 256
@@ -14,67 +17,111 @@ const (
 	rowGrain = 24
 	// leastSteps is the number of vector operations for which it pays to wake another thread.
 	leastSteps = 40_000
+	// fewElements is the size of A up to which choosing a method would take longer than it can save.
+	fewElements = 256
+	// Up to fewRows of A use a B of over largeFactor elements too little to hide its latency, so B is read
+	// in a way that the processor prefetches: streamDepth rows side by side, for up to streamCols columns.
+	fewRows, largeFactor    = 8, 1 << 20
+	streamDepth, streamCols = 16, 4096
 	// tasksPerThread evens out the threads' shares.
 	tasksPerThread = 4
 )
 
-// split cuts a product into boxes. Only depth affects the bits of the result, and it follows from the extents.
+// split cuts a product into boxes. Only the depths affect the bits of the result, and they follow from the extents.
 type split struct {
 	rows, cols, depth           int // of a box
+	terms                       int // that one call of a micro-kernel adds
 	rowBoxes, colBoxes, partial int // their number along each axis
 }
 
 func (s *split) tasks() int { return s.rowBoxes * s.colBoxes * s.partial }
 
-func (k *Kernels) split(p *device.Product, threads int) split {
-	panel := len(k.ByWidth)
+func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
+	m, n, panel := p.Rows, p.Cols, len(k.ByWidth)
 	// At this depth, all copies of the output together are about the size of the larger factor.
-	s := split{depth: max(partDepth, roundUp(min(p.M, p.N), blockDepth))}
-	s.partial = ceilDiv(p.K, s.depth)
-	s.rowBoxes, s.colBoxes = ceilDiv(p.M, taskRows), ceilDiv(p.N, taskCols)
+	s.depth, s.terms = max(partDepth, roundUp(min(m, n), blockDepth)), blockDepth
+	widest := taskCols
+	switch {
+	case dots:
+		s.terms *= k.Lanes // each lane has a sum of its own
+	case m <= fewRows && n > 2*taskCols && n*p.Depth > largeFactor && p.b.Col == 1:
+		s.terms, widest = streamDepth, streamCols
+	}
+	s.partial = ceilDiv(p.Depth, s.depth)
+	s.rowBoxes, s.colBoxes = ceilDiv(m, taskRows), ceilDiv(n, widest)
 	for {
-		s.rows, s.cols = roundUp(ceilDiv(p.M, s.rowBoxes), rowGrain), roundUp(ceilDiv(p.N, s.colBoxes), panel)
-		s.rowBoxes, s.colBoxes = ceilDiv(p.M, s.rows), ceilDiv(p.N, s.cols)
-		steps := min(s.rows, p.M) * ceilDiv(min(s.cols, p.N), k.Lanes) * min(s.depth, p.K)
+		s.rows, s.cols = roundUp(ceilDiv(m, s.rowBoxes), rowGrain), roundUp(ceilDiv(n, s.colBoxes), panel)
+		s.rowBoxes, s.colBoxes = ceilDiv(m, s.rows), ceilDiv(n, s.cols)
+		steps := min(s.rows, m) * k.vectors(min(s.cols, n)) * min(s.depth, p.Depth)
+		if dots {
+			steps = min(s.rows, m) * min(s.cols, n) * k.dotSteps(min(s.depth, p.Depth))
+		}
 		switch {
 		case threads == 1 || s.tasks() >= tasksPerThread*threads || steps < 2*leastSteps:
-			return s
+			return
 		case s.cols > panel:
 			s.colBoxes *= 2
 		case s.rows > rowGrain:
 			s.rowBoxes *= 2
 		default:
-			return s
+			return
 		}
 	}
 }
 
-// orient returns p or its transpose, whichever is less work. Vectors run along the rows of B and of the output.
-func (k *Kernels) orient(p device.Product) device.Product {
-	if flipped := p.Transposed(); k.cost(&flipped) < k.cost(&p) {
-		return flipped
-	}
-	return p
+// product is out = a·b, but for the factors alpha and beta.
+type product struct {
+	out, a, b Operand
+	Extents
 }
 
-// cost counts vector operations, and the elements that must be moved one by one.
-func (k *Kernels) cost(p *device.Product) float64 {
-	const move = 2 // takes about as long as this many vector operations
-	m, n, depth := float64(p.M), float64(p.N), float64(p.K)
-	cost := m * float64(ceilDiv(p.N, k.Lanes)) * depth
-	if !hasContiguousRows(p.B, p.N) {
-		cost += move * depth * n * float64(ceilDiv(p.M, taskRows))
-	}
-	if !hasContiguousRows(p.Out, p.N) {
-		cost += 2 * move * m * n
-	}
-	return cost
+// transpose makes p the same work as outᵀ = bᵀ·aᵀ.
+func (p *product) transpose() {
+	flip := func(o Operand) Operand { return Operand{o.First, o.Col, o.Row} }
+	p.out, p.a, p.b, p.Rows, p.Cols = flip(p.out), flip(p.b), flip(p.a), p.Cols, p.Rows
 }
 
-func hasContiguousRows(m device.Matrix, cols int) bool {
-	_, col := m.Strides()
-	return col == 1 || cols == 1
+// choose finds the method that is least work: p or its transpose, which it leaves in p, by Dots or by ByWidth.
+func (k *Kernels) choose(p *product) (dots bool) {
+	panels, dotted := k.costs(p)
+	p.transpose()
+	flippedPanels, flippedDotted := k.costs(p)
+	if min(flippedPanels, flippedDotted) < min(panels, dotted) {
+		return flippedDotted < flippedPanels
+	}
+	p.transpose()
+	return dotted < panels
 }
+
+// costs counts vector operations, and the elements that must be moved one by one.
+func (k *Kernels) costs(p *product) (panels, dots float64) {
+	const move, call = 2, 60 // take about as long as this many vector operations
+	m, n, depth := float64(p.Rows), float64(p.Cols), float64(p.Depth)
+	packing := move * depth * n * float64(ceilDiv(p.Rows, taskRows))
+	panels = m * float64(k.vectors(p.Cols)) * depth
+	if !p.b.hasContiguousRows(p.Cols) {
+		panels += packing
+	}
+	if !p.out.hasContiguousRows(p.Cols) {
+		panels += 2 * move * m * n
+	}
+	if p.a.Col != 1 {
+		return panels, math.Inf(1)
+	}
+	dots = n * (m*float64(k.dotSteps(p.Depth)) + call)
+	if p.b.Row != 1 {
+		dots += packing
+	}
+	return panels, dots
+}
+
+// dotSteps is the cost of one element by Dots, which loads a vector for each that it multiplies, and then adds up the lanes.
+func (k *Kernels) dotSteps(depth int) int { return 3*k.vectors(depth) + 12 }
+
+// vectors is the number that hold n elements. Lanes is a power of two, and a division would show in a small product.
+func (k *Kernels) vectors(n int) int { return (n + k.Lanes - 1) >> bits.TrailingZeros(uint(k.Lanes)) }
+
+func (o Operand) hasContiguousRows(cols int) bool { return o.Col == 1 || cols == 1 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 

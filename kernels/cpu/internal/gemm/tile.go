@@ -1,50 +1,32 @@
 package gemm
 
 import (
+	"unsafe"
+
 	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// A micro-kernel is a nest.Routine that computes C = Alpha·A·B + Beta·C for a strip of C that is no wider
-// than a panel. The rows of B and C are contiguous. It does not read C if Beta is 0.
+// A Kernel, or micro-kernel, computes c = alpha·a·b + beta·c for a strip of c. It does not read c if beta is 0.
+// Its arguments are values, so that a call needs no memory but the stack.
+type Kernel func(c, a, b Operand, size Extents, alpha, beta float64)
 
-// The operands of a micro-kernel.
-const (
-	A = iota
-	B
-	C
-	operandCount
-)
+// Operand is a matrix, whose strides count elements.
+type Operand struct {
+	First    unsafe.Pointer
+	Row, Col int
+}
 
-// The words of a micro-kernel, which it may overwrite. Strides count bytes, and factors are of the element type.
-const (
-	Rows = iota
-	Cols
-	Depth
-	ARow
-	ACol
-	BRow
-	CRow
-	Alpha
-	Beta
-	// Ahead leads from the top of a column of A to memory that is wanted soon. The next column
-	// prefetches what lies AheadStep further on.
-	Ahead
-	AheadStep
-	wordCount
-)
+// Extents are those of a product: c is Rows×Cols, and each element is a sum of Depth terms.
+type Extents struct{ Rows, Cols, Depth int }
 
 // Kernels are the micro-kernels of a code path for one element type.
 type Kernels struct {
-	// ByWidth[n-1] serves strips of n columns. Its length is the width of a panel.
+	// ByWidth[n-1] serves strips of n columns. Its vectors run along the rows of b and c, which are contiguous.
+	// The length of ByWidth is the width of a panel.
 	ByWidth []Kernel
-	Lanes   int // of a vector
-}
-
-// Kernel is a micro-kernel, and the number of rows that it takes at a time.
-type Kernel struct {
-	nest.Routine
-	Rows int
+	// Dots serves a strip of one column. Its vectors run along the rows of a and down b, which are contiguous.
+	Dots  Kernel
+	Lanes int // of a vector
 }
 
 // Generator is a code path with micro-kernels of its own.

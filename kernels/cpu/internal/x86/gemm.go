@@ -6,9 +6,34 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
 )
 
+// The operands of a micro-kernel.
+const (
+	operandA = iota
+	operandB
+	operandC
+)
+
+// The words of a micro-kernel, which it may overwrite. Strides count bytes, and factors are of the element type.
+const (
+	wordRows = iota
+	wordCols
+	wordDepth
+	wordARow
+	wordACol
+	wordBRow
+	wordCRow
+	wordAlpha
+	wordBeta
+	// wordAhead leads from the top of a column of A to memory that is wanted soon. The next column
+	// prefetches what lies wordAheadStep further on.
+	wordAhead
+	wordAheadStep
+	gemmWordCount
+)
+
 // The general registers of a micro-kernel. The first three arrive from the caller.
 const (
-	gemmOperands, gemmWords, gemmScratch = asm.RDI, asm.RSI, asm.RDX
+	gemmOperands, gemmWords, gemmMasks = asm.RDI, asm.RSI, asm.RDX
 
 	tileA, tileC          = asm.RDX, asm.RDI // where the current tile starts
 	rowStep, threeRowStep = asm.RAX, asm.RCX // of A
@@ -26,9 +51,9 @@ const (
 )
 
 // gemmOps are the instructions of a micro-kernel, by the size of an element.
-var gemmOps = map[int]struct{ load, store, maskedLoad, maskedStore, broadcast, toMask, mul, fma asm.VectorOp }{
-	4: {asm.VMOVUPS, asm.VMOVUPS_STORE, asm.VMASKMOVPS, asm.VMASKMOVPS_STORE, asm.VBROADCASTSS, asm.VPMOVD2M, asm.VMULPS, asm.VFMADD231PS},
-	8: {asm.VMOVUPD, asm.VMOVUPD_STORE, asm.VMASKMOVPD, asm.VMASKMOVPD_STORE, asm.VBROADCASTSD, asm.VPMOVQ2M, asm.VMULPD, asm.VFMADD231PD},
+var gemmOps = map[int]struct{ load, store, maskedLoad, maskedStore, broadcast, toMask, mul, fma, add asm.VectorOp }{
+	4: {asm.VMOVUPS, asm.VMOVUPS_STORE, asm.VMASKMOVPS, asm.VMASKMOVPS_STORE, asm.VBROADCASTSS, asm.VPMOVD2M, asm.VMULPS, asm.VFMADD231PS, asm.VADDPS},
+	8: {asm.VMOVUPD, asm.VMOVUPD_STORE, asm.VMASKMOVPD, asm.VMASKMOVPD_STORE, asm.VBROADCASTSD, asm.VPMOVQ2M, asm.VMULPD, asm.VFMADD231PD, asm.VADDPD},
 }
 
 // tileShape is what tells micro-kernels apart.
@@ -38,34 +63,39 @@ type tileShape struct {
 }
 
 // GemmKernels generates a micro-kernel for each number of vectors in a row of a tile.
-func (t target) GemmKernels(element dtype.Type) (*gemm.Kernels, error) {
+func (t target) GemmKernels(element dtype.Type) (_ *gemm.Kernels, err error) {
 	size, widest, accumulators := element.Size(), 2, 12
 	if t.avx512 {
 		widest, accumulators = 4, 24
+	}
+	generator := func(shape tileShape) *microKernel {
+		return &microKernel{Assembler: t.assembler(), tileShape: shape, avx512: t.avx512, size: size, spare: asm.Reg(accumulators)}
 	}
 	all := &gemm.Kernels{Lanes: t.VectorBytes() / size}
 	made := map[tileShape]gemm.Kernel{}
 	for bytes := size; bytes <= widest*t.VectorBytes(); bytes += size {
 		vectorBytes := t.VectorBytes()
-		if bytes <= 32 { // some processors take twice as long over a vector of 64 bytes
-			vectorBytes = 32
+		if bytes <= 32 { // some processors take twice as long over a vector of 64 bytes, or over a masked store
+			vectorBytes = max(16, (bytes+15)&^15)
 		}
 		shape := tileShape{(bytes + vectorBytes - 1) / vectorBytes, vectorBytes, bytes%vectorBytes != 0}
-		if _, found := made[shape]; !found {
-			g := microKernel{Assembler: t.assembler(), tileShape: shape, avx512: t.avx512, size: size, spare: asm.Reg(accumulators)}
-			rows := min(4*len(quads), accumulators/shape.vectors)
-			routine, err := load(g.generate(rows), 2*lineBytes)
-			if err != nil {
+		if made[shape] == nil {
+			g, rows := generator(shape), min(4*len(quads), accumulators/shape.vectors)
+			if shape.masked {
+				g.MulImm(asm.RAX, gemmWord(wordCols), int32(-size))
+				g.maskTail()
+			}
+			if made[shape], err = loadMicroKernel(g.generate(rows, g.outerProducts), element, rows); err != nil {
 				return nil, err
 			}
-			made[shape] = gemm.Kernel{Routine: routine, Rows: rows}
 		}
 		all.ByWidth = append(all.ByWidth, made[shape])
 	}
-	return all, nil
+	all.Dots, err = loadMicroKernel(generator(tileShape{vectors: 1, vectorBytes: t.VectorBytes()}).generateDots(), element, dotRows)
+	return all, err
 }
 
-// microKernel generates the routine that package gemm describes.
+// microKernel generates the code of a gemm.Kernel.
 type microKernel struct {
 	asm.Assembler
 	tileShape
@@ -83,19 +113,16 @@ func (g *microKernel) laneMask() asm.Reg      { return g.spare + 1 }
 func (g *microKernel) ofB(v int) asm.Reg      { return g.spare + 2 + asm.Reg(v) }
 
 // generate covers the strip with the tallest tiles, and what they leave with ever lower ones.
-func (g *microKernel) generate(tallest int) []byte {
-	if g.masked {
-		g.maskTail()
-	}
-	g.Scalar(asm.MOV, tileA, asm.At(gemmOperands, 8*gemm.A))
-	g.Scalar(asm.MOV, startOfB, asm.At(gemmOperands, 8*gemm.B))
-	g.Scalar(asm.MOV, tileC, asm.At(gemmOperands, 8*gemm.C))
-	g.Scalar(asm.MOV, rowStep, gemmWord(gemm.ARow))
+func (g *microKernel) generate(tallest int, tile func(rows int)) []byte {
+	g.Scalar(asm.MOV, tileA, asm.At(gemmOperands, 8*operandA))
+	g.Scalar(asm.MOV, startOfB, asm.At(gemmOperands, 8*operandB))
+	g.Scalar(asm.MOV, tileC, asm.At(gemmOperands, 8*operandC))
+	g.Scalar(asm.MOV, rowStep, gemmWord(wordARow))
 	g.Scalar(asm.LEA, threeRowStep, asm.Indexed(rowStep, rowStep, 2, 0))
-	g.tiles(tallest)
-	for rows := 8; rows > 0; rows /= 2 {
+	g.tiles(tallest, tile)
+	for _, rows := range [...]int{8, 4, 3, 2, 1} {
 		if rows < tallest {
-			g.tiles(rows)
+			g.tiles(rows, tile)
 		}
 	}
 	g.VZeroUpper()
@@ -103,32 +130,25 @@ func (g *microKernel) generate(tallest int) []byte {
 	return g.Code()
 }
 
-// maskTail reads the mask from the right place in a run of ones that is followed by zeros.
+// maskTail makes the mask of the last vector of a run, whose length in bytes is −RAX.
 func (g *microKernel) maskTail() {
-	g.vector(asm.VPCMPEQD, 0, 0, asm.R(0), 32)
-	g.vector(asm.VXORPS, 1, 1, asm.R(1), 32)
-	for i := range 2 * lineBytes / 32 {
-		g.vector(asm.VMOVUPS_STORE, asm.Reg(32*i/lineBytes), 0, asm.At(gemmScratch, int32(32*i)), 32)
-	}
-	g.MulImm(asm.RAX, gemmWord(gemm.Cols), int32(-g.size))
-	g.op(asm.VMOVUPS, g.laneMask(), 0, asm.Indexed(gemmScratch, asm.RAX, 1, int32(lineBytes+(g.vectors-1)*g.vectorBytes)))
+	g.op(asm.VMOVUPS, g.laneMask(), 0, asm.Indexed(gemmMasks, asm.RAX, 1, int32(lineBytes+(g.vectors-1)*g.vectorBytes)))
 	if g.avx512 {
 		g.op(gemmOps[g.size].toMask, tailMask, 0, asm.R(g.laneMask()))
 	}
 }
 
 // tiles computes tiles of some rows for as long as that many are left.
-func (g *microKernel) tiles(rows int) {
+func (g *microKernel) tiles(rows int, tile func(rows int)) {
 	next, done := g.NewLabel(), g.NewLabel()
 	g.Bind(next)
-	g.ScalarImm(asm.CMP, gemmWord(gemm.Rows), int32(rows))
+	g.ScalarImm(asm.CMP, gemmWord(wordRows), int32(rows))
 	g.Jump(asm.Less, done)
 	g.startTile(rows)
-	g.forEachTerm(func() { g.addTerm(rows) })
-	g.finishTile(rows)
+	tile(rows)
 	g.MulImm(wanted, asm.R(rowStep), int32(rows))
 	g.Scalar(asm.ADD, tileA, asm.R(wanted))
-	g.ScalarImm(asm.SUB, gemmWord(gemm.Rows), int32(rows))
+	g.ScalarImm(asm.SUB, gemmWord(wordRows), int32(rows))
 	g.Jump(asm.Always, next)
 	g.Bind(done)
 }
@@ -139,32 +159,48 @@ func (g *microKernel) startTile(rows int) {
 	for q := 1; 4*q < rows; q++ {
 		g.Scalar(asm.LEA, quads[q], asm.Indexed(quads[q-1], rowStep, 4, 0))
 	}
-	g.Scalar(asm.MOV, wanted, asm.R(tileC))
 	for row := range rows {
 		for v := range g.vectors {
 			g.op(asm.VXORPS, g.sum(row, v), g.sum(row, v), asm.R(g.sum(row, v)))
 		}
+	}
+}
+
+// inRowOfA is the address that the quads have reached in a row of the tile.
+func inRowOfA(row int) asm.Operand {
+	quad := quads[row/4]
+	return [...]asm.Operand{
+		asm.At(quad, 0), asm.Indexed(quad, rowStep, 1, 0), asm.Indexed(quad, rowStep, 2, 0), asm.Indexed(quad, threeRowStep, 1, 0),
+	}[row%4]
+}
+
+// outerProducts computes a tile as a sum of columns of A times rows of B.
+func (g *microKernel) outerProducts(rows int) {
+	g.Scalar(asm.MOV, wanted, asm.R(tileC))
+	for range rows {
 		for at := 0; at < 2*g.vectors*g.vectorBytes; at += lineBytes { // this tile of C, and that of the next strip
 			g.PrefetchL2(asm.At(wanted, int32(at+g.vectorBytes-1)))
 		}
-		g.Scalar(asm.ADD, wanted, gemmWord(gemm.CRow))
+		g.Scalar(asm.ADD, wanted, gemmWord(wordCRow))
 	}
+	g.forEachTerm(func() { g.addTerm(rows) })
+	g.finishTile(rows, g.read, g.write)
 }
 
 // forEachTerm runs body for each column of A, in runs of one cache line. Each turn prefetches one line.
 func (g *microKernel) forEachTerm(body func()) {
 	run, term := g.NewLabel(), g.NewLabel()
-	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.Depth))
+	g.Scalar(asm.MOV, termsLeft, gemmWord(wordDepth))
 	g.Bind(run)
 	g.MovImm(runLeft, uint64(lineBytes/g.size))
 	g.Scalar(asm.CMP, termsLeft, asm.R(runLeft))
 	g.CMov(asm.Less, runLeft, asm.R(termsLeft))
 	g.Scalar(asm.MOV, wanted, asm.R(quads[0]))
-	g.Scalar(asm.ADD, wanted, gemmWord(gemm.Ahead))
+	g.Scalar(asm.ADD, wanted, gemmWord(wordAhead))
 	g.Align(32)
 	g.Bind(term)
 	g.PrefetchL2(asm.At(wanted, 0))
-	g.Scalar(asm.ADD, wanted, gemmWord(gemm.AheadStep))
+	g.Scalar(asm.ADD, wanted, gemmWord(wordAheadStep))
 	body()
 	g.ScalarImm(asm.SUB, asm.R(runLeft), 1)
 	g.Jump(asm.Greater, term)
@@ -179,41 +215,38 @@ func (g *microKernel) addTerm(rows int) {
 		g.read(g.ofB(v), rowOfB, v)
 	}
 	for row := range rows {
-		quad := quads[row/4]
-		g.op(ops.broadcast, g.ofA(), 0, [...]asm.Operand{
-			asm.At(quad, 0), asm.Indexed(quad, rowStep, 1, 0), asm.Indexed(quad, rowStep, 2, 0), asm.Indexed(quad, threeRowStep, 1, 0),
-		}[row%4])
+		g.broadcast(g.ofA(), inRowOfA(row))
 		for v := range g.vectors {
 			g.op(ops.fma, g.sum(row, v), g.ofA(), asm.R(g.ofB(v)))
 		}
 	}
 	for q := 0; 4*q < rows; q++ {
-		g.Scalar(asm.ADD, quads[q], gemmWord(gemm.ACol))
+		g.Scalar(asm.ADD, quads[q], gemmWord(wordACol))
 	}
-	g.Scalar(asm.ADD, rowOfB, gemmWord(gemm.BRow))
+	g.Scalar(asm.ADD, rowOfB, gemmWord(wordBRow))
 }
 
 // finishTile writes alpha·sum + beta·C, and leaves tileC below the tile.
-func (g *microKernel) finishTile(rows int) {
+func (g *microKernel) finishTile(rows int, read, write func(reg, row asm.Reg, v int)) {
 	ops, alpha, beta, old := gemmOps[g.size], g.ofB(0), g.ofB(1), g.ofA()
 	scaleSums := func(readsC bool) {
 		for row := range rows {
 			for v := range g.vectors {
 				g.op(ops.mul, g.sum(row, v), g.sum(row, v), asm.R(alpha))
 				if readsC {
-					g.read(old, tileC, v)
+					read(old, tileC, v)
 					g.op(ops.fma, g.sum(row, v), beta, asm.R(old))
 				}
 			}
-			g.Scalar(asm.ADD, tileC, gemmWord(gemm.CRow))
+			g.Scalar(asm.ADD, tileC, gemmWord(wordCRow))
 		}
 	}
 	scale, store := g.NewLabel(), g.NewLabel()
 	g.Scalar(asm.MOV, wanted, asm.R(tileC))
-	g.op(ops.broadcast, alpha, 0, gemmWord(gemm.Alpha))
-	g.ScalarImm(asm.CMP, gemmWord(gemm.Beta), 0)
+	g.broadcast(alpha, gemmWord(wordAlpha))
+	g.ScalarImm(asm.CMP, gemmWord(wordBeta), 0)
 	g.Jump(asm.Equal, scale)
-	g.op(ops.broadcast, beta, 0, gemmWord(gemm.Beta))
+	g.broadcast(beta, gemmWord(wordBeta))
 	scaleSums(true)
 	g.Jump(asm.Always, store)
 	g.Bind(scale)
@@ -222,25 +255,30 @@ func (g *microKernel) finishTile(rows int) {
 	g.Bind(store)
 	for row := range rows {
 		for v := range g.vectors {
-			g.write(g.sum(row, v), wanted, v)
+			write(g.sum(row, v), wanted, v)
 		}
-		g.Scalar(asm.ADD, wanted, gemmWord(gemm.CRow))
+		g.Scalar(asm.ADD, wanted, gemmWord(wordCRow))
 	}
 }
 
+// broadcast fills at least 32 bytes, since there is no narrower form for float64.
+func (g *microKernel) broadcast(to asm.Reg, from asm.Operand) {
+	g.vector(gemmOps[g.size].broadcast, to, 0, from, max(g.vectorBytes, 32))
+}
+
 func (g *microKernel) read(to, row asm.Reg, v int) {
-	g.move(gemmOps[g.size].load, gemmOps[g.size].maskedLoad, to, row, v)
+	g.move(gemmOps[g.size].load, gemmOps[g.size].maskedLoad, to, asm.At(row, int32(v*g.vectorBytes)), g.masked && v == g.vectors-1)
 }
 
 func (g *microKernel) write(from, row asm.Reg, v int) {
-	g.move(gemmOps[g.size].store, gemmOps[g.size].maskedStore, from, row, v)
+	g.move(gemmOps[g.size].store, gemmOps[g.size].maskedStore, from, asm.At(row, int32(v*g.vectorBytes)), g.masked && v == g.vectors-1)
 }
 
-// move transfers vector v of a row, and leaves alone what lies past the row's end.
-func (g *microKernel) move(plain, maskedInAVX2 asm.VectorOp, reg, row asm.Reg, v int) {
-	in := asm.Inst{Op: plain, Size: g.vectorBytes, Reg: reg, RM: asm.At(row, int32(v*g.vectorBytes))}
+// move transfers a vector. If masked, it leaves alone what lies past the mask, and loads zeros for it.
+func (g *microKernel) move(plain, maskedInAVX2 asm.VectorOp, reg asm.Reg, at asm.Operand, masked bool) {
+	in := asm.Inst{Op: plain, Size: g.vectorBytes, Reg: reg, RM: at}
 	switch {
-	case !g.masked || v < g.vectors-1:
+	case !masked:
 	case g.avx512:
 		in.Mask, in.Zero = tailMask, plain == gemmOps[g.size].load
 	default:

@@ -1,0 +1,10 @@
+//go:build !(linux && amd64)
+
+package x86
+
+import (
+	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
+)
+
+func loadMicroKernel([]byte, dtype.Type, int) (gemm.Kernel, error) { return nil, checkExecutable() }
