@@ -6,7 +6,7 @@ import (
 	"github.com/skiff/skiff/internal/dtype"
 )
 
-// A Kernel, or micro-kernel, computes c = alpha·a·b + beta·c for a strip of c. It does not read c if beta is 0.
+// Kernel is a micro-kernel. It computes c = alpha·a·b + beta·c for a strip of c, and does not read c if beta is 0.
 // Its arguments are values, so that a call needs no memory but the stack.
 type Kernel func(c, a, b Operand, size Extents, alpha, beta float64)
 
