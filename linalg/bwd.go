@@ -1,13 +1,14 @@
 package linalg
 
 import (
+	"errors"
+
 	"golang.org/x/exp/constraints"
 
 	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/grad"
+	"github.com/skiff/skiff/internal/indices"
 	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/plan"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
@@ -18,7 +19,7 @@ import (
 // grad has the extents of wrt, and gradOut those of the map's output. Its one option is [Accumulate]. If f reads
 // wrt element by element, grad may be the very same view as gradOut.
 func MapBwd[T constraints.Float](res *resources.Handle, grad, wrt, gradOut mdspan.View[T], f expr.Expr[T], opts ...Option) error {
-	return backward("linalg.MapBwd", res, grad, wrt, gradOut, f, opts).Map(nil)
+	return backward("linalg.MapBwd", res, &grad, &wrt, &gradOut, f, nil, opts).Map()
 }
 
 // ReduceBwd writes the gradient of [Reduce], whose output has the extents of gradOut.
@@ -26,28 +27,27 @@ func MapBwd[T constraints.Float](res *resources.Handle, grad, wrt, gradOut mdspa
 // For Min and Max, the [Arg] of the forward call saves finding the winners again. Pass its [Init] too, if it had
 // one. A Fold and [Final] are refused: differentiate the function of Final with [MapBwd] first.
 func ReduceBwd[T constraints.Float](res *resources.Handle, grad, wrt, gradOut mdspan.View[T], f expr.Expr[T], axis int, r expr.Reducer, opts ...Option) error {
-	c := backward("linalg.ReduceBwd", res, grad, wrt, gradOut, f, opts)
-	reducer, err := ir.ReducerOf[expr.Builtin](r, dtype.Of[T]())
-	if err != nil {
-		return array.Named(c.Options.Operator, err)
-	}
-	return c.Reduce(axis, reducer)
+	return backward("linalg.ReduceBwd", res, &grad, &wrt, &gradOut, f, &r, opts).Reduce(axis)
 }
 
 // ReduceSegmentsBwd writes the gradient of [ReduceSegments], with the options of [ReduceBwd].
 // Rows outside the offsets add nothing.
 func ReduceSegmentsBwd[T constraints.Float, I constraints.Integer](res *resources.Handle, grad, wrt, gradOut mdspan.View[T], f expr.Expr[T], offsets mdspan.View[I], r expr.Reducer, opts ...Option) error {
-	c := backward("linalg.ReduceSegmentsBwd", res, grad, wrt, gradOut, f, opts)
-	reducer, err := ir.ReducerOf[expr.Builtin](r, dtype.Of[T]())
-	if err != nil {
-		return array.Named(c.Options.Operator, err)
+	const operator = "linalg.ReduceSegmentsBwd"
+	err := backward(operator, res, &grad, &wrt, &gradOut, f, &r, opts).Segments(array.At(&offsets), ir.Missing)
+	if !needsRows(err) {
+		return err
 	}
-	return c.Segments(array.From(offsets), reducer)
+	last, err := indices.Total(engineOf(res), indices.Wide(ir.Leaf(array.From(offsets), 0)), ir.Maximum)
+	if err != nil {
+		return array.Named(operator, err)
+	}
+	return backward(operator, res, &grad, &wrt, &gradOut, f, &r, opts).Segments(array.At(&offsets), int(min(max(last, 0), array.MaxLen)))
 }
 
-func backward[T constraints.Float](operator string, res *resources.Handle, out, wrt, gradOut mdspan.View[T], f expr.Expr[T], opts []Option) *grad.Call {
-	return &grad.Call{
-		Handle: engineOf(res), Grad: array.From(out), Wrt: array.From(wrt), GradOut: array.From(gradOut),
-		Formula: ir.From(f), Options: plan.Collect(operator, opts),
-	}
+func needsRows(err error) bool { return errors.Is(err, grad.ErrNeedsRows) }
+
+// backward starts the gradient of a map or, unless r is nil, of a reduction.
+func backward[T constraints.Float](operator string, res *resources.Handle, out, wrt, gradOut *mdspan.View[T], f expr.Expr[T], r *expr.Reducer, opts []Option) grad.Call {
+	return grad.Begin[expr.Builtin](engineOf(res), operator, array.At(out), array.At(wrt), array.At(gradOut), ir.From(f), r, opts)
 }

@@ -2,7 +2,6 @@ package linalg
 
 import (
 	"cmp"
-	"unsafe"
 
 	"golang.org/x/exp/constraints"
 
@@ -22,7 +21,7 @@ import (
 // alpha is 0. An operand whose rows or columns do not lie in ascending runs goes through a temporary copy.
 func Gemm[T constraints.Float](res *resources.Handle, out, a, b mdspan.View[T], alpha, beta T) error {
 	h := engineOf(res)
-	f := factors{arrayBehind(&out), arrayBehind(&a), arrayBehind(&b)}
+	f := factors{array.At(&out), array.At(&a), array.At(&b)}
 	var p device.Product
 	p.Alpha, p.Beta = float64(alpha), float64(beta)
 	var err error
@@ -52,11 +51,6 @@ func admitAndMultiply[T constraints.Float](h *engine.Handle, f *factors, p *devi
 
 // factors are the operands of a product. A tiny product takes about as long as copying them, so they go by pointer.
 type factors struct{ out, a, b *array.Array }
-
-// arrayBehind is array.From without the copy.
-func arrayBehind[T constraints.Float](v *mdspan.View[T]) *array.Array {
-	return (*array.Array)(unsafe.Pointer(v))
-}
 
 // areSeparateSlices reports whether the operands can go to the back end as they are, and then describes them in p.
 // Go slices on a CPU need neither admitting nor holding, which would take longer than a tiny product does.

@@ -6,6 +6,7 @@ import (
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/indices"
+	"github.com/skiff/skiff/internal/plan"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 )
@@ -33,7 +34,7 @@ func groupByKey(h *engine.Handle, offsets, order, keys operand) error {
 	if err := offsets.holds(keys.Len()); err != nil {
 		return err
 	}
-	if err := indices.CheckRange(h, "key", keys.Array, offsets.Len()-1); err != nil {
+	if err := plan.CheckRange(h, "key", keys.Array, offsets.Len()-1); err != nil {
 		return err
 	}
 	return indices.Group(h, offsets.Array, order.Array, keys.Array)

@@ -44,12 +44,13 @@ import (
 //
 // f has the rank of out, and its extents of 1 stretch. It may read out itself.
 func Map[T mdspan.Number](res *resources.Handle, out mdspan.View[T], f expr.Expr[T]) error {
-	return array.Named("linalg.Map", plan.Assign(engineOf(res), array.From(out), ir.From(f)))
+	return plan.Begin(engineOf(res), "linalg.Map").Map(array.At(&out), ir.From(f))
 }
 
 // MapOffset is [Map] of a formula of each element's row-major position, whatever the layout of out.
 func MapOffset[T mdspan.Number](res *resources.Handle, out mdspan.View[T], f func(offset expr.Expr[int64]) expr.Expr[T]) error {
-	return array.Named("linalg.MapOffset", plan.Assign(engineOf(res), array.From(out), ir.From(apply("f", f, expr.Offset()))))
+	formula := apply("f", f, expr.Offset())
+	return plan.Begin(engineOf(res), "linalg.MapOffset").Map(array.At(&out), ir.From(formula))
 }
 
 func engineOf(res *resources.Handle) *engine.Handle { return (*engine.Handle)(res) }

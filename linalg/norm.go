@@ -17,8 +17,8 @@ import (
 // NormType is a norm of a vector.
 type NormType int
 
-// The norms. RAFT's L2 is L2Squared. Squares are taken in the element type and are not rescaled, so a
-// float32 beyond about 10¹⁹ overflows, and one below about 10⁻¹⁹ loses digits.
+// The norms. RAFT's L2 is L2Squared. L2 is right wherever it fits the type: a line whose squares overflow or
+// underflow is added up again, rescaled.
 const (
 	L1        NormType = 1 // Σ |x|
 	L2        NormType = 2 // √(Σ x²)
@@ -29,30 +29,49 @@ const (
 // defaultEpsilon is RAFT's.
 const defaultEpsilon = 1e-8
 
-// normTerms returns what a norm reduces, and how.
-func normTerms[T constraints.Float](x expr.Expr[T], kind NormType) (expr.Expr[T], expr.Reducer) {
+// reducer returns how a norm folds its terms.
+func (kind NormType) reducer() (*ir.Reducer, error) {
 	switch kind {
-	case L1:
-		return x.Abs(), expr.Sum
-	case L2, L2Squared:
-		return x.Square(), expr.Sum
+	case L1, L2, L2Squared:
+		return ir.Sum.Reducer(), nil
 	case LInf:
-		return x.Abs(), expr.Max
+		return ir.Maximum.Reducer(), nil
 	}
-	return ir.As[expr.Expr[T]](ir.Failed(array.Errorf(array.ErrShape, "%d is no norm; use L1, L2, L2Squared or LInf", kind))), expr.Sum
+	return nil, array.Errorf(array.ErrShape, "%d is no norm; use L1, L2, L2Squared or LInf", kind)
 }
+
+func (kind NormType) terms(x *ir.Node) *ir.Node {
+	if kind == L1 || kind == LInf {
+		return ir.Apply(ir.Abs, x)
+	}
+	return ir.Apply(ir.Mul, x, x)
+}
+
+var (
+	normRecipe      = plan.NewRecipe("Norm")
+	normalizeRecipe = plan.NewRecipe("RowNormalize")
+)
 
 // Norm writes the norm of each line of x along axis: out[i] = ‖x[i,:]‖ for PerRow.
 //
 // out is shaped as for [Reduce]. An empty line gives 0. For L2, [Init] adds to the sum of squares, [Final]
 // follows the square root, and [Accumulate] is ErrShape. [Arg] applies to LInf.
 func Norm[T constraints.Float](res *resources.Handle, out, x mdspan.View[T], kind NormType, axis int, opts ...Option) error {
-	terms, r := normTerms(expr.Of(x), kind)
-	c := newReduction("linalg.Norm", res, out, terms, r, append([]Option{plan.ZeroIfEmpty}, opts...))
-	if c.Root = kind == L2; c.Root && c.Accumulate {
-		c.err = array.Errorf(array.ErrShape, "the option Accumulate would add a norm to a sum of squares; accumulate L2Squared instead")
+	c, t, leaf := plan.BeginWith(engineOf(res), "linalg.Norm", opts), dtype.Of[T](), ir.From(expr.Of(x))
+	reducer, err := kind.reducer()
+	if plan.ZeroIfEmpty(&c.Options); kind == L2 && c.Options.Accumulate {
+		err = array.Errorf(array.ErrShape, "the option Accumulate would add a norm to a sum of squares; accumulate L2Squared instead")
 	}
-	return c.run(plan.Lines, axis)
+	c.Reduction(array.At(&out), t, leaf, reducer, err)
+	c.Choice(int(kind))
+	c.Choice(axis)
+	return c.Run(normRecipe, func(b *plan.Builder) {
+		r := b.Reduction()
+		if r.Formula = kind.terms(leaf); kind == L2 {
+			r.Settle = squares{x: leaf, axis: axis, init: r.Init, sum: ir.NewPlaceholder(t, ir.Total)}.length()
+		}
+		b.ReduceLines(r, axis)
+	})
 }
 
 // RowNormalize divides each row of x by its norm: out[i,j] = x[i,j] / ‖x[i,:]‖.
@@ -60,36 +79,64 @@ func Norm[T constraints.Float](res *resources.Handle, out, x mdspan.View[T], kin
 // Rows run along the last axis, and out may be x. A row whose norm is at most [Epsilon] is copied unchanged,
 // and one whose norm is NaN becomes NaN. [Init] and [Final] apply to the norm, as in [Norm].
 func RowNormalize[T constraints.Float](res *resources.Handle, out, x mdspan.View[T], kind NormType, opts ...Option) error {
-	o, rows := plan.Collect("linalg.RowNormalize", opts), expr.Of(x)
-	o.Root = kind == L2
-	terms, r := normTerms(rows, kind)
-	return array.Named(o.Operator, normalize(res, out, rows, terms, r, o))
+	reducer, err := kind.reducer()
+	return normalize("linalg.RowNormalize", res, &out, measure{x: ir.From(expr.Of(x)), kind: kind, reducer: reducer}, err, opts)
 }
 
 // RowNormalizeBy is [RowNormalize] by any measure: out[i,j] = x[i,j] / final(init ⊕ main(x)[i,0] ⊕ main(x)[i,1] ⊕ …).
 func RowNormalizeBy[T constraints.Float](res *resources.Handle, out, x mdspan.View[T], main func(expr.Expr[T]) expr.Expr[T], r expr.Reducer, opts ...Option) error {
-	o, rows := plan.Collect("linalg.RowNormalizeBy", opts), expr.Of(x)
-	return array.Named(o.Operator, normalize(res, out, rows, apply("main", main, rows), r, o))
+	rows := expr.Of(x)
+	reducer, err := ir.ReducerOf[expr.Builtin](r, dtype.Of[T]())
+	return normalize("linalg.RowNormalizeBy", res, &out, measure{x: ir.From(rows), terms: ir.From(apply("main", main, rows)), reducer: reducer}, err, opts)
 }
 
-func normalize[T constraints.Float](res *resources.Handle, out mdspan.View[T], x, terms expr.Expr[T], r expr.Reducer, o *plan.Options) error {
-	reducer, err := ir.ReducerOf[expr.Builtin](r, dtype.Of[T]())
-	if err := cmp.Or(err, o.Resolve(plan.InitOption|plan.FinalOption|plan.EpsilonOption, dtype.Of[T]())); err != nil {
-		return err
+// measure is what the rows of x are divided by: a kind of norm, or else a fold of some terms.
+type measure struct {
+	x, terms             *ir.Node
+	kind                 NormType
+	reducer              *ir.Reducer
+	init, final, epsilon *ir.Node
+}
+
+func normalize[T constraints.Float](operator string, res *resources.Handle, out *mdspan.View[T], m measure, err error, opts []Option) error {
+	c, t := plan.BeginWith(engineOf(res), operator, opts), dtype.Of[T]()
+	o := &c.Options
+	if c.Fail(cmp.Or(err, o.Resolve(plan.InitOption|plan.FinalOption|plan.EpsilonOption, t))); !c.Failed() {
+		if m.init, m.epsilon = o.Init, o.Epsilon; o.FinalOf != nil {
+			m.final = o.FinalOf(ir.NewPlaceholder(t, ir.Result))
+		}
+		c.Choice(int(m.kind)<<8 | int(m.reducer.Kind))
 	}
-	measure := ir.NewReduce(ir.From(terms), PerRow, reducer)
-	if o.Init != nil {
-		measure = reducer.Combine(o.Init, measure)
+	slot := c.Output("out", array.At(out))
+	for _, f := range [...]*ir.Node{m.x, m.terms, m.init, m.final, m.epsilon} {
+		c.Formula(f)
 	}
-	if o.Root {
-		measure = ir.Apply(ir.Sqrt, measure)
+	if !c.Failed() {
+		for _, part := range m.reducer.Parts() {
+			c.Formula(part)
+		}
 	}
-	if o.FinalOf != nil {
-		measure = o.FinalOf(measure)
+	return c.Run(normalizeRecipe, func(b *plan.Builder) { b.Map(plan.Assignment{Out: b.Place(slot), Formula: m.quotient()}) })
+}
+
+func (m measure) quotient() *ir.Node {
+	x, one := m.x, ir.Int(m.x.Type, 1)
+	if m.terms == nil {
+		m.terms = m.kind.terms(x)
 	}
-	norm, epsilon := ir.As[expr.Expr[T]](measure), expr.Const[T](defaultEpsilon)
-	if o.Epsilon != nil {
-		epsilon = ir.As[expr.Expr[T]](o.Epsilon)
+	norm, epsilon := ir.NewReduce(m.terms, PerRow, m.reducer), cmp.Or(m.epsilon, ir.Float(x.Type, defaultEpsilon))
+	if m.init != nil {
+		norm = m.reducer.Combine(m.init, norm)
 	}
-	return plan.Assign(engineOf(res), array.From(out), ir.From(expr.Where(norm.LessEqual(epsilon), x, x.Div(norm))))
+	if m.kind == L2 {
+		s := squares{x: x, axis: PerRow, init: m.init, sum: norm}
+		if m.final == nil {
+			return s.unit(epsilon)
+		}
+		norm = s.length()
+	}
+	if m.final != nil {
+		norm = ir.Bind(m.final, ir.Result, norm)
+	}
+	return ir.Apply(ir.Div, x, ir.Apply(ir.Where, ir.Apply(ir.LessEqual, norm, epsilon), one, norm))
 }

@@ -32,7 +32,7 @@ func Init[T mdspan.Number](v T) Option {
 // Accumulate combines what out holds with each result, before [Final]. With Mean it is added to the mean.
 // It is RAFT's inplace, and reset_sums = false.
 func Accumulate() Option {
-	return option(plan.AccumulateOption, func(o *plan.Options) { o.Accumulate = true })
+	return func(o *plan.Options) { o.Given, o.Accumulate = o.Given|plan.AccumulateOption, true }
 }
 
 // Final applies f to each result, that of an empty line too. The formula that f returns has the shape of the
@@ -54,7 +54,7 @@ func Arg[I constraints.Signed](positions mdspan.View[I]) Option {
 	if a.Absent() {
 		return func(*plan.Options) {}
 	}
-	return option(plan.ArgOption, func(o *plan.Options) { o.Arg = a })
+	return func(o *plan.Options) { o.Given, o.Arg = o.Given|plan.ArgOption, a }
 }
 
 // Empty gives v to a line or segment that has no terms, in place of the reducer's identity.

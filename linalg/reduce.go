@@ -24,29 +24,25 @@ const (
 //
 // out is any view of one element. Each axis of f needs an extent.
 func MapReduce[T mdspan.Number](res *resources.Handle, out mdspan.View[T], f expr.Expr[T], r expr.Reducer, opts ...Option) error {
-	c := newReduction("linalg.MapReduce", res, out, f, r, opts)
-	return c.run(plan.Total, 0)
+	return reduction("linalg.MapReduce", res, &out, f, r, opts).All()
 }
 
 // Reduce reduces each line of f along axis: out[i] = f[i,0] ⊕ f[i,1] ⊕ … for PerRow.
 //
 // out has the other extents of f, and either drops the axis or keeps it with extent 1.
 func Reduce[T mdspan.Number](res *resources.Handle, out mdspan.View[T], f expr.Expr[T], axis int, r expr.Reducer, opts ...Option) error {
-	c := newReduction("linalg.Reduce", res, out, f, r, opts)
-	return c.run(plan.Lines, axis)
+	return reduction("linalg.Reduce", res, &out, f, r, opts).Lines(axis)
 }
 
 // CoalescedReduction is [Reduce] of main(x) along the axis of the matrix x that is contiguous, or has the
 // shorter stride: one result per row of a row-major x, and per column of a column-major one.
 func CoalescedReduction[T, In mdspan.Number](res *resources.Handle, out mdspan.View[T], x mdspan.View[In], main func(expr.Expr[In]) expr.Expr[T], r expr.Reducer, opts ...Option) error {
-	c := newReduction("linalg.CoalescedReduction", res, out, apply("main", main, matrix(x)), r, opts)
-	return c.run(plan.Lines, coalescedAxis(array.From(x)))
+	return reduction("linalg.CoalescedReduction", res, &out, apply("main", main, matrix(x)), r, opts).Lines(coalescedAxis(array.From(x)))
 }
 
 // StridedReduction is [CoalescedReduction] along the other axis: one result per column of a row-major x.
 func StridedReduction[T, In mdspan.Number](res *resources.Handle, out mdspan.View[T], x mdspan.View[In], main func(expr.Expr[In]) expr.Expr[T], r expr.Reducer, opts ...Option) error {
-	c := newReduction("linalg.StridedReduction", res, out, apply("main", main, matrix(x)), r, opts)
-	return c.run(plan.Lines, 1-coalescedAxis(array.From(x)))
+	return reduction("linalg.StridedReduction", res, &out, apply("main", main, matrix(x)), r, opts).Lines(1 - coalescedAxis(array.From(x)))
 }
 
 // matrix reads a view that must have two axes.
@@ -81,35 +77,14 @@ func MeanSquaredError[T constraints.Float](res *resources.Handle, out, a, b mdsp
 // out has a row for each segment, and offsets one element more. The offsets never fall, and lie between 0 and
 // the rows of f; rows outside them are ignored. In f, expr.Segment is s.
 func ReduceSegments[T mdspan.Number, I constraints.Integer](res *resources.Handle, out mdspan.View[T], f expr.Expr[T], offsets mdspan.View[I], r expr.Reducer, opts ...Option) error {
-	c := newReduction("linalg.ReduceSegments", res, out, f, r, opts)
-	c.Offsets = array.From(offsets)
-	return c.run(plan.Segments, 0)
+	c := reduction("linalg.ReduceSegments", res, &out, f, r, opts)
+	return c.Segments(0, array.At(&offsets), c.Options.SoundOffsets)
 }
 
-// reduction is a call of a primitive that reduces, with all but its loop decided.
-type reduction struct {
-	plan.Request
-	res      *resources.Handle
-	operator string
-	err      error // why the call is refused
-}
-
-func newReduction[T mdspan.Number](operator string, res *resources.Handle, out mdspan.View[T], f expr.Expr[T], r expr.Reducer, opts []Option) reduction {
-	o, t := plan.Collect(operator, opts), dtype.Of[T]()
-	c := reduction{Request: plan.Request{Out: array.From(out), Formula: ir.From(f)}, res: res, operator: o.Operator}
-	if c.Reducer, c.err = ir.ReducerOf[expr.Builtin](r, t); c.err == nil {
-		c.err = o.Resolve(plan.ReductionOptions, t)
-	}
-	if c.Finish = o.Finish; o.FinalOf != nil && c.err == nil {
-		c.Final = o.FinalOf(ir.NewPlaceholder(t, ir.Result))
-	}
+// reduction starts a call of a primitive that reduces, with all but its loop declared.
+func reduction[T mdspan.Number](operator string, res *resources.Handle, out *mdspan.View[T], f expr.Expr[T], r expr.Reducer, opts []Option) *plan.Call {
+	c, t := plan.BeginWith(engineOf(res), operator, opts), dtype.Of[T]()
+	reducer, err := ir.ReducerOf[expr.Builtin](r, t)
+	c.Reduction(array.At(out), t, ir.From(f), reducer, err)
 	return c
-}
-
-func (c *reduction) run(kind plan.Kind, axis int) error {
-	if c.err == nil {
-		c.Kind, c.Axis = kind, axis
-		c.err = plan.Run(engineOf(c.res), &c.Request)
-	}
-	return array.Named(c.operator, c.err)
 }

@@ -2,6 +2,8 @@ package resources
 
 import (
 	"errors"
+	"io"
+	"os"
 	"strconv"
 	"strings"
 
@@ -34,16 +36,26 @@ func Stream(cuStream uintptr) Option {
 	return func(c *engine.Config) { c.Stream = driver.Stream(cuStream) }
 }
 
+// Trace describes each call when it is first planned: its loops, temporaries and code path. The text is for people,
+// and may change. Without this option, SKIFF_TRACE=1 in the environment sends it to standard error.
+func Trace(w io.Writer) Option { return func(c *engine.Config) { c.Trace = w } }
+
 // New opens a device: the CPU, on all cores, unless an option says otherwise.
 // A device that is unknown or missing, or an option that it cannot honour, is ErrDevice.
 func New(opts ...Option) (*Handle, error) {
 	c := engine.Config{Device: "cpu"}
+	if os.Getenv("SKIFF_TRACE") == "1" {
+		c.Trace = os.Stderr
+	}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&c)
 		}
 	}
 	h, err := open(c)
+	if err == nil && c.Trace != nil {
+		h.SetTrace(c.Trace)
+	}
 	return (*Handle)(h), array.Named("resources.New", err)
 }
 

@@ -1,100 +1,237 @@
 package sparse
 
 import (
+	"cmp"
+
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/indices"
 	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/internal/size"
 )
+
+// part is an array of a graph. A part of its reverse is numParts further on.
+type part int
+
+const (
+	offsetsPart part = iota // of the edges into each destination, like the next two
+	neighborsPart
+	idsPart
+	sourcesPart // by edge id, like the next
+	typesPart
+	numParts
+)
+
+// parts is a Graph as plan.Parts. It builds each array when a plan first asks for it.
+type parts Graph
+
+func (p *parts) Part(id int) (*array.Array, bool, error) {
+	g := (*Graph)(p)
+	if part(id) >= numParts {
+		g = g.reverse
+	}
+	switch part(id) % numParts {
+	case typesPart:
+		return &g.store.types, false, nil
+	case sourcesPart:
+		ends, err := g.sources()
+		out := g.src.adjacency.value.Load()
+		return ends, out != nil && out.ids.Absent(), err
+	default:
+		in, err := g.incoming()
+		if err != nil {
+			return nil, false, err
+		}
+		return [...]*array.Array{&in.offsets, &in.neighbors, &in.ids}[part(id)%numParts], false, nil
+	}
+}
+
+// counts is the sizes of a graph in a call.
+type counts struct {
+	g                      *Graph
+	src, dst, edges, types size.Size
+}
+
+// declare makes g an argument of a call.
+func (g *Graph) declare(c *plan.Call) counts {
+	if c.Fail(g.check()); c.Failed() {
+		return counts{}
+	}
+	c.SetParts((*parts)(g))
+	c.Choice(int(g.store.index))
+	c.Flag(g.store.shifted)
+	return counts{g, c.Count(g.src.count), c.Count(g.dst.count), c.Count(g.store.numEdges), c.Count(g.store.numTypes)}
+}
+
+// binder gives messages their graph. In a recipe its formulas serve every graph, and otherwise they read this one.
+type binder struct {
+	counts
+	*ir.Shapes
+	recipe *plan.Builder // or nil
+	side   part          // 0, or numParts on the reverse
+}
+
+func (n counts) in(b *plan.Builder) binder { return binder{counts: n, Shapes: b.Shapes, recipe: b} }
+
+func (g *Graph) binder() binder {
+	s := ir.NewShapes()
+	number := s.Sizes.Const
+	return binder{counts: counts{g, number(g.NumSrc()), number(g.NumDst()), number(g.NumEdges()), number(g.NumEdgeTypes())}, Shapes: s}
+}
+
+func (e binder) reversed() binder {
+	e.src, e.dst, e.side = e.dst, e.src, numParts-e.side
+	return e
+}
+
+func (e binder) place(p part) plan.Place {
+	if p == offsetsPart {
+		return e.recipe.Part(int(e.side+p), e.Sizes.Add(e.dst, size.One))
+	}
+	return e.recipe.Part(int(e.side+p), e.edges)
+}
+
+// read returns the formula of a part whose values lie below a bound, or nil if it is absent.
+func (e binder) read(p part, bound size.Size) *ir.Node {
+	if e.recipe != nil {
+		if place := e.place(p); !place.Absent() {
+			return e.recipe.Leaf(place, bound)
+		}
+		return nil
+	}
+	switch a, ascending, err := (*parts)(e.g).Part(int(e.side + p)); {
+	case err != nil:
+		return ir.Failed(err)
+	case a.Absent():
+		return nil
+	case ascending:
+		return ir.Ascending(ir.Leaf(*a, e.Sizes.Value(bound)))
+	default:
+		return ir.Leaf(*a, e.Sizes.Value(bound))
+	}
+}
+
+func (e binder) positions() *ir.Node {
+	if e.recipe != nil {
+		return e.recipe.Index(0, e.edges)
+	}
+	return indices.Positions(e.g.NumEdges())
+}
+
+// inDegreeOf is the number of edges into each of some destinations.
+func (e binder) inDegreeOf(nodes *ir.Node) *ir.Node {
+	return ir.NewTake(e.inDegrees(), 0, nodes)
+}
+
+func (e binder) inDegrees() *ir.Node {
+	b := e.recipe
+	switch {
+	case b == nil && e.side == 0:
+		return ir.From(e.g.InDegrees())
+	case b == nil:
+		return ir.From(e.g.OutDegrees())
+	}
+	starts := e.place(offsetsPart)
+	starts.Extent[0] = e.dst
+	ends := starts
+	ends.Offset = size.One
+	return indices.Wide(ir.Apply(ir.Sub, b.Leaf(ends, size.Zero), b.Leaf(starts, size.Zero)))
+}
 
 // edgeOrder is a walk over every edge, as vectors by position in the walk. Their ranges are known to the
 // planner, so reading through them needs no index check.
 type edgeOrder struct{ id, src, dst *ir.Node }
 
 // byDestination walks the CSC form, for a reduction over its segments.
-func (g *Graph) byDestination(in *adjacency) edgeOrder {
-	return edgeOrder{id: in.edgeIDs(), src: ir.Leaf(in.neighbors, g.src.count), dst: ir.NewPlaceholder(dtype.Int64, ir.Segment)}
+func (e binder) byDestination() edgeOrder {
+	return edgeOrder{id: cmp.Or(e.read(idsPart, e.edges), e.positions()), src: e.read(neighborsPart, e.src), dst: ir.NewPlaceholder(dtype.Int64, ir.Segment)}
 }
 
 // byID walks the edges in the order of their ids. It asks the graph only for the ends that msg reads.
-func (g *Graph) byID(msg *ir.Node) edgeOrder {
-	edges := edgeOrder{id: indices.Positions(g.NumEdges())}
+func (e binder) byID(msg *ir.Node) edgeOrder {
+	edges := edgeOrder{id: e.positions()}
 	if msg.Uses.Has(ir.SrcID) || msg.Uses.Has(ir.SrcOutDegree) {
-		edges.src = g.sourceOfEdge()
+		edges.src = e.read(sourcesPart, e.src)
 	}
 	if msg.Uses.Has(ir.DstID) || msg.Uses.Has(ir.DstInDegree) || msg.Uses.Has(ir.Segment) {
-		edges.dst = g.reverse.sourceOfEdge()
+		edges.dst = e.reversed().read(sourcesPart, e.dst)
 	}
 	return edges
 }
 
-func (g *Graph) sourceOfEdge() *ir.Node {
-	ends, err := g.sources()
-	if err != nil {
-		return ir.Failed(err)
-	}
-	if out := g.src.adjacency.value.Load(); out != nil && out.ids.Absent() {
-		return ir.Ascending(ir.Leaf(*ends, g.src.count))
-	}
-	return ir.Leaf(*ends, g.src.count)
-}
+// sortedRows and rowsByID bind a message to one of those walks.
+
+func (e binder) sortedRows(msg *ir.Node) *ir.Node { return e.bind(msg, e.byDestination()) }
+func (e binder) rowsByID(msg *ir.Node) *ir.Node   { return e.bind(msg, e.byID(msg)) }
 
 // bind returns the message as a formula with a row for each position of the walk, or one that carries the
-// reason why it does not fit g.
-func (g *Graph) bind(msg *ir.Node, edges edgeOrder) *ir.Node {
-	if err := g.checkRows(msg); err != nil {
+// reason why it does not fit the graph.
+func (e binder) bind(msg *ir.Node, edges edgeOrder) *ir.Node {
+	if err := e.checkRows(msg); err != nil {
 		return ir.Failed(err)
 	}
 	bindings := ir.Bindings{ir.EdgeID: edges.id} // which marks the formula as a message
 	for role := ir.Segment; role < ir.NumRoles; role++ {
 		if msg.Uses.Has(role) {
-			bindings[role] = g.property(role, edges)
+			bindings[role] = e.property(role, edges)
 		}
 	}
-	return ir.NewRows(msg, 0, g.NumEdges(), edges.id, &bindings)
+	if e.recipe != nil {
+		return e.recipe.Rows(msg, 0, e.edges, edges.id, &bindings)
+	}
+	return ir.NewRows(msg, 0, e.g.NumEdges(), edges.id, &bindings)
 }
 
-func (g *Graph) property(role ir.Role, edges edgeOrder) *ir.Node {
+func (e binder) property(role ir.Role, edges edgeOrder) *ir.Node {
 	switch role {
 	case ir.SrcID:
 		return edges.src
 	case ir.DstID, ir.Segment:
 		return edges.dst
 	case ir.SrcOutDegree:
-		return ir.NewTake(ir.From(g.OutDegrees()), 0, edges.src)
+		return e.reversed().inDegreeOf(edges.src)
 	case ir.DstInDegree:
-		return ir.NewTake(ir.From(g.InDegrees()), 0, edges.dst)
+		return e.inDegreeOf(edges.dst)
 	case ir.EdgeType:
-		if g.store.types.Absent() {
-			return ir.Failed(array.Errorf(array.ErrShape, "the message uses EdgeType, and the graph has none; make it with the option EdgeTypes"))
+		if types := e.read(typesPart, e.types); types != nil {
+			return ir.NewTake(types, 0, edges.id)
 		}
-		return ir.NewTake(ir.Leaf(g.store.types, g.store.numTypes), 0, edges.id)
+		return ir.Failed(array.Errorf(array.ErrShape, "the message uses EdgeType, and the graph has none; make it with the option EdgeTypes"))
 	default:
 		return edges.id
 	}
 }
 
-// checkRows checks that each view under Src, Dst or Edge has the rows that g calls for.
-func (g *Graph) checkRows(msg *ir.Node) (err error) {
+// checkRows checks that each view under Src, Dst or Edge has the rows that the graph calls for.
+func (e binder) checkRows(msg *ir.Node) (err error) {
 	ir.Walk(msg, func(n *ir.Node) bool {
 		if target := n.Target(); err == nil && target != "" && n.Args[0].Op == ir.View {
-			err = g.checkOperand(target, n.Args[0].Array)
+			err = e.checkOperand(target, n.Args[0])
 		}
 		return n.Uses != 0
 	})
 	return err
 }
 
-func (g *Graph) checkOperand(target string, x *array.Array) error {
-	want, noun, spare := g.NumEdges(), "edges", false
+func (e binder) checkOperand(target string, x *ir.Node) error {
+	want, noun, spare := e.edges, "edges", false
 	switch target {
 	case "Src":
-		want, noun = g.NumSrc(), "sources"
+		want, noun = e.src, "sources"
 	case "Dst":
-		want, noun, spare = g.NumDst(), "destinations", !g.store.shifted
+		want, noun, spare = e.dst, "destinations", !e.g.store.shifted
 	}
-	if rows := x.Extent[0]; x.Rank == 0 || rows < want || rows > want && !spare {
-		return array.Errorf(array.ErrShape, "%s operand is %s but the graph has %d %s; it needs a row for each", target, x.Shape(), want, noun)
+	if x.Array.Rank > 0 && (spare && !e.Sizes.Less(e.SizeOf(x, 0), want) || !spare && e.Sizes.Equal(e.SizeOf(x, 0), want)) {
+		return nil
 	}
-	return nil
+	return array.Errorf(array.ErrShape, "%s operand is %s but the graph has %d %s; it needs a row for each", target, x.Array.Shape(), e.Sizes.Value(want), noun)
+}
+
+// requireRows refuses a call unless an argument has a row for each of some things.
+func (e binder) requireRows(role string, p plan.Place, count size.Size, noun string) bool {
+	if p.Rank == 0 || !e.Sizes.Equal(p.Extent[0], count) {
+		e.recipe.Refuse("%s is %s but the graph has %d %s; it needs a row for each", role, e.recipe.Shape(p), e.Sizes.Value(count), noun)
+	}
+	return !e.recipe.Failed()
 }

@@ -60,7 +60,7 @@ func (b *bucketing[T]) admit(msg *ir.Node) error {
 	if err := cmp.Or(b.Handle.Check(), b.g.check()); err != nil {
 		return err
 	}
-	b.messages = b.g.bind(msg, b.g.byID(msg))
+	b.messages = b.g.binder().rowsByID(msg)
 	err := cmp.Or(b.Handle.Admit("out", &b.out), b.out.CheckWritable("out"), b.messages.Err)
 	switch {
 	case err != nil:
@@ -81,7 +81,7 @@ func (b *bucketing[T]) admit(msg *ir.Node) error {
 	if err != nil {
 		return err
 	}
-	shape, err := ir.Shapes{}.Of(b.messages, b.messages.MinRank)
+	shape, err := ir.NewShapes().Of(b.messages, b.messages.MinRank)
 	if err != nil {
 		return err
 	}

@@ -1,16 +1,14 @@
 package sparse
 
 import (
-	"cmp"
-
 	"golang.org/x/exp/constraints"
 
 	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/grad"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/internal/size"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -22,59 +20,53 @@ import (
 // grad has the extents of wrt, and gradOut those of SpMM's output. The rules and the options are those of
 // linalg.ReduceBwd. What msg reads through [Src] is summed over the reverse graph, in a fixed order.
 func SpMMBwd[T constraints.Float](res *resources.Handle, grad, wrt, gradOut mdspan.View[T], msg expr.Expr[T], g *Graph, r expr.Reducer, opts ...linalg.Option) error {
-	c := backward("sparse.SpMMBwd", res, grad, wrt, gradOut, msg, opts)
-	reducer, err := ir.ReducerOf[expr.Builtin](r, dtype.Of[T]())
-	sizes := ir.From(g.InDegrees())
-	if err = cmp.Or(err, sizes.Err, c.GradOut.Check("gradOut")); err == nil && (c.GradOut.Rank == 0 || c.GradOut.Extent[0] != g.NumDst()) {
-		err = array.Errorf(array.ErrShape, "gradOut is %s but the graph has %d destinations; it needs a row for each", c.GradOut.Shape(), g.NumDst())
-	}
-	if err != nil {
-		return array.Named(c.Options.Operator, err)
-	}
-	return c.Aggregate(edgeRows{g}, sizes, reducer)
+	c := backward("sparse.SpMMBwd", res, &grad, &wrt, &gradOut, msg, &r, opts)
+	graph := g.declare(c.Call)
+	return c.Run(spmmBwdRecipe, func(b *plan.Builder) {
+		if e := graph.in(b); e.requireRows("gradOut", c.GradOut(b), e.dst, "destinations") {
+			c.DeriveAggregate(b, &edgeRows{e}, e.inDegrees)
+		}
+	})
 }
+
+var (
+	spmmBwdRecipe  = plan.NewRecipe("SpMMBwd")
+	sddmmBwdRecipe = plan.NewRecipe("SDDMMBwd")
+)
 
 // SDDMMBwd writes the gradient of [SDDMM] with respect to wrt, as [SpMMBwd] does.
 // gradOut has a row for each edge. The one option is linalg.Accumulate.
 func SDDMMBwd[T constraints.Float](res *resources.Handle, grad, wrt, gradOut mdspan.View[T], msg expr.Expr[T], g *Graph, opts ...linalg.Option) error {
-	c := backward("sparse.SDDMMBwd", res, grad, wrt, gradOut, msg, opts)
-	if err := g.checkPerEdge("gradOut", &c.GradOut); err != nil {
-		return array.Named(c.Options.Operator, err)
-	}
-	return c.Map(edgeRows{g})
+	c := backward("sparse.SDDMMBwd", res, &grad, &wrt, &gradOut, msg, nil, opts)
+	graph := g.declare(c.Call)
+	return c.Run(sddmmBwdRecipe, func(b *plan.Builder) {
+		if e := graph.in(b); e.requireRows("gradOut", c.GradOut(b), e.edges, "edges") {
+			c.DeriveMap(b, &edgeRows{e})
+		}
+	})
 }
 
-func backward[T constraints.Float](operator string, res *resources.Handle, out, wrt, gradOut mdspan.View[T], msg expr.Expr[T], opts []linalg.Option) *grad.Call {
-	return &grad.Call{
-		Handle: (*engine.Handle)(res), Grad: array.From(out), Wrt: array.From(wrt), GradOut: array.From(gradOut),
-		Formula: ir.From(msg), Options: plan.Collect(operator, opts),
-	}
+func backward[T constraints.Float](operator string, res *resources.Handle, out, wrt, gradOut *mdspan.View[T], msg expr.Expr[T], r *expr.Reducer, opts []linalg.Option) grad.Call {
+	return grad.Begin[expr.Builtin]((*engine.Handle)(res), operator, array.At(out), array.At(wrt), array.At(gradOut), ir.From(msg), r, opts)
 }
 
 // edgeRows is the edges of a graph as the rows of a derivative.
-type edgeRows struct{ g *Graph }
+type edgeRows struct{ binder }
 
-func (e edgeRows) Count() int { return e.g.NumEdges() }
+func (e *edgeRows) Count() size.Size { return e.edges }
 
-func (e edgeRows) Bind(f *ir.Node) *ir.Node { return e.g.bind(f, e.g.byID(f)) }
+func (e *edgeRows) Bind(f *ir.Node) *ir.Node { return e.rowsByID(f) }
 
-func (e edgeRows) Runs(f *ir.Node, key ir.Role) *plan.Request {
-	walked := e.g
+func (e *edgeRows) Runs(f *ir.Node, key ir.Role) (grad.Runs, bool) {
+	walked := e.binder
 	if key == ir.SrcID {
-		walked = e.g.reverse
+		walked = e.reversed()
 	} else if key != ir.DstID && key != ir.Segment {
-		return nil
+		return grad.Runs{}, false
 	}
-	r := &plan.Request{Kind: plan.Segments, Finish: plan.Finish{SoundOffsets: true}}
-	in, err := walked.incoming()
-	if err != nil { // the planner looks at the offsets before the formula
-		r.Formula, r.Offsets = ir.Failed(err), array.Failed(e.g.store.index, err)
-		return r
-	}
-	edges := walked.byDestination(in)
+	edges := walked.byDestination()
 	if key == ir.SrcID {
 		edges.src, edges.dst = edges.dst, edges.src
 	}
-	r.Formula, r.Offsets = e.g.bind(f, edges), in.offsets
-	return r
+	return grad.Runs{Formula: e.bind(f, edges), Offsets: walked.place(offsetsPart), Count: walked.dst, Sound: true}, true
 }

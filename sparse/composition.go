@@ -194,5 +194,5 @@ func (c *composition[T]) storeBySource(out mdspan.View[T], msg expr.Expr[T], g *
 		return
 	}
 	edges := edgeOrder{id: ids, src: ir.Leaf(src, g.NumSrc()), dst: ir.Leaf(outgoing.neighbors, g.NumDst())}
-	c.fail(plan.Scatter(c.scratch.Handle, array.From(out), ids, g.bind(ir.From(msg), edges)))
+	c.fail(plan.Scatter(c.scratch.Handle, array.From(out), ids, g.binder().bind(ir.From(msg), edges)))
 }

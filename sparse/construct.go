@@ -201,7 +201,7 @@ func (b *builder) admit(noun string, a array.Array, limit int) (array.Array, err
 	if err != nil {
 		return a, err
 	}
-	return a, b.verdict(indices.CheckRange(b.Handle, noun, a, limit))
+	return a, b.verdict(plan.CheckRange(b.Handle, noun, a, limit))
 }
 
 // verdict waits for a check that has been queued, because what follows trusts its outcome.

@@ -8,6 +8,7 @@ import (
 	"github.com/skiff/skiff/internal/indices"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
@@ -73,20 +74,19 @@ func (s splitSums[T]) without(x expr.Expr[T], of func(mdspan.View[T]) expr.Expr[
 // splitInto fills s for the nodes whose edges lie between offsets, a run of those of in. ids is room for two Args.
 func splitInto[T constraints.Float, I constraints.Signed](c *composition[T], s splitSums[T], ids mdspan.View[I], edge mdspan.View[T], g *Graph, in *adjacency, offsets array.Array) {
 	zero := expr.Const[T](0)
-	reduce := func(out mdspan.View[T], msg expr.Expr[T], r ir.ReducerKind, finish plan.Finish) {
-		if finish.SoundOffsets = offsets.Len() == in.offsets.Len(); !c.refused() {
-			c.fail(plan.Run(c.scratch.Handle, &plan.Request{
-				Kind: plan.Segments, Out: array.From(out), Formula: g.bind(ir.From(msg), g.byDestination(in)),
-				Offsets: offsets, Reducer: r.Reducer(), Finish: finish,
-			}))
+	reduce := func(out mdspan.View[T], msg expr.Expr[T], r ir.ReducerKind, opts ...linalg.Option) {
+		if !c.refused() {
+			call := plan.BeginWith(c.scratch.Handle, "", opts)
+			call.Reduction(array.At(&out), dtype.Of[T](), g.binder().sortedRows(ir.From(msg)), r.Reducer(), nil)
+			c.fail(call.Segments(0, &offsets, offsets.Len() == in.offsets.Len()))
 		}
 	}
 	extreme := func(out mdspan.View[T], id mdspan.View[I], r ir.ReducerKind) (isThisEdge expr.Cond) {
-		reduce(out, Edge(edge), r, plan.Finish{Init: ir.From(zero), Arg: array.From(id)})
+		reduce(out, Edge(edge), r, linalg.Init[T](0), linalg.Arg(id))
 		return expr.Gather(id, expr.Segment()).Equal(expr.Cast[I](EdgeID()))
 	}
 	isHighest, isLowest := extreme(s.highest, ids.Select(0, 0), ir.Maximum), extreme(s.lowest, ids.Select(0, 1), ir.Minimum)
-	reduce(s.rest, expr.Where(isHighest.Or(isLowest), zero, Edge(edge)), ir.Sum, plan.Finish{})
+	reduce(s.rest, expr.Where(isHighest.Or(isLowest), zero, Edge(edge)), ir.Sum)
 }
 
 // sumButOpposite keeps five rows for each node. Where nodes have few edges, that is more than the operands take,

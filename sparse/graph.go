@@ -101,8 +101,8 @@ func (g *Graph) perEdge(property expr.Expr[int64]) expr.Expr[int64] {
 	if err := g.check(); err != nil {
 		return ir.As[expr.Expr[int64]](ir.Failed(err))
 	}
-	n := ir.From(property)
-	return ir.As[expr.Expr[int64]](indices.Wide(g.property(ir.Role(n.Bits), g.byID(n))))
+	n, e := ir.From(property), g.binder()
+	return ir.As[expr.Expr[int64]](indices.Wide(e.property(ir.Role(n.Bits), e.byID(n))))
 }
 
 // InDegrees is the vector of the number of edges into each destination.

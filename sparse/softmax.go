@@ -1,8 +1,6 @@
 package sparse
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
 	"golang.org/x/exp/constraints"
@@ -12,7 +10,7 @@ import (
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
-	"github.com/skiff/skiff/linalg"
+	"github.com/skiff/skiff/internal/size"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
@@ -25,34 +23,47 @@ import (
 // the graph's Reverse, on which [Src] and [Dst] change places. Large scores do not overflow. A destination whose
 // scores are all −Inf attends to nothing, and gives 0. One with a score of NaN or +Inf gives NaN.
 func EdgeSoftmax[T constraints.Float](res *resources.Handle, out mdspan.View[T], score expr.Expr[T], g *Graph) error {
-	const operator = "sparse.EdgeSoftmax"
-	h, stored := (*engine.Handle)(res), array.From(out)
-	if err := cmp.Or(h.Check(), g.checkPerEdge("out", &stored)); err != nil {
-		return array.Named(operator, err)
+	c, f := plan.Begin((*engine.Handle)(res), "sparse.EdgeSoftmax"), ir.From(score)
+	graph, slot := g.declare(c), c.Output("out", array.At(&out))
+	c.Formula(f)
+	return c.Run(softmaxRecipe, func(b *plan.Builder) { graph.in(b).softmax(b.Place(slot), f) })
+}
+
+var (
+	softmaxRecipe    = plan.NewRecipe("EdgeSoftmax")
+	softmaxBwdRecipe = plan.NewRecipe("EdgeSoftmaxBwd")
+)
+
+// softmax finds each destination's largest score and its sum of exponentials in one pass, and then maps the edges.
+func (e binder) softmax(out plan.Place, score *ir.Node) {
+	b := e.recipe
+	if !e.requireRows("out", out, e.edges, "edges") {
+		return
 	}
-	s := engine.Scratch{Handle: h}
-	defer s.Release()
-	largest, share := perDestination(&s, out, g), perDestination(&s, out, g)
-	if err := cmp.Or(largest.Err(), share.Err()); err != nil {
-		return array.Named(operator, err)
+	if x := score.Args; score.Target() != "Edge" || x[0].Op != ir.View || !sameExtents(b, b.PlaceOf(x[0]), out) {
+		e.store(out, score) // or each pass would compute it again
+		score = e.gather(out, ir.EdgeID)
 	}
-	if n := ir.From(score); n.Target() != "Edge" || !slices.Equal(n.Args[0].Extents(), stored.Extents()) {
-		if err := g.storeMessages(h, stored, n); err != nil { // or each pass would compute it again
-			return array.Named(operator, err)
-		}
-		score = Edge(out)
-	}
-	zero, one := expr.Const[T](0), expr.Const[T](1)
-	orZero := func(x expr.Expr[T]) expr.Expr[T] { return expr.Where(x.Equal(expr.Const(T(math.Inf(-1)))), zero, x) }
-	if err := SpMM(res, largest, score, g, expr.Max, plan.As(operator), linalg.Final(orZero)); err != nil {
-		return err
-	}
-	weight := expr.Exp(score.Sub(Dst(largest)))
-	inverse := func(sum expr.Expr[T]) expr.Expr[T] { return one.Div(sum.Max(one)) } // the largest adds 1, unless all are masked
-	if err := SpMM(res, share, weight, g, expr.Sum, plan.As(operator), linalg.Final(inverse)); err != nil {
-		return err
-	}
-	return array.Named(operator, g.storeMessages(h, stored, ir.From(weight.Mul(Dst(share)))))
+	shift, share, one := e.perDestination(out), e.perDestination(out), ir.Int(out.Type, 1)
+	// The largest score adds 1 to the sum, unless all are masked.
+	inverse := ir.Apply(ir.Div, one, ir.Apply(ir.Max, ir.NewPlaceholder(out.Type, ir.Result), one))
+	e.aggregate(&plan.Reduction{Out: share, Shift: shift, Formula: score, Reducer: ir.Sum.Reducer(), Final: inverse})
+	e.store(out, ir.Apply(ir.Mul, ir.Apply(ir.Exp, ir.Apply(ir.Sub, score, e.gather(shift, ir.DstID))), e.gather(share, ir.DstID)))
+}
+
+func sameExtents(b *plan.Builder, x, y plan.Place) bool {
+	return slices.EqualFunc(x.Extents(), y.Extents(), b.Sizes.Equal)
+}
+
+// gather is Src, Dst or Edge of a place.
+func (e binder) gather(p plan.Place, role ir.Role) *ir.Node {
+	return ir.NewTake(e.recipe.Leaf(p, size.Zero), 0, ir.NewPlaceholder(dtype.Int64, role))
+}
+
+// perDestination returns a temporary like perEdge, with a row for each destination.
+func (e binder) perDestination(perEdge plan.Place) plan.Place {
+	perEdge.Extent[0] = e.dst
+	return e.recipe.Temporary(perEdge.Type, perEdge.Extents()...)
 }
 
 // EdgeSoftmaxBwd writes the gradient of [EdgeSoftmax] for its scores, from the softmax α that it gave:
@@ -61,33 +72,31 @@ func EdgeSoftmax[T constraints.Float](res *resources.Handle, out mdspan.View[T],
 // Where α is 0 so is the gradient, whatever gradOut holds. The three views have equal extents, and gradScore may be
 // either of the others. [SDDMMBwd] carries the gradient on to what the score was computed from.
 func EdgeSoftmaxBwd[T constraints.Float](res *resources.Handle, gradScore, gradOut, softmax mdspan.View[T], g *Graph) error {
-	const operator = "sparse.EdgeSoftmaxBwd"
-	h, out, incoming, given := (*engine.Handle)(res), array.From(gradScore), array.From(gradOut), array.From(softmax)
-	err := cmp.Or(h.Check(), g.checkPerEdge("gradScore", &out), incoming.Check("gradOut"), given.Check("softmax"))
-	if err == nil && (!slices.Equal(out.Extents(), incoming.Extents()) || !slices.Equal(out.Extents(), given.Extents())) {
-		err = array.Errorf(array.ErrShape, "gradScore is %s, gradOut %s and softmax %s; their extents must be equal", out.Shape(), incoming.Shape(), given.Shape())
-	}
-	if err != nil {
-		return array.Named(operator, err)
-	}
-	s := engine.Scratch{Handle: h}
-	defer s.Release()
-	expected := perDestination(&s, gradScore, g)
-	if err := SpMM(res, expected, masking(Edge(softmax), Edge(gradOut)), g, expr.Sum, plan.As(operator)); err != nil {
-		return err
-	}
-	return array.Named(operator, g.storeMessages(h, out, ir.From(masking(Edge(softmax), Edge(gradOut).Sub(Dst(expected))))))
+	c := plan.Begin((*engine.Handle)(res), "sparse.EdgeSoftmaxBwd")
+	graph := g.declare(c)
+	slots := [...]plan.Slot{c.Output("gradScore", array.At(&gradScore)), c.Input("gradOut", array.At(&gradOut)), c.Input("softmax", array.At(&softmax))}
+	return c.Run(softmaxBwdRecipe, func(b *plan.Builder) { graph.in(b).softmaxBwd(b.Place(slots[0]), b.Place(slots[1]), b.Place(slots[2])) })
 }
 
-// masking is weight · x, and 0 where the weight is: what masks an edge is often infinite.
+func (e binder) softmaxBwd(gradScore, gradOut, softmax plan.Place) {
+	b := e.recipe
+	if e.requireRows("gradScore", gradScore, e.edges, "edges") && (!sameExtents(b, gradScore, gradOut) || !sameExtents(b, gradScore, softmax)) {
+		b.Refuse("gradScore is %s, gradOut %s and softmax %s; their extents must be equal", b.Shape(gradScore), b.Shape(gradOut), b.Shape(softmax))
+	}
+	if b.Failed() {
+		return
+	}
+	alpha, incoming, expected := e.gather(softmax, ir.EdgeID), e.gather(gradOut, ir.EdgeID), e.perDestination(gradScore)
+	e.aggregate(&plan.Reduction{Out: expected, Formula: masked(alpha, incoming), Reducer: ir.Sum.Reducer()})
+	e.store(gradScore, masked(alpha, ir.Apply(ir.Sub, incoming, e.gather(expected, ir.DstID))))
+}
+
+// masked is weight · x, and 0 where the weight is: what masks an edge is often infinite.
+func masked(weight, x *ir.Node) *ir.Node {
+	zero := ir.Zero(weight.Type)
+	return ir.Apply(ir.Where, ir.Apply(ir.Equal, weight, zero), zero, ir.Apply(ir.Mul, weight, x))
+}
+
 func masking[T constraints.Float](weight, x expr.Expr[T]) expr.Expr[T] {
-	zero := ir.As[expr.Expr[T]](ir.Int(dtype.Of[T](), 0))
-	return expr.Where(weight.Equal(zero), zero, weight.Mul(x))
-}
-
-// perDestination returns a temporary like perEdge, with a row for each destination.
-func perDestination[T mdspan.Number](s *engine.Scratch, perEdge mdspan.View[T], g *Graph) mdspan.View[T] {
-	like := array.From(perEdge)
-	like.Extent[0] = g.NumDst()
-	return array.As[mdspan.View[T]](s.New(like.Type, like.Extents()...))
+	return ir.As[expr.Expr[T]](masked(ir.From(weight), ir.From(x)))
 }

@@ -16,5 +16,5 @@ func ByDestination[T mdspan.Number](msg expr.Expr[T], g *Graph) (rows expr.Expr[
 	if err != nil {
 		return ir.As[expr.Expr[T]](ir.Failed(err)), ir.As[expr.Expr[int64]](ir.Failed(err))
 	}
-	return ir.As[expr.Expr[T]](g.bind(ir.From(msg), g.byDestination(in))), ir.As[expr.Expr[int64]](indices.Wide(ir.Leaf(in.offsets, 0)))
+	return ir.As[expr.Expr[T]](g.binder().sortedRows(ir.From(msg))), ir.As[expr.Expr[int64]](indices.Wide(ir.Leaf(in.offsets, 0)))
 }

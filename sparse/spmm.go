@@ -3,6 +3,7 @@ package sparse
 import (
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
 	"github.com/skiff/skiff/linalg"
@@ -17,15 +18,20 @@ import (
 // [Src], [Dst], [Edge] or another index has one row. A destination without edges gets 0, whatever the reducer,
 // unless linalg.Empty, Init or Accumulate says otherwise. linalg.Arg holds edge ids.
 func SpMM[T mdspan.Number](res *resources.Handle, out mdspan.View[T], msg expr.Expr[T], g *Graph, r expr.Reducer, opts ...linalg.Option) error {
-	const operator = "sparse.SpMM"
-	in, err := g.incoming()
-	if err != nil {
-		return array.Named(operator, err)
+	c, t := plan.BeginWith((*engine.Handle)(res), "sparse.SpMM", opts), dtype.Of[T]()
+	graph := g.declare(c)
+	reducer, err := ir.ReducerOf[expr.Builtin](r, t)
+	plan.ZeroIfEmpty(&c.Options)
+	c.Reduction(array.At(&out), t, ir.From(msg), reducer, err)
+	return c.Run(spmmRecipe, func(b *plan.Builder) { graph.in(b).aggregate(b.Reduction()) })
+}
+
+var spmmRecipe = plan.NewRecipe("SpMM")
+
+// aggregate reduces a message over the edges into each destination.
+func (e binder) aggregate(r *plan.Reduction) {
+	if result, role := r.Result(); e.requireRows(role, result, e.dst, "destinations") {
+		r.Formula = e.sortedRows(r.Formula)
+		e.recipe.ReduceSegments(r, 0, e.place(offsetsPart), true)
 	}
-	rows := ir.As[expr.Expr[T]](g.bind(ir.From(msg), g.byDestination(in)))
-	o := append([]linalg.Option{plan.As(operator), plan.ZeroIfEmpty, plan.SoundOffsets}, opts...)
-	if in.offsets.Type == dtype.Int32 {
-		return linalg.ReduceSegments(res, out, rows, array.As[mdspan.View[int32]](in.offsets), r, o...)
-	}
-	return linalg.ReduceSegments(res, out, rows, array.As[mdspan.View[int64]](in.offsets), r, o...)
 }

@@ -74,6 +74,9 @@ type typed[T any] interface {
 // From returns the Array behind a view.
 func From[V typed[T], T any](view V) Array { return Typed[T](view).array }
 
+// At is From without a copy.
+func At[V typed[T], T any](view *V) *Array { return (*Array)(unsafe.Pointer(view)) }
+
 // As returns a as a view of type V.
 func As[V typed[T], T any](a Array) V { return V(Typed[T]{array: a}) }
 

@@ -43,7 +43,7 @@ func (g *Group) AllReduce(ctx context.Context, h *engine.Handle, call Call, out,
 	}
 	call.Err = cmp.Or(
 		plan.Assign(h, reduced, ir.Int(x.Type, 0)), // the last blocks are padded, and scratch is not zeroed
-		plan.Run(h, &plan.Request{Kind: plan.Lines, Out: reduced.Slice(0, 0, hi-lo), Formula: ir.Leaf(terms, 0), Reducer: r}))
+		plan.Reducing(h, reduced.Slice(0, 0, hi-lo), ir.Leaf(terms, 0), r).Lines(0))
 	if err := g.AllGather(ctx, h, call, whole.Reshape(size, width), reduced); err != nil {
 		return err
 	}

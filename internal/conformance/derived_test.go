@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/indices"
+	"github.com/skiff/skiff/internal/plan"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -155,9 +155,9 @@ func TestGraphsWithWideIndices(t *testing.T) {
 			defer g.Close()
 			return res.Stats().BytesInUse - before
 		}
-		narrow, limit := size(), indices.NarrowLimit
-		indices.NarrowLimit = -1
-		defer func() { indices.NarrowLimit = limit }()
+		narrow, limit := size(), plan.NarrowLimit
+		plan.NarrowLimit = -1
+		defer func() { plan.NarrowLimit = limit }()
 		require.Equal(t, 2*narrow, size())
 
 		typedEdges{edgeList: e}.readBack(t, res, e.build(t, res))

@@ -50,7 +50,7 @@ func TestGradientsThatWouldBeWrongAreRefused(t *testing.T) {
 		g, x, offsets := b.graph(), b.out(4, 2), Upload(t, res, Vector(0, 5))
 		rows, _ := sparse.ByDestination(sparse.Src(x), g)
 		assert.ErrorContains(t, linalg.ReduceSegmentsBwd(res, b.out(4, 2), x, b.out(1, 2), rows, offsets, expr.Sum), "pass the message itself to SpMMBwd")
-		assert.ErrorContains(t, sparse.SpMMBwd(res, b.out(4, 2), x, b.out(3, 7), sparse.Src(x), g, expr.Sum), "gradOut, spread over the formula's rows, is [5 7]")
+		assert.ErrorContains(t, sparse.SpMMBwd(res, b.out(4, 2), x, b.out(3, 7), sparse.Src(x), g, expr.Sum), "gradOut is [3 7] but needs 2 columns, as Src operand is [4 2]")
 
 		grad, node := Output[float32](t, res, RowMajor, 1, 2), Upload(t, res, Filled[float32](1, 1, 2))
 		assert.ErrorIs(t, Outcome(res, sparse.PoolN2SBwd(res, grad, node, node, offsets, expr.Sum)), mdspan.ErrIndex, "one node is not five")

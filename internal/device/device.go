@@ -2,6 +2,8 @@
 package device
 
 import (
+	"io"
+
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/kernel"
 )
@@ -14,10 +16,10 @@ type Device interface {
 	Space() string
 	// Capacity is the size of that memory in bytes.
 	Capacity() int64
-	// Prepare compiles k, or finds its code in a cache, and fixes how its work is split.
-	Prepare(k *kernel.Kernel) (Program, error)
-	// TakesShortcuts reports whether Prepare knows the forms of kernel.Shortcut.
-	TakesShortcuts() bool
+	// Prepare returns the program of k. That compiles code, or finds it in a cache, when a launch first needs it.
+	Prepare(k *kernel.Kernel) Program
+	// Traits says which forms of kernel the device takes.
+	Traits() Traits
 	// Kernels counts the kernels compiled so far, and those in the cache.
 	Kernels() (compiled, cached int)
 	NewStream() (Stream, error)
@@ -27,6 +29,33 @@ type Device interface {
 
 // Program is a prepared kernel. Only the streams of its own Device can read it.
 type Program any
+
+// Traits are what a device can do beyond the plain forms of kernel. The planner finds another way for the rest.
+type Traits struct {
+	// SharedRow is the longest row of a map whose Loops need not depend on the last parallel loop. The device runs
+	// each once for the row, on all the lanes that share it. With 0, a lane runs every Loop for itself.
+	SharedRow int
+	// NestsLoops says that any Loop, in a reduction too, runs outside the loops that it does not depend on, and fast.
+	NestsLoops bool
+	// InOrder says that the device takes kernel.Keys and Dim.InOrder, and that it raises an error at once.
+	InOrder bool
+}
+
+// Launch is the arguments of one run of a program. The planner reuses it from call to call.
+type Launch struct {
+	Operands []Operand
+	Params   []uint64
+	// Trace, unless it is nil, gets a line on the form of each variant of the kernel that the launch has to make.
+	Trace io.Writer
+	// Workspace is the back end's own, for what it would otherwise allocate in each launch. It must keep no memory alive.
+	Workspace any
+}
+
+// Operand is the memory of a kernel's operand.
+type Operand struct {
+	Data  array.Pointer
+	Bytes int // that its elements spread over, or more
+}
 
 // Use says what an allocation is for.
 type Use bool
@@ -53,13 +82,15 @@ type Stream interface {
 	Upload(dst array.Pointer, host []byte) error
 	Download(host []byte, src array.Pointer) error
 
-	// Launch runs a program with a pointer for each operand and a value for each parameter.
-	// After ErrMemory it has written nothing, and may be called again. So may GroupByKey.
-	Launch(p Program, operands []array.Pointer, params []uint64) error
+	// Launch runs a program. After ErrMemory it has written nothing, and may be called again. So may the two that group.
+	Launch(p Program, args *Launch) error
 	// GroupByKey is a stable sort of positions by key: order[offsets[k]:offsets[k+1]] lists the
 	// positions that hold k. A key out of range counts as 0. There is at least one key value.
 	// All three are contiguous vectors of Int32 or Int64, and the outputs are of one type.
 	GroupByKey(offsets, order, keys array.Array) error
+	// GroupRuns is GroupByKey in a time that does not grow with keyValues. offsets has an element more than order:
+	// offsets[p] is the first position from p on at which a run of equal keys starts in order, or else their number.
+	GroupRuns(offsets, order, keys array.Array, keyValues int) error
 	// SegmentIDs writes the segment of each row, and some segment for a row that is in none.
 	// There is at least one segment. Both are contiguous vectors of Int32 or Int64.
 	SegmentIDs(ids, offsets array.Array) error

@@ -51,3 +51,18 @@ func (p Product) Transposed() Product {
 	p.Out, p.A, p.B = p.Out.transposed(), p.B.transposed(), p.A.transposed()
 	return p
 }
+
+// ReportAccesses tells the race detector, in a build that has one, what a product on the host touches.
+func (p *Product) ReportAccesses() {
+	if !array.Racing {
+		return
+	}
+	report := func(m Matrix, rows, cols int, written bool) {
+		layout := array.Layout{Type: p.Type, Rank: 2, Extent: [array.MaxRank]int{rows, cols}}
+		layout.Stride[0], layout.Stride[1] = m.Strides()
+		layout.ReportAccess(m.Data.Host, written)
+	}
+	report(p.Out, p.M, p.N, true)
+	report(p.A, p.M, p.K, false)
+	report(p.B, p.K, p.N, false)
+}

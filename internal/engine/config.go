@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/skiff/skiff/internal/driver"
+import (
+	"io"
+
+	"github.com/skiff/skiff/internal/driver"
+)
 
 // Config is what the options of resources.New set.
 type Config struct {
@@ -9,4 +13,5 @@ type Config struct {
 	Limit   int64
 	Stream  driver.Stream
 	Binding driver.Binding
+	Trace   io.Writer
 }

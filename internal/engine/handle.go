@@ -3,7 +3,9 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"io"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"weak"
 
@@ -12,7 +14,7 @@ import (
 	"github.com/skiff/skiff/internal/device"
 )
 
-// planCapacity bounds the plans, of which there is one for each formula and set of shapes.
+// planCapacity bounds the plans, of which there is one for each formula and class of shapes.
 const planCapacity = 1024
 
 // Handle is the representation of resources.Handle.
@@ -24,7 +26,7 @@ type Handle struct {
 // Open returns the first handle of a device. A limit of 0 stands for all of the device's memory.
 func Open(d device.Device, stream device.Stream, limit int64) *Handle {
 	f := &family{
-		device: d, space: space(d.Space()), plans: cache.New[any](planCapacity),
+		device: d, space: space(d.Space()), plans: cache.NewByWords[atomic.Value](planCapacity),
 		streams: map[*member]weak.Pointer[Handle]{}, watched: map[*allocation]struct{}{},
 	}
 	if f.budget.limit = d.Capacity(); limit > 0 {
@@ -61,7 +63,24 @@ func (h *Handle) Stream() device.Stream { return &h.member.work }
 func (h *Handle) Space() string { return string(h.member.family.space) }
 
 // Plans returns the cache that package plan keeps for the device.
-func (h *Handle) Plans() *cache.Cache[any] { return h.member.family.plans }
+func (h *Handle) Plans() *cache.ByWords[atomic.Value] { return h.member.family.plans }
+
+// SetTrace names the writer that plans are described to. It precedes any use of h.
+func (h *Handle) SetTrace(w io.Writer) { h.member.family.trace = &lockedWriter{w: w} }
+
+// Trace returns a writer that goroutines may share, or nil.
+func (h *Handle) Trace() io.Writer { return h.member.family.trace }
+
+type lockedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (l *lockedWriter) Write(text []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.w.Write(text)
+}
 
 // Fork returns a handle with a stream of its own, which follows what h has queued so far.
 func (h *Handle) Fork() (*Handle, error) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"io"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -16,7 +17,8 @@ import (
 type family struct {
 	device         device.Device
 	space          space
-	plans          *cache.Cache[any]
+	plans          *cache.ByWords[atomic.Value]
+	trace          io.Writer
 	members        atomic.Int64
 	budget         budget
 	nextCollection atomic.Int64 // see pace

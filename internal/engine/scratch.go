@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/device"
 	"github.com/skiff/skiff/internal/dtype"
@@ -112,6 +114,14 @@ func (s *Scratch) New(t dtype.Type, extents ...int) array.Array {
 		return array.Failed(t, err)
 	}
 	return array.Array{Layout: layout, Data: data, Memory: &s.Handle.member.family.space}
+}
+
+// Return gives one temporary back early, behind the work queued so far.
+func (s *Scratch) Return(data array.Pointer) {
+	i, last := slices.IndexFunc(s.blocks, func(b block) bool { return b.data == data }), len(s.blocks)-1
+	s.Handle.member.freeTemporary(s.blocks[i])
+	s.blocks[i], s.blocks[last] = s.blocks[last], block{}
+	s.blocks = s.blocks[:last]
 }
 
 // Release gives every temporary back, behind the work queued so far, and lets go of the operands.

@@ -11,10 +11,26 @@ type collectingStream struct {
 	family *family
 }
 
-func (s *collectingStream) Launch(p device.Program, operands []array.Pointer, params []uint64) error {
-	err := s.Stream.Launch(p, operands, params)
+func (s *collectingStream) Launch(p device.Program, args *device.Launch) error {
+	err := s.Stream.Launch(p, args)
 	if err != nil && s.family.madeRoom(err) {
-		return s.Stream.Launch(p, operands, params)
+		return s.Stream.Launch(p, args)
+	}
+	return err
+}
+
+func (s *collectingStream) GroupRuns(offsets, order, keys array.Array, keyValues int) error {
+	err := s.Stream.GroupRuns(offsets, order, keys, keyValues)
+	if err != nil && s.family.madeRoom(err) {
+		return s.Stream.GroupRuns(offsets, order, keys, keyValues)
+	}
+	return err
+}
+
+func (s *collectingStream) Gemm(p device.Product) error {
+	err := s.Stream.Gemm(p)
+	if err != nil && s.family.madeRoom(err) {
+		return s.Stream.Gemm(p)
 	}
 	return err
 }

@@ -1,8 +1,6 @@
 package grad
 
 import (
-	"slices"
-
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/ir"
 )
@@ -13,13 +11,14 @@ func Elementwise(f, x, gradOut *ir.Node) *ir.Node {
 	if f.Err != nil {
 		return f
 	}
-	s := &sweep{targets: map[*ir.Node]array.Array{x: {}}, depends: map[*ir.Node]bool{}}
-	weights, reads := s.spread(f, weight{value: gradOut})
-	switch {
-	case slices.ContainsFunc(reads, func(n *ir.Node) bool { return n != x }):
-		return ir.Failed(array.Errorf(array.ErrShape, "%s does not act on each element alone", f))
-	case weights[x].value == nil:
-		return number(x, 0)
-	}
-	return weights[x].formula()
+	s := &sweep{isTarget: func(n *ir.Node) bool { return n == x }, depends: map[*ir.Node]bool{}}
+	result := ir.Zero(x.Type)
+	s.spread(f, space{}, weight{value: gradOut}, func(n *ir.Node, _ space, w weight, _ passer) {
+		if n != x {
+			result = ir.Failed(array.Errorf(array.ErrShape, "%s does not act on each element alone", f))
+		} else if result.Err == nil {
+			result = w.formula()
+		}
+	})
+	return result
 }

@@ -1,35 +1,37 @@
 package grad
 
 import (
-	"github.com/skiff/skiff/internal/indices"
 	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/internal/size"
 )
 
 // lines is the terms of a reduction, as each of them sees its own line or group.
 type lines struct {
-	size     *ir.Node // the number of terms in the line
-	position *ir.Node // of the term, as Arg gives it
-	limit    int      // above every position
-	winner   *ir.Node // Arg, or nil
-	init     *ir.Node // or nil
+	*plan.Builder
+	count    func() *ir.Node // of the terms in the line
+	position *ir.Node        // of the term, as Arg gives it
+	limit    size.Size       // above every position
+	winner   *ir.Node        // Arg, or nil
+	init     *ir.Node        // or nil
 	reduced  func(terms *ir.Node, r *ir.Reducer) *ir.Node
 }
 
-func linesAlong(axis, count int) lines {
+func (s *sweep) linesAlong(axis int, count size.Size) lines {
 	return lines{
-		size: indices.Number(count), position: ir.NewIndex(axis, count), limit: count,
+		Builder: s.Builder, count: func() *ir.Node { return s.Number(count) }, position: s.Index(axis, count), limit: count,
 		reduced: func(terms *ir.Node, r *ir.Reducer) *ir.Node { return ir.NewReduce(terms, axis, r) },
 	}
 }
 
-func (s *sweep) linesOfGroups(rows Rows, sizes *ir.Node) lines {
+func (s *sweep) linesOfGroups(rows Rows, sizes func() *ir.Node) lines {
 	return lines{
-		size: ofGroup(sizes), position: ownRow, limit: rows.Count(),
-		reduced: func(terms *ir.Node, reducer *ir.Reducer) *ir.Node {
-			r := rows.Runs(terms, ir.Segment)
-			r.Out, r.Reducer = s.scratch.New(terms.Type, s.GradOut.Extents()...), reducer
-			s.request(r)
-			return ofGroup(ir.Leaf(r.Out, 0))
+		Builder: s.Builder, count: func() *ir.Node { return ofGroup(sizes()) }, position: ownRow, limit: rows.Count(),
+		reduced: func(terms *ir.Node, r *ir.Reducer) *ir.Node {
+			runs, _ := rows.Runs(terms, ir.Segment)
+			result := s.Temporary(terms.Type, s.gradOut.Extents()...)
+			s.reduceRuns(sink{Place: result}, runs, r)
+			return ofGroup(s.Leaf(result, size.Zero))
 		},
 	}
 }
@@ -38,7 +40,7 @@ func (s *sweep) linesOfGroups(rows Rows, sizes *ir.Node) lines {
 func (l *lines) share(kind ir.ReducerKind, x *ir.Node, w weight) weight {
 	switch kind {
 	case ir.Mean:
-		return w.times(ir.Apply(ir.Div, number(x, 1), ir.NewCast(x.Type, l.size)))
+		return w.times(ir.Apply(ir.Div, number(x, 1), ir.NewCast(x.Type, l.count())))
 	case ir.Prod:
 		return w.times(l.productOfOthers(x))
 	case ir.Minimum, ir.Maximum:
@@ -50,7 +52,7 @@ func (l *lines) share(kind ir.ReducerKind, x *ir.Node, w weight) weight {
 
 // wins holds for the term that Arg names: the first of the best.
 func (l *lines) wins(kind ir.ReducerKind, x *ir.Node) *ir.Node {
-	t := indices.Type(l.limit) // narrow positions keep 32-bit vectors full
+	t := l.IndexType(l.limit) // narrow positions keep 32-bit vectors full
 	position, winner := ir.NewCast(t, l.position), l.winner
 	if winner == nil {
 		best := l.reduced(x, kind.Reducer())

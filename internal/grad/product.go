@@ -76,6 +76,6 @@ func timesPowerOfTwo(x, exponent *ir.Node) *ir.Node {
 
 func logOfSize(x *ir.Node) *ir.Node { return ir.Apply(ir.Log, ir.Apply(ir.Abs, x)) }
 
-func double(v float64) *ir.Node { return ir.NewLiteral(dtype.Float64, math.Float64bits(v)) }
+func double(v float64) *ir.Node { return ir.Float(dtype.Float64, v) }
 
 func integer(v int64) *ir.Node { return ir.Int(dtype.Int64, v) }

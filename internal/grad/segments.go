@@ -1,72 +1,82 @@
 package grad
 
 import (
-	"cmp"
+	"errors"
 
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/indices"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/internal/size"
 )
 
-// Segments differentiates a reduction of the formula over runs of its rows.
-func (c *Call) Segments(offsets array.Array, r *ir.Reducer) error {
-	return c.run(reductionOptions, func(s *sweep) error {
-		if err := cmp.Or(offsets.CheckVector("offsets"), c.Handle.Admit("offsets", &offsets)); err != nil {
-			return err
-		}
-		groups := offsets.Len() - 1
-		if c.GradOut.Rank == 0 || c.GradOut.Extent[0] != groups {
-			return array.Errorf(array.ErrShape, "offsets is %s but gradOut is %s; it must be a vector of one more than gradOut has rows", offsets.Shape(), c.GradOut.Shape())
-		}
-		s.operands = append(s.operands, &offsets)
-		count, err := s.rowsUnder(offsets)
-		if err != nil {
-			return err
-		}
-		rows := segmentedRows{offsets, s.scratch.New(indices.Type(groups), count)}
-		if rows.ids.Err != nil {
-			return rows.ids.Err
-		}
-		counting := rows.Runs(ir.Int(dtype.Int64, 1), ir.Segment) // which also checks the offsets
-		counting.Out, counting.Reducer = s.scratch.New(dtype.Int64, groups), ir.Sum.Reducer()
-		if s.request(counting); groups == 0 {
-			return nil
-		}
-		s.steps = append(s.steps, func() error { return indices.SegmentIDs(c.Handle, rows.ids, offsets) })
-		offset := func(i int) *ir.Node { return indices.Wide(ir.Leaf(offsets.Select(0, i), 0)) }
-		within := ir.Apply(ir.And, ir.Apply(ir.LessEqual, offset(0), ownRow), ir.Apply(ir.Less, ownRow, offset(groups)))
-		return s.aggregate(rows, ir.Leaf(counting.Out, 0), within, r)
-	})
+// ErrNeedsRows is the error of Segments for a formula that stretches along its rows, when their number is not given.
+var ErrNeedsRows = errors.New("the rows under the offsets must be counted")
+
+var segmentsRecipe = plan.NewRecipe("ReduceSegmentsBwd")
+
+// Segments ends the call as the gradient of a reduction over runs of rows. rows is the last offset, or ir.Missing.
+func (c Call) Segments(offsets *array.Array, rows int) error {
+	c.Fail(offsets.CheckVector("offsets"))
+	slot, count := c.Input("offsets", offsets), c.Count(rows)
+	return c.Run(segmentsRecipe, func(b *plan.Builder) { c.newSweep(b).overSegments(b.Place(slot), count) })
 }
 
-// rowsUnder returns the rows of the formula. If they stretch, it waits to read how far the offsets go.
-func (s *sweep) rowsUnder(offsets array.Array) (int, error) {
-	if f := s.Formula; f.Op == ir.Rows && !f.IsMessage() { // which only fixes their number, as for pooling
-		s.Formula = f.Args[0]
-		return f.Extent, nil
+func (s *sweep) overSegments(offsets plan.Place, given size.Size) {
+	if s.gradOut.Rank == 0 || !s.Sizes.Equal(offsets.Extent[0], s.Sizes.Add(s.gradOut.Extent[0], size.One)) {
+		s.Refuse("offsets is %s but gradOut is %s; it must be a vector of one more than gradOut has rows", s.Shape(offsets), s.Shape(s.gradOut))
+		return
 	}
-	shape, err := s.shapes.Of(s.Formula, max(s.GradOut.Rank, s.Formula.MinRank))
-	if err != nil || !shape.Stretches(0) {
-		return shape.Extent[0], err
+	count, groups := s.rowsUnder(given), s.gradOut.Extent[0]
+	if s.Failed() {
+		return
 	}
-	last, err := indices.Total(s.Handle, indices.Wide(ir.Leaf(offsets, 0)), ir.Maximum)
-	return int(max(last, 0)), err
+	rows := &segmentedRows{Builder: s.Builder, offsets: offsets, rows: count, groups: groups}
+	sizes := s.Temporary(dtype.Int64, groups)
+	counting, _ := rows.Runs(ir.Int(dtype.Int64, 1), ir.Segment) // which also checks the offsets
+	if s.reduceRuns(sink{Place: sizes}, counting, ir.Sum.Reducer()); groups == size.Zero {
+		s.clearUnwritten()
+		return
+	}
+	offset := func(i size.Size) *ir.Node {
+		p := s.Slice(offsets, 0, i, s.Sizes.Add(i, size.One))
+		p.Rank = 0
+		return ir.NewCast(dtype.Int64, s.Leaf(p, size.Zero))
+	}
+	within := ir.Apply(ir.And, ir.Apply(ir.LessEqual, offset(size.Zero), ownRow), ir.Apply(ir.Less, ownRow, offset(groups)))
+	rows.ids = s.SegmentIDs(offsets, count)
+	s.aggregate(rows, func() *ir.Node { return s.Leaf(sizes, size.Zero) }, within)
+}
+
+// rowsUnder returns the rows of the formula or, if they stretch, the given number.
+func (s *sweep) rowsUnder(given size.Size) size.Size {
+	if f := s.formula; f.Op == ir.Rows && !f.IsMessage() { // which only fixes their number, as for pooling
+		s.formula = f.Args[0]
+		return s.SizeOf(f, 0)
+	}
+	shape, err := s.Shapes.Of(s.formula, max(s.gradOut.Rank, s.formula.MinRank))
+	if s.Fail(err); !shape.Stretches(0) {
+		return shape.Size[0]
+	}
+	if given == size.MinusOne {
+		s.Fail(ErrNeedsRows)
+	}
+	return given
 }
 
 // segmentedRows is rows with the segment of each.
-type segmentedRows struct{ offsets, ids array.Array }
-
-func (r segmentedRows) Count() int { return r.ids.Len() }
-
-func (r segmentedRows) Bind(f *ir.Node) *ir.Node {
-	return ir.NewRows(f, 0, r.Count(), indices.Positions(r.Count()), &ir.Bindings{ir.Segment: ir.Leaf(r.ids, r.offsets.Len()-1)})
+type segmentedRows struct {
+	*plan.Builder
+	offsets, ids plan.Place
+	rows, groups size.Size
 }
 
-func (r segmentedRows) Runs(f *ir.Node, key ir.Role) *plan.Request {
-	if key != ir.Segment {
-		return nil
-	}
-	return &plan.Request{Kind: plan.Segments, Formula: stretch(f, 0, r.Count()), Offsets: r.offsets}
+func (r *segmentedRows) Count() size.Size { return r.rows }
+
+func (r *segmentedRows) Bind(f *ir.Node) *ir.Node {
+	return r.Rows(f, 0, r.rows, r.Index(0, r.rows), &ir.Bindings{ir.Segment: r.Leaf(r.ids, r.groups)})
+}
+
+func (r *segmentedRows) Runs(f *ir.Node, key ir.Role) (Runs, bool) {
+	return Runs{Formula: r.Stretch(f, 0, r.rows), Offsets: r.offsets, Count: r.groups}, key == ir.Segment
 }

@@ -1,31 +1,26 @@
 package grad
 
 import (
+	"slices"
+
 	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/indices"
 	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/internal/size"
 )
 
 // space is the points at which a formula is evaluated.
 type space struct {
 	rank   int
-	extent [array.MaxRank]int
+	extent [array.MaxRank]size.Size
 	rows   Rows // what axis 0 runs over, or nil
 }
 
-func spaceOf(l *array.Layout, rows Rows) space { return space{l.Rank, l.Extent, rows} }
+func spaceOf(p plan.Place, rows Rows) space { return space{p.Rank, p.Extent, rows} }
 
-func (at *space) extents() []int { return at.extent[:at.rank] }
+func (at *space) extents() []size.Size { return at.extent[:at.rank] }
 
-func (at *space) points() int {
-	count := 1
-	for _, extent := range at.extents() {
-		count, _ = array.Product(count, extent)
-	}
-	return count
-}
-
-func (at space) with(axis, extent int) space {
+func (at space) with(axis int, extent size.Size) space {
 	at.extent[axis] = extent
 	return at
 }
@@ -38,11 +33,19 @@ func (at *space) bind(f *ir.Node) *ir.Node {
 	return at.rows.Bind(f)
 }
 
-// fill gives f each extent of the space, but for the rows, which bind supplies.
-func (at *space) fill(f *ir.Node) *ir.Node {
+func (s *sweep) sameSpace(a, b space) bool {
+	return a.rows == b.rows && slices.EqualFunc(a.extents(), b.extents(), func(x, y size.Size) bool {
+		return s.Sizes.Canonical(x) == s.Sizes.Canonical(y)
+	})
+}
+
+func (s *sweep) points(at space) size.Size { return s.Sizes.Mul(at.extents()...) }
+
+// fill gives f each extent of a space, but for the rows, which bind supplies.
+func (s *sweep) fill(at space, f *ir.Node) *ir.Node {
 	for axis, extent := range at.extents() {
 		if axis > 0 || at.rows == nil {
-			f = stretch(f, axis, extent)
+			f = s.Stretch(f, axis, extent)
 		}
 	}
 	return f
@@ -50,15 +53,10 @@ func (at *space) fill(f *ir.Node) *ir.Node {
 
 var ownRow = ir.NewIndex(0, ir.Missing)
 
-// read returns the formula of an array with the extents of the space.
-func (at *space) read(a array.Array) *ir.Node {
+// read returns the formula of a place with the extents of a space.
+func (s *sweep) read(at space, p plan.Place) *ir.Node {
 	if at.rows == nil {
-		return ir.Leaf(a, 0)
+		return s.Leaf(p, size.Zero)
 	}
-	return ir.NewTake(ir.Leaf(a, 0), 0, ownRow)
-}
-
-// stretch gives an axis of extent 1 the given extent, so that a sum along it has that many terms.
-func stretch(f *ir.Node, axis, extent int) *ir.Node {
-	return ir.NewRows(f, axis, extent, indices.Positions(extent), &ir.Bindings{})
+	return ir.NewTake(s.Leaf(p, size.Zero), 0, ownRow)
 }

@@ -3,145 +3,171 @@ package grad
 import (
 	"slices"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/internal/size"
 )
 
-// sweep carries weights from the root of a formula down to wrt, and lists the loops that add them up.
+// sweep carries weights from the root of a formula down to the leaves, and lists the loops that add them up.
 type sweep struct {
-	*Call
-	shapes  ir.Shapes
-	scratch engine.Scratch
+	*plan.Builder
+	formula      *ir.Node
+	reducer      *ir.Reducer
+	gradOut, arg plan.Place
+	init         *ir.Node
 
-	operands []*array.Array
-	targets  map[*ir.Node]array.Array // for each leaf that reads wrt, grad with that leaf's axes
+	isTarget func(leaf *ir.Node) bool
 	depends  map[*ir.Node]bool
-
-	steps   []func() error
-	written bool // whether grad holds a sum to add to
+	written  map[int]bool // the gradients, by their tag, that hold a sum to add to
 }
 
-func (s *sweep) fit(f *ir.Node, at space) error {
-	if f.Err != nil {
-		return f.Err
-	}
-	role := "gradOut"
-	if !slices.Equal(at.extents(), s.GradOut.Extents()) {
-		role = "gradOut, spread over the formula's rows,"
-	}
-	return s.shapes.Fit("the formula", f, role, at.extents())
-}
-
-func (s *sweep) request(r *plan.Request) {
-	s.steps = append(s.steps, func() error { return plan.Run(s.Handle, r) })
-}
-
-func (s *sweep) carryOut() error {
-	if !s.written {
-		s.clear(s.Grad)
-	}
-	if len(s.steps) > 1 { // a single loop knows for itself whether it may work in place
-		roles := []string{"gradOut", "Arg", "an operand"}
-		for i, other := range slices.Concat([]*array.Array{&s.GradOut, &s.Options.Arg}, s.operands) {
-			if !other.Absent() && array.Overlaps(&s.Grad, other) {
-				return array.OverlapError("grad", &s.Grad, roles[min(i, 2)], other)
+func (c Call) newSweep(b *plan.Builder) *sweep {
+	return &sweep{
+		Builder: b, formula: c.formula, reducer: c.reducer, gradOut: b.Place(c.gradOut), arg: b.Place(c.arg), init: c.Options.Init,
+		depends: map[*ir.Node]bool{}, written: map[int]bool{},
+		isTarget: func(n *ir.Node) bool {
+			if n.Op != ir.View {
+				return false
 			}
-		}
+			grad, _ := b.Paired(n)
+			return !grad.Absent()
+		},
 	}
-	for _, step := range s.steps {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-// spread passes the weight of root down its arithmetic, as far as the nodes that read or change the space.
-func (s *sweep) spread(root *ir.Node, w weight) (weights map[*ir.Node]weight, reads []*ir.Node) {
-	arithmetic, reads, standsFor := s.split(root)
-	weights = map[*ir.Node]weight{root: w}
-	for _, n := range slices.Backward(arithmetic) {
-		if weights[n].value == nil {
-			continue
-		}
-		chain(n, weights[n], func(operand *ir.Node, w weight) {
-			if first := standsFor[operand]; first != nil {
-				weights[first] = weights[first].plus(w)
-			}
-		})
+// derive carries the weight of the whole formula to every gradient.
+func (s *sweep) derive(at space, w weight) {
+	if !s.Failed() {
+		s.through(s.formula, at, w)
+		s.clearUnwritten()
 	}
-	return weights, reads
 }
 
-// through carries the weight of root all the way to wrt.
-func (s *sweep) through(root *ir.Node, at space, w weight) error {
-	weights, reads := s.spread(root, w)
-	for _, n := range reads {
-		var err error
-		switch w := weights[n]; {
-		case w.value == nil:
-		case w.value.Err != nil:
-			err = w.value.Err
+// dependsOnWrt reports whether a gradient flows from n to a target. None does through an integer or a condition.
+func (s *sweep) dependsOnWrt(n *ir.Node) bool {
+	depends, known := s.depends[n]
+	if !known {
+		depends = s.isTarget(n) || n.Type.IsFloat() && slices.ContainsFunc(n.Args, s.dependsOnWrt)
+		s.depends[n] = depends
+	}
+	return depends
+}
+
+// weightIn is the weight of a node in one of its spaces.
+type weightIn struct {
+	at space
+	weight
+}
+
+// passer adds to the weight of an operand.
+type passer func(operand *ir.Node, at space, w weight)
+
+// through carries the weight of root all the way down.
+func (s *sweep) through(root *ir.Node, at space, w weight) {
+	s.spread(root, at, w, func(n *ir.Node, at space, w weight, pass passer) {
+		switch s.Fail(w.value.Err); {
+		case s.Failed():
 		case n.Op == ir.View:
 			s.sumInto(s.target(n, at), at, w.formula())
 		case n.Op == ir.Take:
-			err = s.throughTake(n, at, w)
+			s.throughTake(n, at, w, pass)
 		case n.Op == ir.Reduce:
-			err = s.throughReduce(n, at, w)
+			s.throughReduce(n, at, w, pass)
 		default:
-			err = array.Errorf(array.ErrShape, "the formula is a message that is bound to its graph, and has no gradient; pass the message itself to SpMMBwd")
+			s.Refuse("the formula is a message that is bound to its graph, and has no gradient; pass the message itself to SpMMBwd")
 		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
-// split lists the arithmetic under root that depends on wrt, operands first, and the reads at which it ends.
-// standsFor holds all those nodes, and maps equal reads to the first of them.
-func (s *sweep) split(root *ir.Node) (arithmetic, reads []*ir.Node, standsFor map[*ir.Node]*ir.Node) {
+// spread visits each node after all that use it, so a shared subformula is differentiated once. It passes weights
+// through arithmetic itself, and leaves the other nodes to visit.
+func (s *sweep) spread(root *ir.Node, at space, w weight, visit func(*ir.Node, space, weight, passer)) {
+	order, standsFor := s.operandsFirst(root)
+	weights := map[*ir.Node][]weightIn{}
+	pass := func(operand *ir.Node, at space, w weight) {
+		n := standsFor[operand]
+		if n == nil {
+			return
+		}
+		if i := slices.IndexFunc(weights[n], func(known weightIn) bool { return s.sameSpace(known.at, at) }); i >= 0 {
+			weights[n][i].weight = weights[n][i].plus(w)
+		} else {
+			weights[n] = append(weights[n], weightIn{at, w})
+		}
+	}
+	pass(root, at, w)
+	for _, n := range slices.Backward(order) {
+		for _, own := range weights[n] {
+			if n.Op < ir.View && !s.isTarget(n) {
+				chain(n, own.weight, func(operand *ir.Node, w weight) { pass(operand, own.at, w) })
+			} else {
+				visit(n, own.at, own.weight, pass)
+			}
+		}
+	}
+}
+
+// operandsFirst lists the nodes under root that depend on a target. standsFor maps each to itself or, among reads of
+// the same elements, to the first.
+func (s *sweep) operandsFirst(root *ir.Node) (order []*ir.Node, standsFor map[*ir.Node]*ir.Node) {
 	standsFor = map[*ir.Node]*ir.Node{}
+	var reads []*ir.Node
 	var visit func(*ir.Node)
 	visit = func(n *ir.Node) {
 		if standsFor[n] != nil || !s.dependsOnWrt(n) {
 			return
 		}
-		if standsFor[n] = n; n.Op < ir.View {
+		if s.Builder != nil && (n.Op == ir.View || n.Op == ir.Take) {
+			if i := slices.IndexFunc(reads, func(other *ir.Node) bool { return s.sameRead(n, other) }); i >= 0 {
+				standsFor[n] = reads[i]
+				return
+			}
+			reads = append(reads, n)
+		}
+		if standsFor[n] = n; !s.isTarget(n) {
 			for _, arg := range n.Args {
 				visit(arg)
 			}
-			arithmetic = append(arithmetic, n)
-		} else if i := slices.IndexFunc(reads, func(other *ir.Node) bool { return sameRead(n, other) }); i >= 0 {
-			standsFor[n] = reads[i]
-		} else {
-			reads = append(reads, n)
 		}
+		order = append(order, n)
 	}
 	visit(root)
-	return arithmetic, reads, standsFor
+	return order, standsFor
+}
+
+// sameRead reports whether two nodes plainly read the same elements, so that one pass can serve both.
+func (s *sweep) sameRead(a, b *ir.Node) bool {
+	switch {
+	case a == b:
+		return true
+	case a.Op != b.Op:
+		return false
+	case a.Op == ir.View:
+		return s.PlaceOf(a) == s.PlaceOf(b)
+	case a.Op == ir.Take:
+		return a.Axis == b.Axis && s.sameRead(a.Args[0], b.Args[0]) && s.sameRead(a.Args[1], b.Args[1])
+	}
+	return a.Op == ir.Placeholder && a.Bits == b.Bits
 }
 
 // operandOf returns the axis of a Take or Reduce, and its operand's extent there.
-func (s *sweep) operandOf(n *ir.Node, at space) (axis, extent int, err error) {
-	shape, err := s.shapes.Of(n.Args[0], at.rank)
+func (s *sweep) operandOf(n *ir.Node, at space) (axis int, extent size.Size) {
+	shape, err := s.Shapes.Of(n.Args[0], at.rank)
 	axis = (n.Axis + at.rank) % at.rank
-	if err == nil && shape.Extent[axis] == ir.Missing {
-		err = array.Errorf(array.ErrShape, "a gradient cannot pass through %s, as nothing gives its axis %d an extent; use expr.Iota", n, axis)
+	if s.Fail(err); shape.Extent[axis] == ir.Missing {
+		s.Refuse("a gradient cannot pass through %s, as nothing gives its axis %d an extent; use expr.Iota", n, axis)
 	}
-	return axis, shape.Extent[axis], err
+	return axis, shape.Size[axis]
 }
 
-func (s *sweep) throughReduce(n *ir.Node, at space, w weight) error {
+func (s *sweep) throughReduce(n *ir.Node, at space, w weight, pass passer) {
 	x, kind := n.Args[0], ir.ReducerKind(n.Bits)
 	if kind == ir.Fold {
-		return errFold
+		s.Fail(errFold)
 	}
-	axis, count, err := s.operandOf(n, at)
-	if err != nil {
-		return err
+	axis, count := s.operandOf(n, at)
+	if s.Failed() {
+		return
 	}
 	summed := func(total *ir.Node) weight {
 		if w.when == nil {
@@ -151,16 +177,16 @@ func (s *sweep) throughReduce(n *ir.Node, at space, w weight) error {
 	}
 	switch {
 	case axis == 0 && at.rows != nil: // the operand is outside the rows, and cannot see them
-		each := at.with(0, 1)
-		total := s.scratch.New(n.Type, each.extents()...)
-		s.sumInto(sink{Array: total}, at, w.formula())
-		w, at.rows = summed(ir.Leaf(total, 0)), nil
-	case at.extent[axis] != 1 || readsPosition(w.formula()):
+		each := at.with(0, size.One)
+		total := s.Temporary(n.Type, each.extents()...)
+		s.sumInto(sink{Place: total}, at, w.formula())
+		w, at.rows = summed(s.Leaf(total, size.Zero)), nil
+	case at.extent[axis] != size.One || readsPosition(w.formula()):
 		w = summed(ir.NewReduce(w.formula(), axis, ir.Sum.Reducer()))
 	}
-	w.value = stretch(w.value, axis, count)
-	l := linesAlong(axis, count)
-	return s.through(x, at.with(axis, count), l.share(kind, x, w))
+	w.value = s.Stretch(w.value, axis, count)
+	l := s.linesAlong(axis, count)
+	pass(x, at.with(axis, count), l.share(kind, x, w))
 }
 
 // readsPosition reports whether f may change when an axis of extent 1 stretches.

@@ -36,9 +36,6 @@ func unlessZero(value *ir.Node) weight {
 }
 
 func (w weight) plus(v weight) weight {
-	if w.value == nil {
-		return v
-	}
 	if w.when == v.when {
 		return weight{w.when, ir.Apply(ir.Add, w.value, v.value)}
 	}

@@ -2,9 +2,6 @@
 package indices
 
 import (
-	"fmt"
-	"math"
-
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/engine"
@@ -12,12 +9,9 @@ import (
 	"github.com/skiff/skiff/internal/plan"
 )
 
-// NarrowLimit is the largest value that [Type] gives 32 bits. Tests lower it, to reach 64 bits with small inputs.
-var NarrowLimit = math.MaxInt32
-
 // Type returns the narrower of Int32 and Int64 that holds largest.
 func Type(largest int) dtype.Type {
-	if largest <= NarrowLimit {
+	if largest <= plan.NarrowLimit {
 		return dtype.Int32
 	}
 	return dtype.Int64
@@ -52,15 +46,10 @@ func Assign(h *engine.Handle, out array.Array, f *ir.Node) error {
 	return plan.Assign(h, out, ir.NewCast(out.Type, f))
 }
 
-// CheckRange raises ErrIndex unless every element of a lies in [0, limit). The noun says what an element is.
-func CheckRange(h *engine.Handle, noun string, a array.Array, limit int) error {
-	return plan.Check(h, InRange(noun, ir.Leaf(a, 0), limit))
-}
-
-// InRange is the vector x, and raises the error of [CheckRange] where it is read.
+// InRange is the vector x, and raises the error of plan.CheckRange where it is read.
 func InRange(noun string, x *ir.Node, limit int) *ir.Node {
 	bad := ir.Apply(ir.LessEqual, ir.NewConst(dtype.Uint64, uint64(limit)), ir.NewCast(dtype.Uint64, Wide(x)))
-	return ir.NewRequire(x, bad, fmt.Sprintf("%s %%d at position %%d is outside [0, %d)", noun, limit))
+	return ir.NewRequire(x, bad, noun+" %d at position %d is outside [0, %d)", Number(limit))
 }
 
 // CheckOffsets raises ErrIndex unless offsets start at 0, never fall, and end at total.
@@ -71,5 +60,5 @@ func CheckOffsets(h *engine.Handle, offsets array.Array, total int) error {
 	most := ir.Apply(ir.Where, at(zero), zero, Number(total))
 	bad := ir.Apply(ir.Or, ir.Apply(ir.Less, Wide(x), least), ir.Apply(ir.Less, most, Wide(x)))
 	return plan.Check(h, ir.NewRequire(x, bad,
-		fmt.Sprintf("offset %%d at position %%d is out of place; offsets must start at 0, never fall, and end at %d", total)))
+		"offset %d at position %d is out of place; offsets must start at 0, never fall, and end at %d", Number(total)))
 }

@@ -16,7 +16,7 @@ func Total(h *engine.Handle, f *ir.Node, kind ir.ReducerKind) (int64, error) {
 	s := engine.Scratch{Handle: h}
 	defer s.Release()
 	total, wide := s.New(f.Type), s.New(dtype.Int64)
-	if err := plan.Run(h, &plan.Request{Kind: plan.Total, Out: total, Formula: f, Reducer: kind.Reducer()}); err != nil {
+	if err := plan.Reducing(h, total, f, kind.Reducer()).All(); err != nil {
 		return 0, err
 	}
 	if err := Assign(h, wide, ir.Leaf(total, 0)); err != nil {

@@ -17,6 +17,9 @@ var infix = map[Op]struct {
 	Mul: {"*", 3}, Div: {"/", 3}, Mod: {"%", 3},
 }
 
+// Infix returns the symbol of op and how tightly it binds, or the empty string.
+func (op Op) Infix() (symbol string, precedence int) { return infix[op].symbol, infix[op].precedence }
+
 // String prints the formula. A view appears as its type and extents.
 func (n *Node) String() string {
 	if n.Err != nil {

@@ -19,6 +19,8 @@ const (
 type Node struct {
 	Op     Op
 	Type   dtype.Type
+	Uses   RoleSet // the placeholders that are still unbound
+	depth  int32
 	Args   []*Node
 	Bits   uint64
 	Axis   int
@@ -26,11 +28,19 @@ type Node struct {
 	Array  *array.Array
 	Label  string
 
-	Rank    int     // or AnyRank
-	MinRank int     // the least rank at which its axes exist
-	Uses    RoleSet // the placeholders that are still unbound
-	Err     error   // why the formula could not be built; the other fields are then void
-	depth   int
+	Rank    int   // or AnyRank
+	MinRank int   // the least rank at which its axes exist
+	Err     error // why the formula could not be built; the other fields are then void
+}
+
+// newNode returns a node of some operands. Formulas are often built for one call, so it takes one allocation.
+func newNode(op Op, t dtype.Type, args ...*Node) *Node {
+	both := new(struct {
+		Node
+		room [2]*Node
+	})
+	both.Op, both.Type, both.Args = op, t, append(both.room[:0], args...)
+	return &both.Node
 }
 
 // Typed is the representation of expr.Expr and expr.Cond.
@@ -67,7 +77,13 @@ func Leaf(a array.Array, bound int) *Node {
 	if err := a.Check("an operand"); err != nil {
 		return Failed(err)
 	}
-	n := &Node{Op: View, Type: a.Type, Array: &a, Extent: bound, Rank: a.Rank, MinRank: a.Rank}
+	both := new(struct {
+		Node
+		array array.Array
+	})
+	both.array = a
+	n := &both.Node
+	n.Op, n.Type, n.Array, n.Extent, n.Rank, n.MinRank = View, a.Type, &both.array, bound, a.Rank, a.Rank
 	if a.Rank == 0 {
 		n.Rank = AnyRank
 	}
@@ -94,9 +110,22 @@ func NewLiteral(t dtype.Type, bits uint64) *Node {
 // Int returns v as a literal of any type.
 func Int(t dtype.Type, v int64) *Node { return NewLiteral(t, t.FromInt(v)) }
 
+// Float returns v as a literal of a floating-point type.
+func Float(t dtype.Type, v float64) *Node { return NewLiteral(t, t.FromFloat(v)) }
+
+var zeros = func() (all [dtype.Float64 + 1]*Node) {
+	for t := range all {
+		all[t] = NewLiteral(dtype.Type(t), 0)
+	}
+	return all
+}()
+
+// Zero is Int(t, 0), and allocates nothing.
+func Zero(t dtype.Type) *Node { return zeros[t] }
+
 // NewIndex returns the position along axis. The extent may be Missing.
 func NewIndex(axis, extent int) *Node {
-	return along(&Node{Op: Index, Type: dtype.Int64, Axis: axis, Extent: extent, Rank: AnyRank})
+	return along(&Node{Op: Index, Type: dtype.Int64, Extent: extent, Rank: AnyRank}, axis)
 }
 
 // NewOffset returns the row-major position in the loop.
@@ -108,7 +137,7 @@ func Apply(op Op, args ...*Node) *Node {
 	if op.IsComparison() {
 		t = dtype.Bool
 	}
-	return derive(Node{Op: op, Type: t, Args: args}, len(args))
+	return derive(newNode(op, t, args...), len(args))
 }
 
 // NewCast converts x to t.
@@ -116,12 +145,12 @@ func NewCast(t dtype.Type, x *Node) *Node {
 	if x.Type == t {
 		return x
 	}
-	return derive(Node{Op: Cast, Type: t, Args: []*Node{x}}, 1)
+	return derive(newNode(Cast, t, x), 1)
 }
 
 // NewBitcast reads the bits of x as a t of the same size.
 func NewBitcast(t dtype.Type, x *Node) *Node {
-	return derive(Node{Op: Bitcast, Type: t, Args: []*Node{x}}, 1)
+	return derive(newNode(Bitcast, t, x), 1)
 }
 
 // With returns the same arithmetic, Take or Reduce of other operands.
@@ -130,9 +159,9 @@ func (n *Node) With(args ...*Node) *Node {
 	case Take:
 		return NewTake(args[0], n.Axis, args[1])
 	case Reduce:
-		return along(derive(Node{Op: Reduce, Type: n.Type, Args: args, Axis: n.Axis, Bits: n.Bits}, 1))
+		return reduce(n.Axis, ReducerKind(n.Bits), args[0], args[1:])
 	default:
-		return derive(Node{Op: n.Op, Type: n.Type, Args: args}, len(args))
+		return derive(newNode(n.Op, n.Type, args...), len(args))
 	}
 }
 
@@ -141,7 +170,7 @@ func NewTake(x *Node, axis int, index *Node) *Node {
 	if index.Err == nil && index.MinRank > 1 {
 		return Failed(array.Errorf(array.ErrShape, "an index must be a vector, but %s", index.describeRank()))
 	}
-	n := along(derive(Node{Op: Take, Type: x.Type, Args: []*Node{x, index}, Axis: axis}, 1))
+	n := along(derive(newNode(Take, x.Type, x, index), 1), axis)
 	if n.Rank == 1 { // a gathered vector is one value a row, at any rank
 		n.Axis, n.Rank = 0, AnyRank
 	}
@@ -151,7 +180,13 @@ func NewTake(x *Node, axis int, index *Node) *Node {
 // NewReduce folds x along axis, which stays with extent 1.
 // Bits holds the reducer's kind, and a Fold's identity and combination follow x in Args.
 func NewReduce(x *Node, axis int, r *Reducer) *Node {
-	return along(derive(Node{Op: Reduce, Type: x.Type, Args: append([]*Node{x}, r.Parts()...), Axis: axis, Bits: uint64(r.Kind)}, 1))
+	return reduce(axis, r.Kind, x, r.Parts())
+}
+
+func reduce(axis int, kind ReducerKind, x *Node, parts []*Node) *Node {
+	n := newNode(Reduce, x.Type, x)
+	n.Args, n.Bits = append(n.Args, parts...), uint64(kind)
+	return along(derive(n, 1), axis)
 }
 
 // NewRows reads the count rows of x along axis in another order, with some placeholders bound.
@@ -164,7 +199,7 @@ func NewRows(x *Node, axis, count int, order *Node, bindings *Bindings) *Node {
 			args, bound, uses = append(args, value), bound|1<<role, uses|value.Uses
 		}
 	}
-	n := along(derive(Node{Op: Rows, Type: x.Type, Args: args, Axis: axis, Extent: count, Bits: uint64(bound)}, 1))
+	n := along(derive(&Node{Op: Rows, Type: x.Type, Args: args, Extent: count, Bits: uint64(bound)}, 1), axis)
 	if n.Err == nil {
 		n.Uses = x.Uses&^bound | uses
 	}
@@ -172,13 +207,13 @@ func NewRows(x *Node, axis, count int, order *Node, bindings *Bindings) *Node {
 }
 
 // NewRequire returns the integer vector x, and raises ErrIndex where bad holds.
-// The message is format applied to the value and the position.
-func NewRequire(x, bad *Node, format string) *Node {
-	return derive(Node{Op: Require, Type: x.Type, Args: []*Node{x, bad}, Label: format}, 2)
+// The message is format applied to the value, the position and any limits, which are Int64 constants.
+func NewRequire(x, bad *Node, format string, limits ...*Node) *Node {
+	return derive(&Node{Op: Require, Type: x.Type, Args: append([]*Node{x, bad}, limits...), Label: format}, 2)
 }
 
 // derive completes a node whose rank is that of its first arguments.
-func derive(n Node, ranked int) *Node {
+func derive(n *Node, ranked int) *Node {
 	n.Rank = AnyRank
 	var witness *Node
 	for i, arg := range n.Args {
@@ -205,14 +240,14 @@ func derive(n Node, ranked int) *Node {
 	if n.depth > MaxNodes {
 		return Failed(ErrTooLarge)
 	}
-	return &n
+	return n
 }
 
 // ErrTooLarge refuses a formula past MaxNodes.
 var ErrTooLarge = array.Errorf(array.ErrShape, "the formula has more than %d nodes; store a part of it in a view first", MaxNodes)
 
-// along checks the axis of a new node, and resolves it if the rank is known.
-func along(n *Node) *Node {
+// along gives a new node its axis, and resolves that if the rank is known.
+func along(n *Node, axis int) *Node {
 	if n.Err != nil {
 		return n
 	}
@@ -220,12 +255,12 @@ func along(n *Node) *Node {
 	if rank == AnyRank {
 		rank = array.MaxRank
 	}
-	axis, err := array.Axis(n.Axis, rank)
+	resolved, err := array.Axis(axis, rank)
 	if err != nil {
 		return Failed(err)
 	}
-	if n.Rank != AnyRank {
-		n.Axis = axis
+	if n.Axis = axis; n.Rank != AnyRank {
+		n.Axis = resolved
 	}
 	n.MinRank = max(n.MinRank, n.Axis+1, -n.Axis)
 	return n

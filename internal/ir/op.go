@@ -38,7 +38,8 @@ const (
 	LessEqual
 	Equal
 	NotEqual
-	Where // condition, if true, if false
+	Where  // condition, if true, if false
+	Rarely // a Where whose condition seldom holds, so that its first arm should cost nothing otherwise
 
 	Cast    // any number; integers wrap, a float saturates to an integer and NaN gives 0
 	Bitcast // any number of the same size
@@ -74,7 +75,7 @@ var opNames = [FirstPrivate]string{
 	Neg: "neg", Abs: "abs", Sqrt: "sqrt", Floor: "floor", Exp: "exp", Expm1: "expm1", Log: "log", Tanh: "tanh",
 	Pow: "pow", FMA: "fma", And: "and", Or: "or", Xor: "xor", Not: "not", ShiftLeft: "shiftLeft",
 	ShiftRight: "shiftRight", OnesCount: "onesCount", Less: "less", LessEqual: "lessEqual", Equal: "equal",
-	NotEqual: "notEqual", Where: "where", Cast: "cast", Bitcast: "bitcast",
+	NotEqual: "notEqual", Where: "where", Rarely: "rarely", Cast: "cast", Bitcast: "bitcast",
 	View: "view", Const: "const", Index: "index", Offset: "offset", Placeholder: "placeholder",
 	Take: "take", Reduce: "reduce", Rows: "rows", Require: "require",
 	Var: "var", Param: "param", Load: "load", Clamp: "clamp", Loop: "loop",

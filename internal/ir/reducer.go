@@ -25,9 +25,8 @@ type Reducer struct {
 	Kind ReducerKind
 
 	// The rest belongs to a Fold.
-	parts   []*Node // the identity, and the combination of Left and Right
-	combine func(a, b *Node) *Node
-	err     error
+	parts []*Node // the identity, and the combination of Left and Right
+	err   error
 }
 
 var builtins = [...]struct {
@@ -76,7 +75,7 @@ func (k ReducerKind) Identity(t dtype.Type) uint64 {
 // NewFold returns a user's reducer.
 func NewFold(identity *Node, combine func(a, b *Node) *Node) *Reducer {
 	combination := combine(NewPlaceholder(identity.Type, Left), NewPlaceholder(identity.Type, Right))
-	r := &Reducer{Kind: Fold, parts: []*Node{identity, combination}, combine: combine, err: combination.Err}
+	r := &Reducer{Kind: Fold, parts: []*Node{identity, combination}, err: combination.Err}
 	Walk(combination, func(n *Node) bool {
 		if n.Op >= View && n.Op != Const && !n.Is(Left) && !n.Is(Right) {
 			r.err = array.Errorf(array.ErrShape, "a Fold may use only its two arguments and constants, not %s", n)
@@ -108,7 +107,7 @@ func (r *Reducer) Parts() []*Node { return r.parts }
 // Combine returns a ⊕ b.
 func (r *Reducer) Combine(a, b *Node) *Node {
 	if r.Kind == Fold {
-		return r.combine(a, b)
+		return Bind(Bind(r.parts[1], Left, a), Right, b)
 	}
 	return Apply(r.Kind.Op(), a, b)
 }

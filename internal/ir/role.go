@@ -1,6 +1,10 @@
 package ir
 
-import "github.com/skiff/skiff/internal/dtype"
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/dtype"
+)
 
 // Role says what a placeholder stands for.
 type Role uint8
@@ -10,6 +14,7 @@ const (
 	Result  Role = iota // of a reduction, in Final
 	Left                // of a Fold
 	Right               // of a Fold
+	Total               // of the terms, before a reduction settles its result
 	Segment             // or key, being reduced
 	SrcID
 	DstID
@@ -20,7 +25,7 @@ const (
 	NumRoles
 )
 
-var roleNames = [NumRoles]string{"result", "a", "b", "Segment", "SrcID", "DstID", "EdgeID", "EdgeType", "SrcOutDegree", "DstInDegree"}
+var roleNames = [NumRoles]string{"result", "a", "b", "total", "Segment", "SrcID", "DstID", "EdgeID", "EdgeType", "SrcOutDegree", "DstInDegree"}
 
 func (r Role) String() string { return roleNames[r] }
 
@@ -70,4 +75,28 @@ func Walk(root *Node, visit func(*Node) bool) {
 		}
 	}
 	walk(root)
+}
+
+// Bind returns root with a value in place of the placeholders of a role.
+func Bind(root *Node, role Role, value *Node) *Node {
+	done := map[*Node]*Node{}
+	var bind func(*Node) *Node
+	bind = func(n *Node) *Node {
+		switch {
+		case !n.Uses.Has(role) || n.Op == Rows: // lowering refuses one that is left
+			return n
+		case n.Is(role):
+			return value
+		case done[n] == nil:
+			args := slices.Clone(n.Args)
+			for i := range args {
+				if n.Op != Reduce || i == 0 {
+					args[i] = bind(args[i])
+				}
+			}
+			done[n] = n.With(args...)
+		}
+		return done[n]
+	}
+	return bind(root)
 }

@@ -68,7 +68,7 @@ func (b *Builder) Op(op ir.Op, args ...*Node) *Node {
 	switch {
 	case op.IsComparison():
 		s.Type = dtype.Bool
-	case op == ir.Where:
+	case op == ir.Where || op == ir.Rarely:
 		s.Type = args[1].Type
 	}
 	return b.Make(s)
@@ -106,6 +106,11 @@ func (b *Builder) Var(t dtype.Type, v Var) *Node {
 	return b.Make(Spec{Op: ir.Var, Type: t, Bits: uint64(v)})
 }
 
+// Part returns Left, Right or Acc of the i-th accumulator.
+func (b *Builder) Part(t dtype.Type, v Var, i int) *Node {
+	return b.Make(Spec{Op: ir.Var, Type: t, Bits: uint64(i)<<8 | uint64(v)})
+}
+
 // Param returns the i-th argument of a launch.
 func (b *Builder) Param(t dtype.Type, i int) *Node {
 	return b.Make(Spec{Op: ir.Param, Type: t, Bits: uint64(i)})
@@ -138,16 +143,18 @@ func (s Spec) MapArgs(replace func(*Node) *Node) Spec {
 	return s
 }
 
-// Substitute returns root with value in place of the variable v.
-func (b *Builder) Substitute(root *Node, v Var, value *Node) *Node {
+// Substitute returns root with some values in place of the variable v: one for each of its parts.
+func (b *Builder) Substitute(root *Node, v Var, values ...*Node) *Node {
 	done := map[*Node]*Node{}
 	var substitute func(*Node) *Node
 	substitute = func(n *Node) *Node {
 		switch {
 		case !n.Vars.Has(v):
 			return n
+		case n.Op == ir.Var && v >= Left:
+			return values[n.Part()]
 		case n.Op == ir.Var:
-			return value
+			return values[0]
 		}
 		replacement := done[n]
 		if replacement == nil {
@@ -162,4 +169,14 @@ func (b *Builder) Substitute(root *Node, v Var, value *Node) *Node {
 // Combine applies a combination of Left and Right to two values.
 func (b *Builder) Combine(combination, left, right *Node) *Node {
 	return b.Substitute(b.Substitute(combination, Right, right), Left, left)
+}
+
+// Step returns a combination with the terms in place of Right. A sum of products becomes a fused multiply-add.
+func (b *Builder) Step(combination *Node, terms ...*Node) *Node {
+	if combination.IsSum() {
+		if term := terms[combination.Args[1].Part()]; term.Op == ir.Mul && term.Type.IsFloat() {
+			return b.Op(ir.FMA, term.Args[0], term.Args[1], combination.Args[0])
+		}
+	}
+	return b.Substitute(combination, Right, terms...)
 }

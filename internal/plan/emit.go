@@ -8,158 +8,217 @@ import (
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/size"
 )
 
-// loop writes value at address for each point of dims. With a term, value may read its fold over the variables in over.
+// loop is a kernel in the making. At each point of dims it folds its accumulators over the variables in over,
+// and then stores.
 type loop struct {
-	out     int
-	address *kernel.Node
-	value   *kernel.Node
-	dims    []kernel.Var
-	over    []kernel.Var
-	term    *kernel.Node
-	fold    fold
+	dims, over   []*kernel.Node
+	accumulators []kernel.Accumulator
+	stores       []store
+	when         *kernel.Node // as in kernel.Kernel
 
-	shortcut kernel.Shortcut
+	pinned  *kernel.Node // the variable over segments, over keys or in order, which never merges with another
+	key     *kernel.Node // as in kernel.Keys
+	inOrder bool
+	aliased []Slot // what may be the very memory that is written
+}
+
+type store struct {
+	operand        int
+	address, value *kernel.Node
 }
 
 // formulas returns the parts of l that may read the variables.
 func (l *loop) formulas() []**kernel.Node {
-	if l.term == nil {
-		return []**kernel.Node{&l.address, &l.value}
+	var places []**kernel.Node
+	for i := range l.stores {
+		places = append(places, &l.stores[i].address, &l.stores[i].value)
 	}
-	return []**kernel.Node{&l.address, &l.value, &l.term}
+	for i := range l.accumulators {
+		places = append(places, &l.accumulators[i].Term)
+	}
+	for _, optional := range []**kernel.Node{&l.when, &l.key} {
+		if *optional != nil {
+			places = append(places, optional)
+		}
+	}
+	return places
+}
+
+func (l *loop) terms() []*kernel.Node {
+	return (&kernel.Reduction{Accumulators: l.accumulators}).Terms()
 }
 
 // overSegments reports whether l reduces the rows of each segment, and not all rows at once.
-func (p *planner) overSegments(l *loop) bool {
-	return p.segments != nil && slices.Contains(l.over, kernel.Row) && slices.Contains(l.dims, p.segments.variable)
+func (b *Builder) overSegments(l *loop) bool {
+	return b.segments != nil && l.pinned == b.segments.variable && slices.Contains(l.over, b.segments.row)
 }
 
 // emit adds the steps that carry out l.
-func (p *planner) emit(l loop) {
-	count, _ := p.points(l.dims)
-	if _, fits := p.points(slices.Concat(l.dims, l.over)); !fits && !p.overSegments(&l) {
-		p.fail(array.Errorf(array.ErrShape, "the loop has more elements than can be counted"))
-	}
-	if count == 0 || p.err != nil {
+func (b *Builder) emit(l loop) {
+	if b.Failed() || b.points(l.dims) == size.Zero {
 		return
 	}
-	p.placeInnerReductions(&l)
-
-	defer func(extent [64]int, feature kernel.VarSet) { p.extent, p.feature = extent, feature }(p.extent, p.feature)
-	segmented := p.overSegments(&l)
-	l.dims = p.collapse(&l, l.dims, l.address, segmented)
+	if len(l.over) > 0 && !b.overSegments(&l) && l.key == nil && !b.Sizes.AtMost(b.points(slices.Concat(l.dims, l.over)), array.MaxLen) {
+		b.Refuse("the loop has more elements than can be counted")
+		return
+	}
+	l.stores, l.accumulators = slices.Clone(l.stores), slices.Clone(l.accumulators)
+	l.dims = b.inMemoryOrder(l.dims, l.stores[0].address)
 	if len(l.over) > 1 {
-		l.over = p.collapse(&l, l.over, leadingOffset(l.term), false)
+		l.over = b.inMemoryOrder(l.over, leadingOffset(l.terms()))
 	}
-	if last := len(l.over) - 1; last > 0 { // a kernel reduces one variable
-		dims := slices.Concat(l.dims, l.over[:last])
-		partial, offset := p.temporary(l.term.Type, dims)
-		p.emit(loop{out: partial, address: offset, dims: dims, over: l.over[last:], term: l.term, fold: l.fold, value: p.Var(l.term.Type, kernel.Acc)})
-		l.over, l.term = l.over[:last], p.load(partial, offset)
-		p.emit(l)
+	b.placeInnerReductions(&l)
+	b.emitPlaced(l)
+}
+
+func (b *Builder) emitPlaced(l loop) {
+	l.dims, l.over = b.merged(&l, l.dims), b.merged(&l, l.over)
+	last := len(l.over) - 1
+	if last <= 0 {
+		b.steps = append(b.steps, b.launchOf(&l))
 		return
 	}
-	if len(l.dims) > int(kernel.Row) {
-		p.fail(ir.ErrTooLarge)
-		return
+	// A kernel reduces one variable, so the last is folded into a temporary first.
+	first := loop{dims: slices.Concat(l.dims, l.over[:last]), over: l.over[last:], accumulators: slices.Clone(l.accumulators)}
+	for i, a := range l.accumulators {
+		s, partial := b.spill(b.nodes.Part(a.Identity.Type, kernel.Acc, i), first.dims)
+		first.stores, l.accumulators[i].Term, l.accumulators[i].Step = append(first.stores, s), partial, nil
 	}
-	p.plan.steps = append(p.plan.steps, p.launchOf(&l, segmented))
+	b.emitPlaced(first)
+	l.over = l.over[:last]
+	b.emitPlaced(l)
+}
+
+// spill returns the store of a value to new memory, with an element for each point of vars, and the load of it.
+func (b *Builder) spill(value *kernel.Node, vars []*kernel.Node) (s store, load *kernel.Node) {
+	offset, length := b.nodes.Int(dtype.Int64, 0), size.One
+	for _, v := range slices.Backward(vars) {
+		offset = b.nodes.Op(ir.Add, b.nodes.Op(ir.Mul, v, b.known(dtype.Int64, length)), offset)
+		length = b.Sizes.Mul(extentOf(v), length)
+	}
+	s = store{b.operandOf(b.Temporary(value.Type, length)), offset, value}
+	return s, b.nodes.Load(value.Type, s.operand, offset)
 }
 
 // leadingOffset returns the offset of the load that depends on the most variables.
-func leadingOffset(term *kernel.Node) *kernel.Node {
-	leading := term
-	found := false
+func leadingOffset(terms []*kernel.Node) *kernel.Node {
+	leading, found := terms[0], false
 	kernel.Walk(func(n *kernel.Node) {
 		if n.Op == ir.Load && (!found || len(n.Args[0].Terms()) > len(leading.Terms())) {
 			leading, found = n.Args[0], true
 		}
-	}, term)
+	}, terms...)
 	return leading
 }
 
 // launchOf numbers the variables, operands and parameters of l as a kernel has them.
-func (p *planner) launchOf(l *loop, segmented bool) *launch {
-	n := numbering{planner: p, launch: &launch{}, vars: map[kernel.Var]kernel.Var{}, nextLoop: kernel.FirstLoop}
-	k := &kernel.Kernel{Address: l.address, Value: l.value}
-	n.operand(l.out)
+func (b *Builder) launchOf(l *loop) *launch {
+	if len(l.dims) > int(kernel.Row) {
+		b.Fail(ir.ErrTooLarge)
+		return &launch{}
+	}
+	n := numbering{Builder: b, launch: &launch{}, vars: map[kernel.Var]kernel.Var{}}
+	k := &kernel.Kernel{When: l.when}
+	for _, s := range l.stores {
+		n.ids, k.Stores = append(n.ids, s.operand), append(k.Stores, kernel.Store{Address: s.address, Value: s.value})
+	}
 	for i, v := range l.dims {
-		n.vars[v] = kernel.Var(i)
-		k.Dims = append(k.Dims, kernel.Dim{Extent: p.extent[v], Feature: p.feature.Has(v)})
+		n.vars[idOf(v)] = kernel.Var(i)
+		k.Dims = append(k.Dims, kernel.Dim{Extent: n.extent(v), Width: isWidth(v), InOrder: l.inOrder && v == l.pinned})
 	}
 	if len(k.Dims) == 0 {
-		k.Dims = []kernel.Dim{{Extent: 1}}
+		k.Dims = []kernel.Dim{{Extent: b.nodes.Int(dtype.Int64, 1)}}
 	}
-	if l.term != nil {
-		k.Reduction = &kernel.Reduction{Length: 1, Term: l.term, Identity: l.fold.identity, Combine: l.fold.combine, Shortcut: l.shortcut}
-		for _, v := range l.over {
-			n.vars[v], k.Reduction.Length, k.Reduction.Feature = kernel.Row, p.extent[v], p.feature.Has(v)
-		}
-		if segmented {
-			k.Reduction.Segments = &kernel.Segments{Dim: slices.Index(l.dims, p.segments.variable), Offsets: n.operand(p.segments.offsets.slot)}
-		}
+	if l.accumulators != nil {
+		k.Reduction = n.reduction(l)
 	}
-	k = k.Rewrite(p.Rewriter(n.resolve)).Rewrite(n.use)
-	for _, slot := range n.launch.slots {
-		low, high := p.layouts[slot].Span()
-		k.Operands = append(k.Operands, kernel.Operand{
-			Type: p.layouts[slot].Type, Small: high-low < math.MaxInt32, Ascending: p.ascending[slot], Layout: p.layouts[slot],
-		})
+	k = k.Rewrite(b.nodes.Rewriter(n.resolve))
+	for _, id := range n.ids {
+		o := b.operands[id]
+		n.launch.operands = append(n.launch.operands, operand{o.slot, b.Sizes.Use(o.offset), o.t})
+		k.Operands = append(k.Operands, kernel.Operand{Type: o.t, Small: b.isSmall(o.slot), Ascending: b.slots[o.slot].ascending})
 	}
-	k.Params, n.launch.kernel = n.params, k
+	k.Params, k.Widths, n.launch.kernel = len(n.params), n.widths, k
 	return n.launch
 }
 
+func (b *Builder) isSmall(slot Slot) bool {
+	if int(slot) >= len(b.arguments) {
+		return b.Sizes.AtMost(b.slots[slot].length, math.MaxInt32)
+	}
+	low, high := b.call.arguments[slot].array.Span() // the key holds this
+	return high-low < math.MaxInt32
+}
+
 type numbering struct {
-	*planner
-	launch   *launch
-	vars     map[kernel.Var]kernel.Var
-	nextLoop kernel.Var
-	params   []uint64
+	*Builder
+	launch *launch
+	vars   map[kernel.Var]kernel.Var
+	ids    []int // of the operands
+	params []kernel.Spec
+	widths []int
 }
 
-func (n *numbering) operand(slot int) int {
-	if !slices.Contains(n.launch.slots, slot) {
-		n.launch.slots = append(n.launch.slots, slot)
+func (n *numbering) reduction(l *loop) *kernel.Reduction {
+	r := &kernel.Reduction{Length: n.nodes.Int(dtype.Int64, 1), Accumulators: l.accumulators}
+	for _, v := range l.over {
+		n.vars[idOf(v)], r.Length, r.Width = kernel.Row, n.extent(v), isWidth(v)
 	}
-	return slices.Index(n.launch.slots, slot)
-}
-
-func (n *numbering) param(t dtype.Type, value uint64) *kernel.Node {
-	n.params = append(n.params, value)
-	return n.Param(t, len(n.params)-1)
-}
-
-func (n *numbering) variable(v kernel.Var) uint64 {
-	if _, numbered := n.vars[v]; !numbered {
-		if n.vars[v] = v; v < kernel.Left {
-			n.vars[v] = n.nextLoop
-			n.nextLoop++
-		}
+	if n.overSegments(l) {
+		r.Segments = &kernel.Segments{Dim: slices.Index(l.dims, l.pinned), Offsets: n.operand(n.operandOf(n.segments.offsets))}
+	} else if l.key != nil {
+		r.Keys = &kernel.Keys{Dim: slices.Index(l.dims, l.pinned), Key: l.key}
 	}
-	return uint64(n.vars[v])
+	return r
+}
+
+func (n *numbering) operand(id int) int {
+	if !slices.Contains(n.ids, id) {
+		n.ids = append(n.ids, id)
+	}
+	return slices.Index(n.ids, id)
+}
+
+// extent returns that of a variable, as a Param or a Literal.
+func (n *numbering) extent(v *kernel.Node) *kernel.Node {
+	count := n.known(dtype.Int64, extentOf(v))
+	if count.Op == opSize {
+		count = n.resolve(count.Spec)
+		n.noteWidth(v, count)
+	}
+	return count
+}
+
+func (n *numbering) noteWidth(v, count *kernel.Node) {
+	if isWidth(v) && count.Op == ir.Param && len(n.widths) < kernel.MaxWidths && !slices.Contains(n.widths, int(count.Bits)) {
+		n.widths = append(n.widths, int(count.Bits))
+	}
 }
 
 func (n *numbering) resolve(s kernel.Spec) *kernel.Node {
 	switch s.Op {
-	case opConstant:
-		n.launch.constants = append(n.launch.constants, constant{param: len(n.params), node: int(s.Bits)})
-		return n.param(s.Type, 0)
-	case ir.Var, ir.Loop:
-		s.Bits = n.variable(kernel.Var(s.Bits))
+	case opSize, opConstant:
+		used := n.Sizes.Use(size.Size(s.Bits))
+		param := kernel.Spec{Type: s.Type, Bits: uint64(used)}
+		if !slices.Contains(n.params, param) {
+			n.params, n.launch.params = append(n.params, param), append(n.launch.params, used)
+		}
+		return n.nodes.Param(s.Type, slices.Index(n.params, param))
+	case ir.Loop:
+		n.noteWidth(&kernel.Node{Spec: s}, s.Args[1])
+		s.Bits = uint64(kernel.Var(s.Bits))
+	case ir.Var:
+		if v := kernel.Var(s.Bits); v >= firstAxis && v < kernel.Left {
+			s.Bits = uint64(n.vars[v])
+		} else if v < firstAxis {
+			s.Bits = uint64(v)
+		}
 	case ir.Load:
 		s.Bits = uint64(n.operand(int(s.Bits)))
 	default:
 	}
-	// Each use of a number gets its own parameter, so that two that happen to be equal change no key.
-	return n.Make(s.MapArgs(n.use))
-}
-
-func (n *numbering) use(arg *kernel.Node) *kernel.Node {
-	if arg.Op == opKnown {
-		return n.param(arg.Type, arg.Bits)
-	}
-	return arg
+	return n.nodes.Make(s)
 }

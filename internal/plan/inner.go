@@ -7,172 +7,230 @@ import (
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/size"
 )
+
+// A reduction inside a formula is a Loop node. It stays a loop inside the kernel where that computes it only once,
+// and otherwise gets a kernel of its own and a temporary. In x − max(x) along rows, the maximum depends on the
+// row alone, so it runs once before each row. Along columns it would run again for each row, and so is stored.
 
 const (
-	// inlineBlock is the longest float sum that an inline loop adds in one run. Longer ones are nested.
-	inlineBlock = 128
+	// shortLoop is what one lane may fold alone, on a device that cannot share a nested loop among lanes.
+	shortLoop = 32
+	// longestLoop is the most terms of an inline loop. A longer one is nested, so that its rounding error stays small.
+	longestLoop = 1 << 14
 	// smallTemporary is the number of elements that a temporary may have, however small the operands are.
 	smallTemporary = 1 << 16
-	// cachedRow is the most elements of a row that is reduced and mapped in one kernel.
-	cachedRow = 1 << 14
 )
 
-// placeInnerReductions decides where each reduction inside the formulas of l is computed. The only one of a
-// map becomes the kernel's own. Others get a kernel and a temporary, if that is small, or else stay inline.
-func (p *planner) placeInnerReductions(l *loop) {
-	if only, shortcut := p.soleReduction(l); only != nil {
-		l.shortcut = shortcut
-		l.value = p.replace(l.value, func(*kernel.Node) *kernel.Node { return p.Var(only.Type, kernel.Acc) })
-		l.over, l.term, l.fold = reducedBy(only)
-	}
+// placement is the inner reductions of one loop that need a temporary.
+type placement struct {
+	*Builder
+	l      *loop
+	seen   map[placementKey]bool
+	wanted []toStore
+}
+
+type placementKey struct {
+	node   *kernel.Node
+	around kernel.VarSet
+}
+
+type toStore struct {
+	inner *kernel.Node
+	dims  []*kernel.Node
+	when  *kernel.Node
+}
+
+// placeInnerReductions decides where each reduction inside the formulas of l is computed.
+func (b *Builder) placeInnerReductions(l *loop) {
+	b.useStored(l)
+	b.promote(l)
+	p := placement{Builder: b, l: l, seen: map[placementKey]bool{}}
+	terms := l.terms()
 	for _, f := range l.formulas() {
-		*f = p.replace(*f, p.placed)
+		if slices.Contains(terms, *f) {
+			p.visit(*f, slices.Concat(l.dims, l.over), nil)
+		} else {
+			p.visit(*f, l.dims, nil)
+		}
+	}
+	b.storeAll(p.wanted)
+	b.useStored(l)
+	b.packOperands(l)
+	for _, f := range l.formulas() {
+		*f = b.blocked(*f)
 	}
 }
 
-func reducedBy(inner *kernel.Node) (over []kernel.Var, term *kernel.Node, f fold) {
-	return []kernel.Var{kernel.Var(inner.Bits)}, inner.Args[0], fold{identity: inner.Args[2], combine: inner.Args[3]}
-}
-
-// replace returns root with each of its outermost inner reductions replaced.
-func (p *planner) replace(root *kernel.Node, with func(*kernel.Node) *kernel.Node) *kernel.Node {
-	if len(p.loopVars) == 0 {
-		return root
+// useStored replaces each inner reduction that is in a temporary by its load.
+func (b *Builder) useStored(l *loop) {
+	if len(b.stored) == 0 {
+		return
 	}
 	done := map[*kernel.Node]*kernel.Node{}
 	var walk func(*kernel.Node) *kernel.Node
 	walk = func(n *kernel.Node) *kernel.Node {
-		switch {
-		case done[n] != nil:
-		case n.Op == ir.Loop:
-			done[n] = with(n)
-		default:
-			done[n] = p.Make(n.MapArgs(walk))
+		if done[n] == nil {
+			if done[n] = b.stored[b.keyOf(n)]; done[n] == nil {
+				done[n] = b.nodes.Make(n.MapArgs(walk))
+				b.perEdge[done[n]] = b.perEdge[n]
+			}
+			if again := b.stored[b.keyOf(done[n])]; again != nil {
+				done[n] = again
+			}
 		}
 		return done[n]
 	}
-	return walk(root)
+	for _, f := range l.formulas() {
+		*f = walk(*f)
+	}
 }
 
-// soleReduction returns the one inner reduction of a map, if it differs for every element, or for every row
-// that the device can reduce and then map while it is in the cache.
-func (p *planner) soleReduction(l *loop) (*kernel.Node, kernel.Shortcut) {
-	if l.term != nil {
-		return nil, 0
+// promote makes the one inner reduction of a map the kernel's own, if it differs at every point.
+// That can be cut into pieces for many threads.
+func (b *Builder) promote(l *loop) {
+	if l.accumulators != nil || l.inOrder {
+		return
 	}
-	var found []*kernel.Node
-	p.replace(l.value, func(n *kernel.Node) *kernel.Node { found = append(found, n); return n })
-	if len(found) != 1 {
-		return nil, 0
+	var roots []*kernel.Node
+	for _, f := range l.formulas() {
+		roots = append(roots, *f)
+	}
+	found := kernel.Outermost(kernel.IsLoop, roots...)
+	if len(found) != 1 || len(kernel.UsualLoops(roots...)) != 1 {
+		return
 	}
 	only := found[0]
-	sharedAlong := slices.DeleteFunc(slices.Clone(l.dims), func(v kernel.Var) bool { return p.extent[v] == 1 || only.Vars.Has(v) })
-	switch {
-	case len(sharedAlong) == 1 && p.sharesRow(l, only, sharedAlong[0]):
-		return only, kernel.Shared
-	case len(sharedAlong) > 0 || slices.ContainsFunc(p.call.arrays[firstLeafSlot:], p.call.Out.Same):
-		return nil, 0
+	if len(dependedOn(only, l.dims)) != len(l.dims) || b.readsAliased(l, only) || b.partnerOf(only) != nil && !b.sharesRow(only) {
+		return
 	}
-	return only, 0
+	if slices.ContainsFunc(l.stores, func(s store) bool { return contains(s.address, only) }) {
+		return
+	}
+	for i, s := range l.stores {
+		l.stores[i].value = b.replaced(s.value, map[kernel.Spec]*kernel.Node{only.Spec: b.nodes.Var(only.Type, kernel.Acc)})
+	}
+	l.accumulators = []kernel.Accumulator{{Term: only.Args[0], Identity: only.Args[2], Combine: only.Args[3]}}
+	l.dims, l.over = b.renamed(l, l.dims, b.variableOf(only))
 }
 
-// sharesRow reports whether an inner reduction walks along a short row in memory, as the loop over v does.
-func (p *planner) sharesRow(l *loop, inner *kernel.Node, v kernel.Var) bool {
-	over := kernel.Var(inner.Bits)
-	shares := p.call.handle.Device().TakesShortcuts() && p.feature.Has(v) && p.extent[v] == p.extent[over] &&
-		p.extent[v] <= cachedRow && l.address.AccessAlong(v) == kernel.Contiguous
-	kernel.Walk(func(n *kernel.Node) {
-		shares = shares && n.Op != ir.Loop && (n.Op != ir.Load || n.Args[0].AccessAlong(over) != kernel.Scattered)
-	}, inner.Args[0])
-	return shares
+func dependedOn(n *kernel.Node, vars []*kernel.Node) []*kernel.Node {
+	return slices.DeleteFunc(slices.Clone(vars), func(v *kernel.Node) bool { return !n.Vars.Has(idOf(v)) })
 }
 
-// placed returns a load of an inner reduction's result, or its inline loop.
-func (p *planner) placed(inner *kernel.Node) *kernel.Node {
-	if p.stored[inner] != nil {
-		return p.stored[inner]
-	}
-	vars, s := inner.Vars, p.segments
-	byRow := s != nil && vars.Has(kernel.Row)
-	if byRow {
-		vars &^= kernel.SetOf(s.variable)
-	}
-	dims := p.inAxisOrder(vars)
-	size, fits := p.points(dims)
-	// Inline, a chain of reductions would recompute each link for every element of the next.
-	affordable := size <= max(p.largestArray(), smallTemporary) || p.perEdge[inner] || holdsReduction(inner.Args[0])
-	if !fits || len(dims) > array.MaxRank || byRow && !s.bounded || !affordable {
-		p.stored[inner] = p.blocked(inner)
-		return p.stored[inner]
-	}
-	l := loop{dims: dims, value: p.Var(inner.Type, kernel.Acc)}
-	l.out, l.address = p.temporary(inner.Type, dims)
-	l.over, l.term, l.fold = reducedBy(inner)
-	if byRow && l.term.Vars.Has(s.variable) {
-		l.term = p.Substitute(l.term, s.variable, p.segmentOfRow())
-	}
-	p.emit(l)
-	p.stored[inner] = p.load(l.out, l.address)
-	return p.stored[inner]
+func (b *Builder) readsAliased(l *loop, inner *kernel.Node) bool {
+	return kernel.Holds(func(n *kernel.Node) bool {
+		return n.Op == ir.Load && slices.Contains(l.aliased, b.operands[n.Bits].slot)
+	}, inner)
 }
 
-func holdsReduction(root *kernel.Node) (found bool) {
-	kernel.Walk(func(n *kernel.Node) { found = found || n.Op == ir.Loop }, root)
-	return found
-}
-
-// inAxisOrder lists variables with Row in the place of the axis that it runs along.
-func (p *planner) inAxisOrder(vars kernel.VarSet) []kernel.Var {
-	list := slices.Collect((vars &^ kernel.SetOf(kernel.Row)).All())
-	if vars.Has(kernel.Row) {
-		at := len(list)
-		if p.call.Axis >= 0 {
-			at, _ = slices.BinarySearch(list, kernel.Var(p.call.Axis))
+// visit decides on the reductions under n. around is the loops that n stands in, outermost first, and when is
+// the rare condition on which it is needed, or nil.
+func (p *placement) visit(n *kernel.Node, around []*kernel.Node, when *kernel.Node) {
+	key := placementKey{node: n}
+	for _, v := range around {
+		key.around |= v.Vars
+	}
+	if p.seen[key] {
+		return
+	}
+	switch p.seen[key] = true; n.Op {
+	case ir.Rarely:
+		p.visit(n.Args[0], around, when)
+		p.visit(n.Args[2], around, when)
+		p.visit(n.Args[1], around, n.Args[0])
+	case ir.Loop:
+		dims := dependedOn(n, around)
+		if !p.staysInline(n, around, dims) && p.affordable(n, dims) {
+			p.wanted = append(p.wanted, toStore{n, dims, when})
+			return
 		}
-		list = slices.Insert(list, at, kernel.Row)
-	}
-	return list
-}
-
-func (p *planner) largestArray() (elements int) {
-	for _, a := range p.call.arrays {
-		elements = max(elements, a.Len())
-	}
-	return elements
-}
-
-// segmentOfRow returns the segment as a function of Row, for loops that do not walk the segments.
-func (p *planner) segmentOfRow() *kernel.Node {
-	s := p.segments
-	if s.ids == nil {
-		ids := p.vector(s.offsets.Type, p.extent[kernel.Row])
-		if uint64(p.extent[s.variable]) > dtype.Int32.Highest() {
-			ids = p.vector(dtype.Int64, p.extent[kernel.Row])
+		// What it does not depend on stands inside it, once it is hoisted.
+		outside := around[:0:0]
+		if len(dims) > 0 {
+			outside = slices.Clone(around[:slices.Index(around, dims[len(dims)-1])+1])
 		}
-		p.plan.steps = append(p.plan.steps, &segmentIDs{ids, s.offsets})
-		s.ids = p.Cast(dtype.Int64, p.load(ids.slot, p.Var(dtype.Int64, kernel.Row)))
+		p.visit(n.Args[0], append(outside, p.variableOf(n)), nil)
+	default:
+		for _, arg := range n.Operands() {
+			p.visit(arg, around, when)
+		}
 	}
-	return s.ids
 }
 
-// blocked nests each long inline loop that rounds, so that its error grows with the logarithm of its length.
-func (p *planner) blocked(root *kernel.Node) *kernel.Node {
-	return p.Rewriter(func(s kernel.Spec) *kernel.Node {
-		if s.Op != ir.Loop || !s.Args[3].Rounds() || s.Args[1].Op != opKnown {
+// staysInline reports whether the kernel would compute an inner reduction once, and fast.
+func (p *placement) staysInline(inner *kernel.Node, around, dims []*kernel.Node) bool {
+	l, count := p.l, extentOf(inner)
+	switch outer := len(dims); {
+	case inner.Vars.Has(kernel.Acc):
+		return true
+	case !slices.Equal(dims, around[:outer]) || outer < len(l.dims)-1 || l.inOrder || l.key != nil:
+		return false
+	case outer == len(l.dims)-1:
+		last := l.dims[outer]
+		return last != l.pinned && (l.accumulators == nil || p.traits.NestsLoops) && p.sharesRow(inner) &&
+			p.Sizes.AtMost(extentOf(last), p.traits.SharedRow)
+	case p.readsAliased(l, inner) || p.segments != nil && inner.Vars.Has(rowVar) && p.perEdge[inner]:
+		return false
+	case p.traits.NestsLoops && outer > len(l.dims):
+		return p.Sizes.AtMost(count, longestLoop)
+	case p.traits.NestsLoops && p.sharesRow(inner):
+		return true
+	default:
+		return outer == len(around) && isWidth(inner) && p.Sizes.AtMost(count, shortLoop)
+	}
+}
+
+// sharesRow reports whether an inner reduction walks along a row that the device can keep in its cache.
+func (b *Builder) sharesRow(inner *kernel.Node) bool {
+	jumps := func(n *kernel.Node) bool {
+		return n.Op == ir.Load && n.Args[0].AccessAlong(idOf(inner)) == kernel.Scattered
+	}
+	return b.traits.SharedRow > 0 && !kernel.Holds(jumps, inner.Args[0]) && b.Sizes.AtMost(extentOf(inner), b.traits.SharedRow)
+}
+
+// affordable reports whether an inner reduction may have a temporary. One that holds another always may, since
+// inline each link of a chain would be computed again for every element of the next.
+func (b *Builder) affordable(inner *kernel.Node, dims []*kernel.Node) bool {
+	if s := b.segments; s != nil && inner.Vars.Has(rowVar) {
+		if !s.bounded {
+			return false
+		}
+		dims = slices.DeleteFunc(slices.Clone(dims), func(v *kernel.Node) bool { return v == s.variable })
+	}
+	count := b.points(dims)
+	if len(dims) > array.MaxRank || inner.Vars.Has(kernel.Acc) {
+		return false
+	}
+	if b.perEdge[inner] || kernel.Holds(kernel.IsLoop, inner.Args[0]) {
+		return b.Sizes.AtMost(count, array.MaxLen)
+	}
+	return !b.Sizes.Less(b.Sizes.Max(b.LargestArgument(), b.Sizes.Const(smallTemporary)), count)
+}
+
+// blocked nests each inline loop that rounds and is longer than longestLoop.
+func (b *Builder) blocked(root *kernel.Node) *kernel.Node {
+	if !kernel.Holds(kernel.IsLoop, root) {
+		return root
+	}
+	return b.nodes.Rewriter(func(s kernel.Spec) *kernel.Node {
+		if s.Op != ir.Loop || !s.Args[3].Rounds() || s.Args[1].Op != opSize {
 			return nil
 		}
-		block := p.Int(dtype.Int64, inlineBlock)
-		for count := int(s.Args[1].Bits); count > inlineBlock; {
-			count = (count + inlineBlock - 1) / inlineBlock
-			outer := p.fresh(count)
-			first := p.Op(ir.Mul, p.Var(dtype.Int64, outer), block)
-			inner := s
-			inner.Bits = uint64(p.fresh(inlineBlock))
-			inner.Args[0] = p.Substitute(s.Args[0], kernel.Var(s.Bits), p.Op(ir.Add, first, p.Var(dtype.Int64, kernel.Var(inner.Bits))))
-			inner.Args[1] = p.Op(ir.Min, block, p.Op(ir.Sub, s.Args[1], first))
-			s.Args[0], s.Args[1], s.Bits = p.Make(inner), p.known(dtype.Int64, count), uint64(outer)
+		block := b.nodes.Int(dtype.Int64, longestLoop)
+		for count := size.Size(s.Args[1].Bits); !b.Sizes.AtMost(count, longestLoop); {
+			count = b.Sizes.CeilDiv(count, longestLoop)
+			unused := firstAxis - 1
+			for s.Args[0].Vars.Has(unused) {
+				unused--
+			}
+			outer, inner := b.variable(unused, count, false), s
+			first, within := b.nodes.Op(ir.Mul, outer, block), b.variable(kernel.Var(s.Bits), b.Sizes.Const(longestLoop), false)
+			inner.Args[0] = b.nodes.Substitute(s.Args[0], idOf(within), b.nodes.Op(ir.Add, first, within))
+			inner.Args[1], inner.Bits = b.nodes.Op(ir.Min, block, b.nodes.Op(ir.Sub, s.Args[1], first)), within.Bits
+			s.Args[0], s.Args[1], s.Bits = b.nodes.Make(inner), b.known(dtype.Int64, count), outer.Bits
 		}
-		return p.Make(s)
+		return b.nodes.Make(s)
 	})(root)
 }

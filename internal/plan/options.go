@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"math/bits"
 
 	"github.com/skiff/skiff/internal/array"
@@ -13,7 +14,12 @@ type Option = func(*Options)
 
 // Options is what the options of a call ask for, before it is checked.
 type Options struct {
-	Finish
+	Init, Empty *ir.Node // constants, or nil
+	Arg         array.Array
+	Accumulate  bool
+	// SoundOffsets promises offsets that rise from 0 to the number of rows.
+	SoundOffsets bool
+
 	Given   OptionSet
 	Epsilon *ir.Node // a constant, or nil
 	// FinalOf builds Final from the result of the reduction, which it takes to be of FinalType.
@@ -44,13 +50,17 @@ var optionNames = [...]string{"Init", "Accumulate", "Final", "Arg", "Empty", "Ep
 // Collect applies options. The first operator to name itself, the outermost, keeps its name.
 func Collect[O ~Option](operator string, opts []O) *Options {
 	o := new(Options)
+	applyOptions(o, operator, opts)
+	return o
+}
+
+func applyOptions[O ~Option](o *Options, operator string, opts []O) {
 	for _, opt := range opts {
 		if opt != nil {
 			opt(o)
 		}
 	}
-	As(operator)(o)
-	return o
+	o.Operator = cmp.Or(o.Operator, operator)
 }
 
 // As names the operator in errors, unless an earlier option has.
@@ -83,7 +93,7 @@ func (o *Options) Resolve(allowed OptionSet, t dtype.Type) (err error) {
 		return err
 	}
 	if o.Empty == nil && o.zeroIfEmpty {
-		o.Empty = ir.Int(t, 0)
+		o.Empty = ir.Zero(t)
 	}
 	if o.FinalOf != nil && o.FinalType != t {
 		return array.Errorf(array.ErrShape, "the function of Final is over %s, and the output is of %s", o.FinalType, t)
@@ -92,8 +102,8 @@ func (o *Options) Resolve(allowed OptionSet, t dtype.Type) (err error) {
 }
 
 func convert(option string, c *ir.Node, t dtype.Type) (*ir.Node, error) {
-	if c == nil {
-		return nil, nil
+	if c == nil || c.Type == t {
+		return c, nil
 	}
 	converted, fits := t.Convert(c.Type, c.Bits)
 	if !fits {

@@ -1,108 +1,121 @@
 package plan
 
 import (
-	"sync/atomic"
+	"maps"
+	"slices"
 
 	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/size"
 )
 
-// plan is the steps of a request. It holds no memory and no constant, and serves many calls at once.
+// plan is the steps of a call. It holds no memory and no number of any call, and serves many at once.
 type plan struct {
-	steps       []step
-	temporaries []int        // their sizes in bytes
-	inPlace     map[int]bool // the leaves that may be the very same view as the output
+	sizes   size.Program
+	slots   int
+	parts   []neededPart
+	stages  []stage
+	inPlace map[[2]Slot]bool // the outputs and leaves that may be the very same view
 }
 
-type step interface{ run(*call) error }
-
-func (p *plan) run(c *call) error {
-	if err := p.checkOverlap(c); err != nil {
-		return err
-	}
-	for _, a := range c.arrays {
-		data, err := c.scratch.Hold("an operand", a)
-		if err != nil {
-			return err
-		}
-		c.slots = append(c.slots, data)
-	}
-	for _, bytes := range p.temporaries {
-		data, err := c.scratch.Bytes(bytes)
-		if err != nil {
-			return err
-		}
-		c.slots = append(c.slots, data)
-	}
-	return runSteps(c, p.steps)
+// neededPart is one of the call's Parts, as it was when the plan was made.
+type neededPart struct {
+	id        int
+	slot      Slot
+	ascending bool
 }
 
-func runSteps(c *call, steps []step) error {
-	for _, s := range steps {
-		if err := s.run(c); err != nil {
+// stage is a step with the temporaries that it is the first to use, and the last.
+type stage struct {
+	step
+	borrows []temporary
+	returns []Slot
+}
+
+type temporary struct {
+	slot   Slot
+	t      dtype.Type
+	length size.Size
+}
+
+type step interface {
+	run(*Call) error
+	uses() []Slot
+	trace(*tracer)
+}
+
+func (p *plan) run(c *Call) (err error) {
+	for slot := range c.arguments {
+		a := &c.arguments[slot]
+		if a.use >= written {
+			if err := p.checkOverlap(c, Slot(slot)); err != nil {
+				return err
+			}
+		}
+		c.slots[slot].Bytes = int(a.end - a.first)
+		if c.slots[slot].Data, err = c.scratch.Hold(a.role, a.array); err != nil {
+			return err
+		}
+		if host := c.slots[slot].Data.Host; array.Racing && host != nil {
+			a.array.ReportAccess(host, a.use >= written)
+		}
+	}
+	for i := range p.stages {
+		if err := p.stages[i].carryOut(c); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *plan) checkOverlap(c *call) error {
-	for written, out := range c.arrays[:offsetsSlot] {
-		if out.Absent() {
+func (s *stage) carryOut(c *Call) (err error) {
+	for _, t := range s.borrows {
+		bytes := min(c.values[t.length], array.MaxLen) * t.t.Size()
+		if c.slots[t.slot].Data, err = c.scratch.Bytes(bytes); err != nil {
+			return err
+		}
+		c.slots[t.slot].Bytes = bytes
+	}
+	err = s.run(c)
+	for _, slot := range s.returns {
+		c.scratch.Return(c.slots[slot].Data)
+	}
+	return err
+}
+
+func (p *plan) checkOverlap(c *Call, slot Slot) error {
+	out := &c.arguments[slot]
+	for i := range c.arguments {
+		other := &c.arguments[i]
+		if other.first >= out.end || out.first >= other.end || other == out || other.use == paired && out.use == paired {
 			continue
 		}
-		for slot := written + 1; slot < len(c.arrays); slot++ {
-			if other := c.arrays[slot]; array.Overlaps(out, other) && (!p.inPlace[slot] || !out.Same(other)) {
-				return array.OverlapError(role(written), out, role(slot), other)
+		inPlace := out.array.Same(other.array) && p.inPlace[[2]Slot{slot, Slot(i)}]
+		if !inPlace && array.Overlaps(out.array, other.array) {
+			return array.OverlapError(out.role, out.array, other.role, other.array)
+		}
+	}
+	return nil
+}
+
+// stagesOf gives each temporary the shortest life that the steps allow.
+func (b *Builder) stagesOf(steps []step) []stage {
+	stages, last := make([]stage, len(steps)), map[Slot]int{}
+	for i, s := range steps {
+		stages[i].step = s
+		for _, slot := range s.uses() {
+			t, isTemporary := b.temporaries[slot]
+			if _, seen := last[slot]; isTemporary && !seen {
+				t.length = b.Sizes.Use(t.length)
+				stages[i].borrows = append(stages[i].borrows, t)
+			}
+			if isTemporary {
+				last[slot] = i
 			}
 		}
 	}
-	return nil
-}
-
-// launch runs one kernel, which is compiled when it is first needed.
-type launch struct {
-	kernel    *kernel.Kernel
-	slots     []int // of each operand
-	constants []constant
-	program   atomic.Pointer[device.Program]
-}
-
-// constant is a parameter whose value is that of a node of the call.
-type constant struct{ param, node int }
-
-func (l *launch) run(c *call) error {
-	program := l.program.Load()
-	if program == nil {
-		prepared, err := c.handle.Device().Prepare(l.kernel)
-		if err != nil {
-			return err
-		}
-		program = &prepared
-		l.program.Store(program)
+	for _, slot := range slices.Sorted(maps.Keys(last)) {
+		stages[last[slot]].returns = append(stages[last[slot]].returns, slot)
 	}
-	c.operands, c.params = c.operands[:0], append(c.params[:0], l.kernel.Params...)
-	for _, slot := range l.slots {
-		c.operands = append(c.operands, c.slots[slot])
-	}
-	for _, k := range l.constants {
-		c.params[k.param] = c.nodes[k.node].Bits
-	}
-	return c.handle.Stream().Launch(*program, c.operands, c.params)
-}
-
-// segmentIDs writes the segment of each row.
-type segmentIDs struct{ ids, offsets place }
-
-// place is an array by its slot.
-type place struct {
-	array.Layout
-	slot int
-}
-
-func (s *segmentIDs) run(c *call) error {
-	return c.handle.Stream().SegmentIDs(
-		array.Array{Layout: s.ids.Layout, Data: c.slots[s.ids.slot]},
-		array.Array{Layout: s.offsets.Layout, Data: c.slots[s.offsets.slot]})
+	return stages
 }

@@ -2,278 +2,346 @@ package plan
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/size"
 )
 
-// reduction is the loop of a request that reduces.
-type reduction struct {
-	terms  scope // where the formula is evaluated
-	kept   scope // the point of the result, with the formula's rank
-	axis   int
-	dims   []kernel.Var
-	over   []kernel.Var
-	count  *kernel.Node // the number of terms
-	length int          // a bound on Arg
+// Reduction is a formula to fold, and what is done around its terms: out = final(settle(init ⊕ out ⊕ terms)).
+type Reduction struct {
+	Out, Arg Place // one of the two may be absent
+	Formula  *ir.Node
+	Reducer  *ir.Reducer
+
+	Init, Empty *ir.Node // constants of the formula's type, or nil
+	Accumulate  bool
+	Settle      *ir.Node // a formula of ir.Total with the rank of Formula, or nil
+	Final       *ir.Node // a formula of ir.Result with the rank of Out, or nil
+
+	// Shift, if it is present, makes a Sum that of exp(term − shift). It receives the shift: the largest term, or 0 for −Inf.
+	Shift Place
 }
 
-func (p *planner) planReduction() error {
-	c := p.call
-	if err := c.checkFinish(); err != nil {
-		return err
-	}
-	r, err := p.reductionLoop()
-	if err != nil {
-		return err
-	}
-	out, outScope, err := p.resultPlace(r, outSlot)
-	if err != nil {
-		return err
-	}
-	f := p.newFold(c.Reducer.Kind, c.Formula.Type, c.Reducer.Parts())
-	noResults := p.empty && c.Kind != Total
-	p.empty = p.empty || r.length == 0
-	term := p.checked(p.lower(c.Formula, r.terms))
-	p.empty = noResults
-	l := loop{out: outSlot, address: out, dims: r.dims, over: r.over, term: p.termOf(f, term), fold: f}
-	if c.Kind == Keyed {
-		p.selectByKey(&l, r)
-	}
-	result := p.resultOf(f, p.Var(l.fold.identity.Type, kernel.Acc), r.count)
-	if c.Accumulate {
-		result = p.combined(f, p.load(outSlot, out), result)
-	}
-	if c.Init != nil {
-		result = p.combined(f, p.lower(c.Init, scope{}), result)
-	}
-	if c.Arg.Absent() {
-		l.value = p.finish(r, result, outScope)
-		p.emit(l)
-		return nil
-	}
-
-	// Arg is a second reduction, over the positions of the terms that equal the first one's result.
-	arg, _, err := p.resultPlace(r, argSlot)
-	if err != nil {
-		return err
-	}
-	if c.Out.Absent() {
-		l.out, l.address = p.temporary(c.Formula.Type, r.dims)
-	}
-	best := p.load(l.out, l.address)
-	finished := p.finish(r, best, outScope)
-	l.value = result
-	p.emit(l)
-	p.emit(p.winnerLoop(r, term, best, arg))
-	if finished != best && !c.Out.Absent() {
-		p.emit(loop{out: outSlot, address: out, dims: r.dims, value: finished})
-	}
-	return nil
+// declaredReduction is the arguments that every public reduction has.
+type declaredReduction struct {
+	out, arg       Slot
+	formula, final *ir.Node
+	reducer        *ir.Reducer
 }
 
-func (r *Request) checkFinish() error {
-	switch {
-	case !r.Arg.Absent() && !r.Reducer.Kind.Selects():
-		return array.Errorf(array.ErrShape, "the option Arg needs the reducer Min or Max, not %s", r.Reducer.Kind)
-	case r.Out.Absent() && (r.Accumulate || r.Final != nil || r.Empty != nil && r.Empty.Op == ir.Const):
-		return array.Errorf(array.ErrShape, "the options Accumulate, Empty and Final need an output, and out is the zero View")
+// Reduction declares the output, the formula and the reducer, with the call's options. err is why there is no reducer.
+func (c *Call) Reduction(out *array.Array, t dtype.Type, f *ir.Node, r *ir.Reducer, err error) {
+	o := &c.Options
+	if err == nil {
+		err = o.Resolve(ReductionOptions, t)
 	}
-	return nil
+	if c.Fail(err); c.Failed() {
+		return
+	}
+	d := &c.declared
+	if d.formula, d.reducer, c.hasOptions = f, r, true; o.FinalOf != nil {
+		d.final = o.FinalOf(ir.NewPlaceholder(t, ir.Result))
+	}
+	if o.Arg.Absent() {
+		d.out = c.Output("out", out)
+	} else {
+		d.out = c.Optional("out", out, true)
+	}
+	d.arg = c.Optional("Arg", &o.Arg, true)
+	c.Choice(int(r.Kind)<<1 | int(bit(o.Accumulate)))
+	c.Formula(f)
+	c.Formula(o.Init)
+	c.Formula(o.Empty)
+	c.Formula(d.final)
+	for _, part := range r.Parts() {
+		c.Formula(part)
+	}
 }
 
-// reductionLoop finds the extents of the loop, from the formula and the output.
-func (p *planner) reductionLoop() (*reduction, error) {
-	c := p.call
-	result := &c.Out.Layout
-	if c.Out.Absent() {
-		result = &c.Arg.Layout
+// Reduction returns what [Call.Reduction] declared.
+func (b *Builder) Reduction() *Reduction {
+	d, o := &b.call.declared, &b.call.Options
+	return &Reduction{
+		Out: b.Place(d.out), Arg: b.Place(d.arg), Formula: d.formula, Reducer: d.reducer,
+		Init: o.Init, Empty: o.Empty, Accumulate: o.Accumulate, Final: d.final,
 	}
-	shape, err := p.shapes.Of(c.Formula, c.rank(result))
-	if err != nil {
-		return nil, err
-	}
-	if c.Kind == Total {
-		return p.totalLoop(shape)
-	}
-	axis, err := array.Axis(c.Axis, shape.Rank)
-	if err != nil {
-		return nil, fmt.Errorf("the formula is %s: %w", shape, err)
-	}
-	extents := slices.Clone(result.Extents())
-	if c.Kind == Lines && result.Rank == shape.Rank-1 {
-		extents = slices.Insert(extents, axis, 1)
-	}
-	fits := len(extents) == shape.Rank && (c.Kind != Lines || extents[axis] == 1)
-	for a := 0; fits && a < shape.Rank; a++ {
-		fits = a == axis || shape.Stretches(a) || shape.Extent[a] == extents[a]
-	}
-	if !fits {
-		return nil, array.Errorf(array.ErrShape, "out is %s but the formula is %s; they must agree on every axis but the reduced axis %d", result.Shape(), shape, axis)
-	}
-	r := &reduction{kept: p.enter(extents), axis: axis, over: []kernel.Var{kernel.Row}, length: shape.Extent[axis]}
-	r.dims = r.kept.vars()
-	if c.Kind == Keyed {
-		return r, p.enterKeys(r)
-	}
-	if c.Kind == Segments {
-		if shape.Extent[axis] == ir.Missing || shape.Extent[axis] == 1 && c.Formula.Op != ir.Rows {
-			r.length = array.MaxLen
-		}
-		err = p.enterSegments(r)
-	} else if r.count = p.known(dtype.Int64, r.length); r.length == ir.Missing {
-		err = ir.NoExtent(axis)
-	} else if axis > 0 {
-		p.feature |= kernel.SetOf(kernel.Row)
-	}
-	r.terms = r.kept.moved(axis, p.variable(kernel.Row, r.length), r.length)
-	return r, err
 }
 
-// rank returns the rank of a reduction's formula, which the output decides if the formula does not.
-func (r *Request) rank(result *array.Layout) int {
-	f := r.Formula
-	if r.Kind == Total {
-		return f.RankIn(f.MinRank)
+// Result is the place that has the extents of the result, and its role.
+func (r *Reduction) Result() (Place, string) {
+	if r.Out.Absent() {
+		return r.Arg, "Arg"
 	}
-	if r.Kind == Lines {
-		return RankOfLines(f, r.Axis, result)
+	return r.Out, "out"
+}
+
+// reducing is the loop of a Reduction.
+type reducing struct {
+	loop
+	terms    scope        // where the formula is evaluated
+	kept     scope        // the point of the result, with the formula's rank
+	axis     int          // or −1 for all
+	length   size.Size    // a bound on the number of terms
+	count    *kernel.Node // the number of terms
+	position *kernel.Node // of a term, as Arg gives it
+	rises    bool         // whether that rises along the loop
+	noResult bool
+}
+
+// ReduceAll reduces every axis.
+func (b *Builder) ReduceAll(r *Reduction) {
+	shape, err := b.Shapes.Of(r.Formula, r.Formula.RankIn(r.Formula.MinRank))
+	if b.Fail(err); b.Failed() {
+		return
 	}
-	return f.RankIn(result.Rank)
+	if axis := slices.Index(shape.Extent[:shape.Rank], ir.Missing); axis >= 0 {
+		b.Fail(ir.NoExtent(axis))
+		return
+	}
+	l := &reducing{terms: b.enter(shape.Size[:shape.Rank]), axis: -1}
+	l.over = l.terms.variables()
+	l.length = b.points(l.over)
+	l.count, l.position, l.rises = b.known(dtype.Int64, l.length), b.rowMajorPosition(l.terms), len(l.over) == 1
+	b.reduce(r, l)
+}
+
+// ReduceLines reduces one axis, which the output may keep or drop.
+func (b *Builder) ReduceLines(r *Reduction, axis int) {
+	result, _ := r.Result()
+	l, shape := b.enterResult(r, RankOfLines(r.Formula, axis, result), axis, true)
+	if b.Failed() {
+		return
+	}
+	if l.length == size.MinusOne {
+		b.Fail(ir.NoExtent(l.axis))
+		return
+	}
+	l.count = b.known(dtype.Int64, l.length)
+	b.enterRows(r, l, b.coordinate(rowVar, l.length, l.axis > 0 && shape.Rank > 1))
+	b.reduce(r, l)
 }
 
 // RankOfLines returns the rank of f when it is reduced along axis into result, which may keep or drop the axis.
-func RankOfLines(f *ir.Node, axis int, result *array.Layout) int {
+func RankOfLines(f *ir.Node, axis int, result Place) int {
 	axis, err := array.Axis(axis, result.Rank)
-	if kept := err == nil && result.Extent[axis] == 1 && result.Rank >= f.MinRank; kept {
+	if kept := err == nil && result.Extent[axis] == size.One && result.Rank >= f.MinRank; kept {
 		return f.RankIn(result.Rank)
 	}
 	return f.RankIn(min(result.Rank+1, array.MaxRank))
 }
 
-func (p *planner) totalLoop(shape ir.Shape) (*reduction, error) {
-	extents := shape.Extent[:shape.Rank]
-	if axis := slices.Index(extents, ir.Missing); axis >= 0 {
-		return nil, ir.NoExtent(axis)
+// enterResult checks that the output fits the formula, and returns a loop over its points.
+// Along the axis it has one point for each line, or else any number.
+func (b *Builder) enterResult(r *Reduction, rank, axis int, lines bool) (*reducing, ir.Shape) {
+	result, role := r.Result()
+	shape, err := b.Shapes.Of(r.Formula, rank)
+	if b.Fail(err); b.Failed() {
+		return nil, shape
 	}
-	r := &reduction{terms: p.enter(extents)}
-	r.over = r.terms.vars()
-	r.length, _ = p.points(r.over)
-	r.count = p.known(dtype.Int64, r.length)
-	return r, nil
-}
-
-// enterSegments checks the offsets, and makes the reduced axis of the result count segments.
-func (p *planner) enterSegments(r *reduction) error {
-	c := p.call
-	count := r.kept.extents[r.axis]
-	if c.Formula.IsMessage() && c.Offsets.Extent[0] != count+1 {
-		return array.Errorf(array.ErrShape, "out has %d rows but the graph has %d destinations; they must agree", count, c.Offsets.Extent[0]-1)
+	if axis, err = array.Axis(axis, shape.Rank); err != nil {
+		b.Fail(fmt.Errorf("the formula is %s: %w", shape, err))
+		return nil, shape
 	}
-	if c.Offsets.Rank != 1 || c.Offsets.Extent[0] != count+1 {
-		return array.Errorf(array.ErrShape, "offsets is %s but out has %d segments; it must be a vector of one more", c.Offsets.Shape(), count)
+	extents, dropped := slices.Clone(result.Extents()), lines && result.Rank == shape.Rank-1
+	if dropped {
+		extents = slices.Insert(extents, axis, size.One)
 	}
-	offsets := p.place(offsetsSlot)
-	at := func(i *kernel.Node) *kernel.Node {
-		return p.load(offsets.slot, p.offset(&offsets.Layout, []*kernel.Node{i}))
+	if len(extents) != shape.Rank {
+		b.Refuse("%s is %s but what is reduced has rank %d; add an axis with Unsqueeze, or drop one with Reshape", role, b.Shape(result), shape.Rank)
+		return nil, shape
 	}
-	v := p.fresh(count + 1)
-	i, one := p.Var(dtype.Int64, v), p.Int(dtype.Int64, 1)
-	if !c.SoundOffsets {
-		defer func(empty bool) { p.empty = empty }(p.empty)
-		p.empty = false // there is always an offset
-		here, before := p.Cast(dtype.Int64, at(i)), p.Cast(dtype.Int64, at(p.Op(ir.Max, p.Op(ir.Sub, i, one), p.Int(dtype.Int64, 0))))
-		_, outside := p.clamp(here, r.length+1)
-		message := fmt.Sprintf("offset %%d at position %%d is outside [0, %d], or below the offset before it", r.length)
-		if r.length == array.MaxLen {
-			message = "offset %d at position %d is negative, too large, or below the offset before it"
+	for a, extent := range extents {
+		want := shape.Size[a]
+		if a == axis {
+			want = size.One
 		}
-		p.checked(p.guard(here, p.Op(ir.Or, outside, p.Op(ir.Less, here, before)), i, at(i), message))
+		if (a == axis && lines || a != axis && !shape.Stretches(a)) && !b.Sizes.Equal(want, extent) {
+			own := a - int(bit(dropped && a > axis))
+			because := "the reduced axis " + strconv.Itoa(axis) + " may be dropped, or kept with extent 1"
+			if a != axis {
+				because = shape.Describe(a)
+			}
+			b.Refuse("%s is %s but needs %s, as %s", role, b.Shape(result), ir.Count(b.Sizes.Value(want), own, result.Rank), because)
+			return nil, shape
+		}
 	}
-	if t := offsets.Type; t != dtype.Int32 && t != dtype.Int64 || !offsets.IsRowMajor() {
-		plain := p.vector(dtype.Int64, count+1)
-		p.emit(loop{out: plain.slot, address: i, dims: []kernel.Var{v}, value: p.Cast(dtype.Int64, at(i))})
-		offsets = plain
-	}
-	segment := r.kept.coords[r.axis]
-	r.count = p.Op(ir.Sub, p.Cast(dtype.Int64, at(p.Op(ir.Add, segment, one))), p.Cast(dtype.Int64, at(segment)))
-	r.kept.bindings[ir.Segment] = segment
-	p.segments = &segments{variable: kernel.Var(r.axis), offsets: offsets, bounded: r.length < array.MaxLen}
-	p.feature &^= kernel.SetOf(p.segments.variable)
-	return nil
+	l := &reducing{kept: b.enter(extents), axis: axis, length: shape.Size[axis]}
+	l.dims, l.noResult, b.rowAxis = l.kept.variables(), b.empty, axis
+	return l, shape
 }
 
-// resultPlace returns the offset of the result in out or Arg, and the scope that has that array's own axes.
-func (p *planner) resultPlace(r *reduction, slot int) (*kernel.Node, scope, error) {
-	l, s := &p.layouts[slot], r.kept
+// enterRows makes the terms of l run along its axis.
+func (b *Builder) enterRows(r *Reduction, l *reducing, row *kernel.Node) {
+	l.terms, l.position, l.rises = l.kept.moved(l.axis, row, b.Sizes.Canonical(l.length)), row, true
+	if row.Op == ir.Var {
+		l.over = []*kernel.Node{row}
+	}
+	if f := r.Formula; f.Op == ir.Rows && !r.Arg.Absent() { // whose order is stable, within the segments that come with it
+		l.position, l.rises = b.lower(f.Args[1], l.terms.vector(l.axis)), b.segments != nil && b.segments.sound
+	}
+}
+
+func (b *Builder) checkOptions(r *Reduction) {
 	switch {
-	case l.Type == 0:
-		return nil, s, nil
-	case p.call.Kind == Total:
-		if l.Len() != 1 {
-			return nil, s, array.Errorf(array.ErrShape, "%s is %s, and must hold one element", role(slot), l.Shape())
+	case !r.Arg.Absent() && !r.Reducer.Kind.Selects():
+		b.Refuse("the option Arg needs the reducer Min or Max, not %s", r.Reducer.Kind)
+	case r.Out.Absent() && (r.Accumulate || r.Final != nil || r.Empty != nil && r.Empty.Op == ir.Const):
+		b.Refuse("the options Accumulate, Empty and Final need an output, and out is the zero View")
+	}
+}
+
+// reduce adds the accumulators and the stores to a loop, and emits it.
+func (b *Builder) reduce(r *Reduction, l *reducing) {
+	b.checkOptions(r)
+	at := b.pointOf(r, l)
+	if b.Failed() {
+		return
+	}
+	k, f := &b.nodes, b.newFold(r.Reducer.Kind, r.Formula.Type, r.Reducer.Parts())
+	b.empty = l.noResult || l.length == size.Zero
+	term := b.checked(b.lower(r.Formula, l.terms))
+	b.empty = l.noResult
+
+	l.accumulators = []kernel.Accumulator{f.of(b.termOf(f, term))}
+	if l.key != nil {
+		l.accumulators[0] = b.keyedSum(l, f, term)
+	}
+	total := k.Var(l.accumulators[0].Identity.Type, kernel.Acc)
+	var beside []store
+	if !r.Shift.Absent() {
+		shift := k.Op(ir.Where, k.Op(ir.Equal, total, k.Literal(f.t, f.t.Lowest())), k.Int(f.t, 0), total)
+		l.accumulators, total, beside = b.exponentials(term), b.sumOfExponentials(shift), []store{b.storeAt(r.Shift, at.coords[:], shift)}
+	}
+	result := b.resultOf(f, total, l.count)
+	if r.Accumulate {
+		result = b.combined(f, b.load(r.Out, at.coords[:]), result)
+	}
+	if r.Init != nil {
+		result = b.combined(f, b.lower(r.Init, scope{}), result)
+	}
+	if !r.Arg.Absent() {
+		beside = []store{b.storeAt(r.Arg, at.coords[:], b.addWinner(r, l, result))}
+	}
+	if r.Settle != nil {
+		result = b.settled(r, l, result)
+	}
+	if !r.Out.Absent() {
+		l.stores = []store{b.storeAt(r.Out, at.coords[:], b.finish(r, l, result, at))}
+	}
+	l.stores = append(l.stores, beside...)
+	b.write(l.loop)
+}
+
+// pointOf returns the scope that has the result's own axes.
+func (b *Builder) pointOf(r *Reduction, l *reducing) scope {
+	s := l.kept
+	result, role := r.Result()
+	switch {
+	case l.axis < 0:
+		if slices.ContainsFunc(result.Extents(), func(extent size.Size) bool { return extent != size.One }) {
+			b.Refuse("%s is %s, and must hold one element", role, b.Shape(result))
 		}
-		s.rank, s.extents = l.Rank, l.Extent
-		for axis := range l.Rank {
-			s.coords[axis] = p.Int(dtype.Int64, 0)
+		s.rank, s.extents = result.Rank, result.Extent
+		for axis := range s.rank {
+			s.coords[axis] = b.nodes.Int(dtype.Int64, 0)
 		}
-	case p.call.Kind == Lines && l.Rank == s.rank-1:
-		_ = slices.Delete(s.coords[:], r.axis, r.axis+1)
-		_ = slices.Delete(s.extents[:], r.axis, r.axis+1)
+	case result.Rank == s.rank-1:
+		_ = slices.Delete(s.coords[:], l.axis, l.axis+1)
+		_ = slices.Delete(s.extents[:], l.axis, l.axis+1)
 		s.rank--
 	}
-	if !slices.Equal(l.Extents(), s.extents[:s.rank]) {
-		return nil, s, array.Errorf(array.ErrShape, "%s is %s but out is %s; they must agree", role(slot), l.Shape(), p.layouts[outSlot].Shape())
+	if !r.Arg.Absent() && !slices.EqualFunc(r.Arg.Extents(), result.Extents(), b.Sizes.Equal) {
+		b.Refuse("Arg is %s but out is %s; they must agree", b.Shape(r.Arg), b.Shape(result))
 	}
-	return p.offset(l, s.coords[:]), s, nil
+	return s
 }
 
-// finish applies Root, Empty and Final.
-func (p *planner) finish(r *reduction, result *kernel.Node, s scope) *kernel.Node {
-	c := p.call
-	if c.Root {
-		result = p.Op(ir.Sqrt, result)
+// shortLine is the most terms that one lane may go over again, on a device that cannot share them among lanes.
+const shortLine = 1024
+
+// settled applies Settle, which may go over the line again. If that is long, the total is stored first,
+// so that the second pass can be a kernel of its own.
+func (b *Builder) settled(r *Reduction, l *reducing, total *kernel.Node) *kernel.Node {
+	longest := shortLine
+	if b.traits.NestsLoops {
+		longest = longestLoop
 	}
-	zeroAnyway := c.Empty != nil && c.Empty.Op == ir.Literal && (c.Reducer.Kind == ir.Sum || c.Reducer.Kind == ir.Mean)
-	if c.Empty != nil && c.Init == nil && !c.Accumulate && !zeroAnyway {
-		result = p.Op(ir.Where, p.Op(ir.Equal, r.count, p.Int(dtype.Int64, 0)), p.lower(c.Empty, scope{}), result)
+	if !b.Sizes.AtMost(l.length, longest) {
+		var s store
+		s, total = b.spill(total, l.dims)
+		l.stores = []store{s}
+		b.emit(l.loop)
+		l.loop = loop{dims: l.dims}
 	}
-	if c.Final == nil {
+	s := l.kept
+	s.bindings[ir.Total] = total
+	return b.lower(r.Settle, s)
+}
+
+// finish applies Empty and Final.
+func (b *Builder) finish(r *Reduction, l *reducing, result *kernel.Node, s scope) *kernel.Node {
+	k := &b.nodes
+	zeroAnyway := r.Empty != nil && r.Empty.Op == ir.Literal && (r.Reducer.Kind == ir.Sum || r.Reducer.Kind == ir.Mean)
+	mayBeEmpty := b.segments != nil || l.length == size.Zero
+	if r.Empty != nil && r.Init == nil && !r.Accumulate && !zeroAnyway && mayBeEmpty {
+		result = k.Op(ir.Where, k.Op(ir.Equal, l.count, k.Int(dtype.Int64, 0)), b.lower(r.Empty, scope{}), result)
+	}
+	if r.Final == nil {
 		return result
 	}
-	p.fail(p.shapes.Fit("the formula of Final", c.Final, "out", s.extents[:s.rank]))
+	b.Fail(b.Shapes.Fit("the formula of Final", r.Final, "out", s.extents[:s.rank]...))
 	s.bindings[ir.Result] = result
-	return p.checked(p.lower(c.Final, s))
+	return b.checked(b.lower(r.Final, s))
 }
 
-// winnerLoop finds the lowest position at which term is best, or −1.
-func (p *planner) winnerLoop(r *reduction, term, best, address *kernel.Node) loop {
-	c := p.call
-	position := r.terms.coords[r.axis]
-	if c.Kind == Total {
-		position = p.rowMajorPosition(r.terms)
-	} else if f := c.Formula; f.Op == ir.Rows {
-		position = p.lower(f.Args[1], r.terms.vector(r.axis))
-	}
-	if r.length < array.MaxLen && uint64(r.length) > c.Arg.Type.Highest()+1 {
-		p.fail(array.Errorf(array.ErrShape, "Arg is of %s, which cannot hold %d positions", c.Arg.Type, r.length))
+// addWinner adds the accumulator of the lowest position at which the term is best. It returns that position,
+// or −1 unless the term is as good as the result.
+func (b *Builder) addWinner(r *Reduction, l *reducing, result *kernel.Node) *kernel.Node {
+	k, best := &b.nodes, &l.accumulators[0]
+	bounded := b.segments == nil || b.segments.bounded
+	if bounded && r.Arg.Type != dtype.Int64 && !b.Sizes.AtMost(l.length, int(r.Arg.Type.Highest())+1) {
+		b.Refuse("Arg is of %s, which cannot hold %d positions", r.Arg.Type, b.Sizes.Value(l.length))
 	}
 	// As an unsigned number −1 is the identity of Min. Narrow positions keep 32-bit vectors full.
-	t := dtype.Uint64
-	if uint64(r.length) <= dtype.Int32.Highest() {
+	t, valueType := dtype.Uint64, best.Term.Type
+	if b.Sizes.AtMost(l.length, math.MaxInt32) {
 		t = dtype.Uint32
 	}
-	wins := p.Op(ir.Equal, term, best)
-	if term.Type.IsFloat() {
-		wins = p.Op(ir.Or, wins, p.Op(ir.NotEqual, term, term))
+	none := k.Int(t, -1)
+	value, other := k.Part(valueType, kernel.Left, 0), k.Part(valueType, kernel.Right, 0)
+	position, otherPosition := k.Part(t, kernel.Left, 1), k.Part(t, kernel.Right, 1)
+	ifWins := func(x, winner, position *kernel.Node) *kernel.Node {
+		wins := k.Op(ir.Equal, x, winner)
+		if valueType.IsFloat() {
+			wins = k.Op(ir.Or, wins, k.Op(ir.NotEqual, x, x))
+		}
+		return k.Op(ir.Where, wins, position, none)
 	}
-	lowest := p.newFold(ir.Minimum, t, nil)
-	return loop{
-		out: argSlot, address: address, dims: r.dims, over: r.over, fold: lowest,
-		term:  p.Op(ir.Where, wins, p.Cast(t, position), lowest.identity),
-		value: p.Cast(c.Arg.Type.Arithmetic(), p.Cast(dtype.Signed(t.Size()), p.Var(t, kernel.Acc))),
+	winner := kernel.Accumulator{
+		Term: k.Cast(t, l.position), Identity: none,
+		Combine: k.Op(ir.Min, ifWins(value, best.Combine, position), ifWins(other, best.Combine, otherPosition)),
 	}
+	if l.rises { // then a later term wins only if it is better, or the first
+		stays := k.Op(ir.LessEqual, value, other)
+		if r.Reducer.Kind == ir.Maximum {
+			stays = k.Op(ir.LessEqual, other, value)
+		}
+		if valueType.IsFloat() {
+			stays = k.Op(ir.Or, stays, k.Op(ir.NotEqual, value, value))
+		}
+		stays = k.Op(ir.And, stays, k.Op(ir.NotEqual, position, none))
+		best.Step, winner.Step = k.Op(ir.Where, stays, value, other), k.Op(ir.Where, stays, position, otherPosition)
+	}
+	l.accumulators = append(l.accumulators, winner)
+	found := k.Part(t, kernel.Acc, 1)
+	if r.Accumulate || r.Init != nil {
+		found = ifWins(k.Var(valueType, kernel.Acc), result, found)
+	}
+	return k.Cast(r.Arg.Type.Arithmetic(), k.Cast(dtype.Signed(t.Size()), found))
 }

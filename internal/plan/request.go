@@ -1,8 +1,3 @@
-// Package plan turns a call of a primitive into kernels, once for every back end.
-//
-// A Request is checked and lowered to scalar arithmetic on loop variables. Index checks, inner
-// reductions and Arg become kernels of their own, axes that run on in memory are merged, and the
-// resulting steps are cached under everything but addresses and constants.
 package plan
 
 import (
@@ -11,59 +6,73 @@ import (
 	"github.com/skiff/skiff/internal/ir"
 )
 
-// Kind is the loop that a request puts around its formula.
-type Kind uint8
+// These run one loop, for operators that need no recipe of their own. Their errors name no operator.
 
-// The loops.
-const (
-	Map      Kind = iota
-	Total         // reduces every axis
-	Lines         // reduces Axis
-	Segments      // reduces runs of positions along Axis
-	Keyed         // sums the positions along Axis that share a key; see SumsByKey
-	Verify        // only checks the indices of a formula
+var (
+	mapRecipe      = NewRecipe("Map")
+	scatterRecipe  = NewRecipe("Scatter")
+	checkRecipe    = NewRecipe("Check")
+	rangeRecipe    = NewRecipe("CheckRange")
+	totalRecipe    = NewRecipe("MapReduce")
+	linesRecipe    = NewRecipe("Reduce")
+	segmentsRecipe = NewRecipe("ReduceSegments")
 )
 
-// Request is one call of a primitive.
-type Request struct {
-	Kind    Kind
-	Out     array.Array
-	Formula *ir.Node
-	// Scatter, in a Map, is a vector of distinct rows of Out, one for each row of the formula.
-	Scatter *ir.Node
-	Axis    int
-	Reducer *ir.Reducer
-	Offsets array.Array // of Segments, or the keys of Keyed
-	Finish
-}
-
-// Finish is what a reduction does around its terms: out = final(init ⊕ out ⊕ terms).
-type Finish struct {
-	Init, Empty *ir.Node // constants of the formula's type, or nil
-	Final       *ir.Node // a formula of ir.Result, or nil
-	Arg         array.Array
-	Accumulate  bool
-	Root        bool // takes the square root before Empty and Final
-	// SoundOffsets promises offsets that rise from 0 to the number of rows.
-	SoundOffsets bool
-}
-
 // Assign evaluates f into out.
-func Assign(h *engine.Handle, out array.Array, f *ir.Node) error {
-	return Run(h, &Request{Kind: Map, Out: out, Formula: f})
+func Assign(h *engine.Handle, out array.Array, f *ir.Node) error { return Begin(h, "").Map(&out, f) }
+
+// Map ends the call as an evaluation of f into out.
+func (c *Call) Map(out *array.Array, f *ir.Node) error {
+	slot := c.Output("out", out)
+	c.Formula(f)
+	return c.Run(mapRecipe, func(b *Builder) { b.Map(Assignment{b.Place(slot), f}) })
 }
 
 // Scatter evaluates row i of f into row rows[i] of out. The rows must be distinct.
 func Scatter(h *engine.Handle, out array.Array, rows, f *ir.Node) error {
-	return Run(h, &Request{Kind: Map, Out: out, Formula: f, Scatter: rows})
+	c := Begin(h, "")
+	slot := c.Output("out", &out)
+	c.Formula(rows)
+	c.Formula(f)
+	return c.Run(scatterRecipe, func(b *Builder) { b.Scatter(b.Place(slot), rows, f) })
 }
 
 // Check raises the index errors of f, which must have all its extents.
-func Check(h *engine.Handle, f *ir.Node) error { return Run(h, &Request{Kind: Verify, Formula: f}) }
+func Check(h *engine.Handle, f *ir.Node) error {
+	c := Begin(h, "")
+	c.Formula(f)
+	return c.Run(checkRecipe, func(b *Builder) { b.Verify(f) })
+}
 
-// ByKey returns a request, less its output and reducer, that reduces the positions of f along axis that share
-// a key. offsets and order are those of indices.Group.
-func ByKey(f *ir.Node, axis int, offsets, order array.Array) *Request {
-	rows := ir.NewRows(f, axis, order.Len(), ir.Leaf(order, order.Len()), &ir.Bindings{})
-	return &Request{Kind: Segments, Axis: axis, Formula: rows, Offsets: offsets, Finish: Finish{SoundOffsets: true}}
+// CheckRange raises ErrIndex unless every element of a vector lies in [0, limit). The noun says what an element is.
+func CheckRange(h *engine.Handle, noun string, x array.Array, limit int) error {
+	c := Begin(h, "")
+	slot, count := c.Input(noun, &x), c.Count(limit)
+	c.Text(noun)
+	return c.Run(rangeRecipe, func(b *Builder) { b.CheckRange(noun, b.Place(slot), count) })
+}
+
+// Reducing starts a reduction without options.
+func Reducing(h *engine.Handle, out array.Array, f *ir.Node, r *ir.Reducer) *Call {
+	c := Begin(h, "")
+	c.Reduction(&out, f.Type, f, r, nil)
+	return c
+}
+
+// All ends a call that has declared a Reduction, as one of every axis.
+func (c *Call) All() error {
+	return c.Run(totalRecipe, func(b *Builder) { b.ReduceAll(b.Reduction()) })
+}
+
+// Lines ends it as one along an axis.
+func (c *Call) Lines(axis int) error {
+	c.Choice(axis)
+	return c.Run(linesRecipe, func(b *Builder) { b.ReduceLines(b.Reduction(), axis) })
+}
+
+// Segments ends it as one of runs along an axis.
+func (c *Call) Segments(axis int, offsets *array.Array, sound bool) error {
+	slot := c.Input("offsets", offsets)
+	c.Choice(axis<<1 | int(bit(sound)))
+	return c.Run(segmentsRecipe, func(b *Builder) { b.ReduceSegments(b.Reduction(), axis, b.Place(slot), sound) })
 }

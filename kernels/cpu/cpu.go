@@ -11,7 +11,6 @@ import (
 	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
-	"github.com/skiff/skiff/kernels/cpu/internal/portable"
 	"github.com/skiff/skiff/kernels/cpu/internal/schedule"
 )
 
@@ -53,17 +52,9 @@ func (*host) Space() string { return "" }
 
 func (*host) Capacity() int64 { return memory.Capacity() }
 
-func (h *host) Prepare(k *kernel.Kernel) (_ device.Program, err error) {
-	defer device.Contain(&err)
-	program, err := h.scheduler.Prepare(k)
-	if err != nil {
-		return nil, array.Errorf(array.ErrDevice, "compiling a kernel for %s: %w", h.path, err)
-	}
-	return program, nil
-}
+func (h *host) Prepare(k *kernel.Kernel) device.Program { return h.scheduler.Prepare(k) }
 
-// The portable path evaluates a tile of rows at once, and so cannot add them one after another.
-func (h *host) TakesShortcuts() bool { return h.path != portable.Compiler{}.Name() }
+func (h *host) Traits() device.Traits { return h.scheduler.Traits() }
 
 func (h *host) Kernels() (compiled, cached int) { return h.scheduler.Routines.Counts() }
 

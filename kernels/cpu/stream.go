@@ -59,8 +59,12 @@ func (*stream) Download(host []byte, src array.Pointer) error {
 	return nil
 }
 
-func (*stream) Launch(p device.Program, operands []array.Pointer, params []uint64) error {
-	p.(*schedule.Program).Run(operands, params)
+func (*stream) Launch(p device.Program, args *device.Launch) error {
+	return p.(*schedule.Program).Run(args)
+}
+
+func (*stream) GroupRuns(offsets, order, keys array.Array, keyValues int) error {
+	group.Runs(offsets, order, keys, keyValues)
 	return nil
 }
 
@@ -74,7 +78,7 @@ func (s *stream) SegmentIDs(ids, offsets array.Array) error {
 }
 
 func (s *stream) Gemm(p device.Product) error {
-	schedule.ReportProduct(&p)
+	p.ReportAccesses()
 	return s.multiplier.Run(&p)
 }
 

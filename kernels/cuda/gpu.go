@@ -15,13 +15,14 @@ import (
 	"github.com/skiff/skiff/kernels/cuda/internal/program"
 )
 
-// gpu is a device.Device, and the program.Compiler of its kernels.
+// gpu is a device.Device.
 type gpu struct {
 	about       libcuda.GPU
 	name, space string
 
 	scope  driver.Scope
-	leave  func() error // lets go of the context
+	calls  driver.Driver // for use within scope
+	leave  func() error  // lets go of the context
 	pool   driver.Pool
 	spares spares
 
@@ -40,12 +41,12 @@ func (g *gpu) Capacity() int64 { return g.about.Bytes }
 
 func (g *gpu) Kernels() (compiled, cached int) { return g.kernels.Counts() }
 
-func (*gpu) TakesShortcuts() bool { return false }
+func (*gpu) Traits() device.Traits { return device.Traits{SharedRow: program.SharedRow} }
 
-func (g *gpu) Prepare(k *kernel.Kernel) (device.Program, error) { return program.Prepare(g, k) }
+func (*gpu) Prepare(k *kernel.Kernel) device.Program { return program.Prepare(k) }
 
-// Compile looks in memory, then on disk, and only then runs NVRTC.
-func (g *gpu) Compile(source string) (program.Function, error) {
+// compile looks in memory, then on disk, and only then runs NVRTC.
+func (g *gpu) compile(source string) (program.Function, error) {
 	key := unsafe.Slice(unsafe.StringData(source), len(source)) // the cache only reads it
 	return g.kernels.Get(key, func() (*function, error) {
 		cubin, err := g.disk.Get(g.compiler.Identity()+source, func() ([]byte, error) { return g.compiler.Compile(source) })

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skiff/skiff/internal/device"
+	"github.com/skiff/skiff/internal/driver"
 	"github.com/skiff/skiff/internal/emulator"
 	"github.com/skiff/skiff/kernels/cuda/internal/program"
 )
@@ -28,7 +29,7 @@ func TestUnreachableModulesAreUnloadedBehindTheirLaunches(t *testing.T) {
 	defer s.Free(counter, 1, device.Kept)
 	launch := func(f *function, err error) *function {
 		require.NoError(t, err)
-		require.NoError(t, s.queue.Launch(f, 1, 1, []uint64{counter.Device}))
+		require.NoError(t, s.do(func(driver.Driver) error { return s.queue.Launch(f, 1, 1, []uint64{counter.Device}) }))
 		return f
 	}
 

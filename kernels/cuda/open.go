@@ -87,7 +87,7 @@ func (g *gpu) enter(calls driver.Driver, callers driver.Stream) error {
 		return err
 	}
 	g.leave = func() error { return calls.ReleasePrimary(g.about.Device) }
-	g.scope = driver.NewScope(calls, primary)
+	g.calls, g.scope = calls, driver.NewScope(calls, primary)
 	if callers != 0 {
 		err = g.scope.Do(func(d driver.Driver) error {
 			context, err := d.ContextOf(callers)

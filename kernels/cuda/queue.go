@@ -11,7 +11,8 @@ import (
 	"github.com/skiff/skiff/kernels/cuda/internal/program"
 )
 
-// queue is a stream as a program sees it. It is used only within stream.do, which keeps the stream open.
+// queue is a stream as a program sees it. It is used only within stream.do, which keeps the stream open
+// and its context current.
 type queue struct {
 	gpu    *gpu
 	handle driver.Stream
@@ -20,7 +21,7 @@ type queue struct {
 // argumentTables holds lists of pointers to arguments, the form in which the driver takes them.
 var argumentTables = sync.Pool{New: func() any { return new([]unsafe.Pointer) }}
 
-func (q *queue) Compile(source string) (program.Function, error) { return q.gpu.Compile(source) }
+func (q *queue) Compile(source string) (program.Function, error) { return q.gpu.compile(source) }
 
 func (q *queue) Launch(f program.Function, blocks, threads int, args []uint64) error {
 	table := argumentTables.Get().(*[]unsafe.Pointer)
@@ -30,25 +31,19 @@ func (q *queue) Launch(f program.Function, blocks, threads int, args []uint64) e
 		*table = append(*table, unsafe.Pointer(&args[i]))
 	}
 	defer runtime.KeepAlive(f)
-	return q.gpu.scope.Do(func(d driver.Driver) error {
-		return d.Launch(f.(*function).handle, blocks, threads, *table, q.handle)
-	})
+	return q.gpu.calls.Launch(f.(*function).handle, blocks, threads, *table, q.handle)
 }
 
-func (q *queue) Borrow(bytes int) (address uint64, err error) {
+func (q *queue) Borrow(bytes int) (uint64, error) {
+	d := q.gpu.calls
 	bytes = max(bytes, 1)
-	err = q.gpu.scope.Do(func(d driver.Driver) error {
-		address, err = d.Alloc(q.gpu.pool, bytes, q.handle)
-		if !errors.Is(err, array.ErrMemory) {
-			return err
-		}
+	address, err := d.Alloc(q.gpu.pool, bytes, q.handle)
+	if errors.Is(err, array.ErrMemory) {
 		// The pool cannot hand out what other streams have freed until they get that far.
-		if err := d.SyncContext(); err != nil {
-			return err
+		if err = d.SyncContext(); err == nil {
+			address, err = d.Alloc(q.gpu.pool, bytes, q.handle)
 		}
-		address, err = d.Alloc(q.gpu.pool, bytes, q.handle)
-		return err
-	})
+	}
 	if errors.Is(err, array.ErrMemory) {
 		err = array.Errorf(array.ErrMemory, "%s has no room for %d more bytes; it has %d in all", q.gpu.space, bytes, q.gpu.about.Bytes)
 	}
@@ -56,6 +51,4 @@ func (q *queue) Borrow(bytes int) (address uint64, err error) {
 }
 
 // Return fails only where the context has, which the next wait reports.
-func (q *queue) Return(address uint64) {
-	_ = q.gpu.scope.Do(func(d driver.Driver) error { return d.Free(address, q.handle) })
-}
+func (q *queue) Return(address uint64) { _ = q.gpu.calls.Free(address, q.handle) }

@@ -57,12 +57,16 @@ func (s *stream) Free(p array.Pointer, _ int, _ device.Use) {
 	_ = s.do(func(d driver.Driver) error { return d.Free(p.Device, s.handle) })
 }
 
-func (s *stream) Launch(p device.Program, operands []array.Pointer, params []uint64) error {
-	return s.do(func(driver.Driver) error { return p.(*program.Program).Launch(&s.queue, operands, params) })
+func (s *stream) Launch(p device.Program, args *device.Launch) error {
+	return s.do(func(driver.Driver) error { return p.(*program.Program).Launch(&s.queue, args) })
 }
 
 func (s *stream) GroupByKey(offsets, order, keys array.Array) error {
 	return s.do(func(driver.Driver) error { return program.GroupByKey(&s.queue, offsets, order, keys) })
+}
+
+func (s *stream) GroupRuns(offsets, order, keys array.Array, keyValues int) error {
+	return s.do(func(driver.Driver) error { return program.GroupRuns(&s.queue, offsets, order, keys, keyValues) })
 }
 
 func (s *stream) SegmentIDs(ids, offsets array.Array) error {

@@ -52,14 +52,13 @@ func (c *call) pack(out Matrix, holds expr.Cond) {
 	if c.fail(ir.From(holds).Err); c.err != nil {
 		return
 	}
-	c.fail(ir.Shapes{}.Fit("the formula", ir.From(holds), "out", []int{out.Rows(), out.width}))
+	shapes := ir.NewShapes()
+	c.fail(shapes.Fit("the formula", ir.From(holds), "out", shapes.Sizes.Const(out.Rows()), shapes.Sizes.Const(out.width)))
 	starts := stored(c, expr.Index(0).Scale(wordBits).Min(expr.Const(int64(out.width))), WordsFor(out.width)+1)
 	place := expr.And(expr.Cast[uint64](expr.Iota(1, out.width)), literal[uint64](wordBits-1))
 	if c.err == nil {
-		c.err = plan.Run(c.scratch.Handle, &plan.Request{
-			Kind: plan.Segments, Axis: 1, Out: array.From(out.words), Offsets: array.From(starts), Finish: plan.Finish{SoundOffsets: true},
-			Formula: ir.From(expr.Where(holds, expr.ShiftLeft(literal[uint64](1), place), literal[uint64](0))), Reducer: ir.Sum.Reducer(),
-		})
+		set := expr.Where(holds, expr.ShiftLeft(literal[uint64](1), place), literal[uint64](0))
+		c.err = plan.Reducing(c.scratch.Handle, array.From(out.words), ir.From(set), ir.Sum.Reducer()).Segments(1, array.At(&starts), true)
 	}
 }
 

@@ -89,7 +89,7 @@ EMULATOR_INLINE unsigned __match_any_sync(unsigned mask, T value) {
 EMULATOR_INLINE unsigned __ballot_sync(unsigned mask, int vote) {
   return emulator_warp(emulator::WarpOp::ballot, mask, vote != 0, 0);
 }
-EMULATOR_INLINE int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
+EMULATOR_INLINE int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 EMULATOR_INLINE void __syncwarp(unsigned mask = ~0u) { emulator_warp(emulator::WarpOp::sync, mask, 0, 0); }
 
 // Atomics on floats are left out, since their order would change a sum.
@@ -107,6 +107,7 @@ EMULATOR_UNCHECKED T atomicAdd(T* address, Value value) {
 
 EMULATOR_INLINE int __popc(unsigned x) { return __builtin_popcount(x); }
 EMULATOR_INLINE int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+EMULATOR_INLINE unsigned long long __umul64hi(unsigned long long x, unsigned long long y) { return __uint128_t(x) * y >> 64; }
 
 #define EMULATOR_REINTERPRET(name, From, To) \
   EMULATOR_INLINE To name(From x) { return __builtin_bit_cast(To, x); }

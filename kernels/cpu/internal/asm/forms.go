@@ -153,6 +153,7 @@ var vectorForms = [vectorOps]vectorForm{
 	VPSHUFB:      {"vpshufb", 0x00, p66 | map38 | src},
 	VPSHUFD:      {"vpshufd", 0x70, p66 | imm8},
 	VSHUFPS:      {"vshufps", 0xC6, src | imm8},
+	VPERMPS:      {"vpermps", 0x16, p66 | map38 | not16 | src},
 	VPERMQ_IMM:   {"vpermq", 0x00, p66 | map3A | w1 | not16 | imm8},
 	VPERM2F128:   {"vperm2f128", 0x06, p66 | map3A | vexOnly | not16 | src | imm8},
 	VSHUFF32X4:   {"vshuff32x4", 0x23, p66 | map3A | evexOnly | not16 | src | imm8},

@@ -33,7 +33,7 @@ func Rewriter(b *kernel.Builder, target Target, lane kernel.Var) func(*kernel.No
 		if IsOffsetArithmetic(&s) && (s.Args[0].Vars|s.Args[1].Vars)&varying == 0 {
 			return nil
 		}
-		if s.Type == dtype.Bool || s.Op == ir.Where {
+		if s.Type == dtype.Bool || s.Op == ir.Where || s.Op == ir.Rarely {
 			return e.condition(s).Node
 		}
 		return e.legalise(s).Node

@@ -16,6 +16,8 @@ func (e *expander) condition(s kernel.Spec) value {
 		return x.not()
 	case s.Op.IsComparison():
 		return x.apply(s.Op, y)
+	case s.Op == ir.Rarely:
+		return cast(x, dtype.Signed(y.Type.Size())).apply(ir.Rarely, y, z)
 	case s.Op != ir.Where:
 		x, y = sameSize(x, y)
 		return x.apply(s.Op, y)

@@ -21,7 +21,7 @@ func (x value) apply(op ir.Op, others ...value) value {
 	switch {
 	case op.IsComparison() || op == Unordered:
 		s.Type = dtype.Signed(x.Type.Size())
-	case op == ir.Where:
+	case op == ir.Where || op == ir.Rarely:
 		s.Type = others[0].Type
 	}
 	return x.e.legalise(s)

@@ -64,6 +64,9 @@ func lives(p *Program) []interval {
 		if i := slices.IndexFunc(loops, func(loop span) bool { return loop.first > life.first }); i >= 0 {
 			life.last = max(life.last, loops[i].last)
 		}
+		if p.Code[time/2].Cold {
+			return
+		}
 		if len(loops) > life.depth {
 			life.depth, life.uses = len(loops), 0
 		}

@@ -26,6 +26,7 @@ const (
 	ToGeneral         // the first lane
 	Splat             // the first lane, in every lane
 	Upper             // the lanes from Imm to 2·Imm, in the first lanes
+	Reverse           // the lanes in the opposite order
 
 	// These address the element of type From at Args[0] + Args[1]·size + Imm. Args[1] may be None.
 	// Args[2], unless it is None, is a mask of the lanes that take part. Args[3] is what to write.
@@ -42,6 +43,9 @@ const (
 	Fence  // orders Stream before later writes
 	Label  // the place that Target names
 	Branch // to Target, if Args[0] is to Args[1] or Imm as Cond says
+
+	// FirstPrivate is where the generator starts to number operations of its own.
+	FirstPrivate
 )
 
 // The addresses that Argument gives.
@@ -82,6 +86,7 @@ type Inst struct {
 	Index  dtype.Type
 	Lanes  uint8 // 0 if the result, or what is written, is in a general register
 	Cond   Cond
+	Cold   bool // it seldom runs, and so has no claim to a register
 }
 
 // Program is the body of a routine.

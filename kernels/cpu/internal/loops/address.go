@@ -9,9 +9,10 @@ import (
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
+	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// In a prepared formula, each Load and Param has become a node of lir.ReadSplat, Read or Gather.
+// In a prepared formula, each Load and Param has become a node of lir.ReadSplat, Read, Reverse or Gather.
 // Its arguments are a base and an index and then, if the lanes differ, laneNumber and perhaps the count of
 // the lanes that take part. Bits holds a displacement in bytes and the stored type.
 
@@ -28,12 +29,22 @@ func (g *generator) access(op ir.Op, t, stored dtype.Type, base, index *kernel.N
 // prepare makes a formula ready to evaluate in count lanes, or in all if that is nil.
 func (g *generator) prepare(n, count *kernel.Node) *kernel.Node {
 	if g.lowerings[count] == nil {
+		var prepared *kernel.Node
+		if count != nil {
+			prepared = g.prepare(count, nil)
+		}
 		g.lowerings[count] = g.b.Rewriter(func(s kernel.Spec) *kernel.Node {
 			switch {
 			case s.Op == ir.Param:
 				return g.fromFrame(lir.Words, s.Type, s.Bits)
+			case s.Op == ir.Loop && s.Args[1].Op == nest.Ranged:
+				s.Args[1], s.Bits = s.Args[1].Args[0], s.Bits|boundedLoop
+				return g.b.Make(s)
+			case s.Op == ir.Loop && nest.ClassOf(s.Args[1]).Bounded():
+				s.Bits |= boundedLoop
+				return g.b.Make(s)
 			case s.Op == ir.Load:
-				return g.lowerLoad(s, count)
+				return g.lowerLoad(s, prepared)
 			case s.Op == ir.Cast && s.Args[0].Type == dtype.Int64 && s.Type.Size() == 4 && !s.Type.IsFloat():
 				return g.b.Cast(s.Type, g.narrowed(s.Args[0]))
 			}
@@ -74,6 +85,8 @@ func (g *generator) lowerLoad(load kernel.Spec, count *kernel.Node) *kernel.Node
 		return g.access(lir.ReadSplat, load.Type, operand.Type, base, index, bytes)
 	case perLane.IsVar(laneNumber):
 		return g.access(lir.Read, load.Type, operand.Type, base, index, bytes, lanes, count)
+	case perLane.AccessAlong(laneNumber) == kernel.Reversed && perLane.Vars == lanes.Vars && count == nil && operand.Type.Size() >= 4:
+		return g.access(lir.Reverse, load.Type, operand.Type, base, index, bytes, lanes)
 	case operand.Small:
 		perLane = g.narrowed(perLane)
 	}
@@ -95,7 +108,7 @@ func (g *generator) summands(n *kernel.Node) (terms []*kernel.Node, constant int
 	}
 	terms, constant = g.summands(n.Args[0])
 	factor := n.Args[1]
-	if factor.Op == ir.Literal && factor.Bits <= Tile {
+	if factor.Op == ir.Literal && (factor.Bits <= Tile || factor.IsInt(-1)) {
 		constant *= int64(factor.Bits)
 	} else if constant != 0 {
 		terms, constant = append(terms, g.int(int(constant))), 0

@@ -16,6 +16,8 @@ type scope struct {
 	varying kernel.VarSet // the variables that differ between lanes
 	code    *[]lir.Inst
 	known   map[use]lir.Value
+	guarded bool // whether it may be skipped, so that nothing new is computed outside it
+	rereads bool // whether what has been loaded from the output is void in it
 }
 
 // binding gives a variable its value.
@@ -43,7 +45,7 @@ func (g *generator) with(vector bool, bound []binding, body func()) {
 	s := &scope{parent: g.scope, code: g.scope.code}
 	for _, b := range bound {
 		s.binds |= b.variable.Vars
-		s.remember(use{b.variable, inNatural}, b.value)
+		s.remember(use{node: b.variable, form: inNatural}, b.value)
 	}
 	if s.varying = g.scope.varying &^ s.binds; vector {
 		s.varying |= s.binds
@@ -57,10 +59,18 @@ func (g *generator) detached(body func(), counters ...binding) (code []lir.Inst)
 	s := &scope{parent: g.scope, varying: g.scope.varying, code: &code}
 	for _, c := range counters {
 		s.binds |= c.variable.Vars
-		s.remember(use{c.variable, inGeneral}, c.value)
+		s.remember(use{node: c.variable, form: inGeneral}, c.value)
 	}
 	g.enter(s, body)
 	return code
+}
+
+// guarded is detached for code that hoists nothing.
+func (g *generator) guarded(body func()) []lir.Inst {
+	return g.detached(func() {
+		g.scope.guarded = true
+		body()
+	})
 }
 
 // loop runs v on from position, by step, while it is below limit.
@@ -88,10 +98,10 @@ func (g *generator) unless(cond lir.Cond, x lir.Value, y int64, body func()) {
 	g.skipping(lir.Inst{Cond: cond, Args: args{x}, Imm: y}, g.detached(body))
 }
 
-// ifZero runs one of two bodies.
-func (g *generator) ifZero(x lir.Value, then, otherwise func()) {
-	first, second, end := g.detached(then), g.detached(otherwise), g.newLabel()
-	g.skipping(lir.Inst{Cond: lir.NotEqual, Args: args{x}}, first, []lir.Inst{{Op: lir.Branch, Target: end}})
+// either runs the first body if the condition of a branch holds, and otherwise the second.
+func (g *generator) either(branch lir.Inst, then, otherwise func()) {
+	second, first, end := g.detached(then), g.detached(otherwise), g.newLabel()
+	g.skipping(branch, first, []lir.Inst{{Op: lir.Branch, Target: end}})
 	g.emit(second...)
 	g.emit(lir.Inst{Op: lir.Label, Target: end})
 }
@@ -119,7 +129,12 @@ func (g *generator) move(dst, src lir.Value, t dtype.Type, lanes int) {
 	g.emit(lir.Inst{Op: lir.Move, Type: t, Lanes: uint8(lanes), Dst: dst, Args: args{src}})
 }
 
-func (g *generator) emit(code ...lir.Inst) { *g.scope.code = append(*g.scope.code, code...) }
+func (g *generator) emit(code ...lir.Inst) {
+	for _, in := range code {
+		in.Cold = in.Cold || g.cold
+		*g.scope.code = append(*g.scope.code, in)
+	}
+}
 
 // define emits an instruction, and returns its result.
 func (g *generator) define(in lir.Inst) lir.Value {

@@ -1,7 +1,7 @@
 package loops
 
 import (
-	"math/bits"
+	"slices"
 
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
@@ -10,143 +10,220 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// foldDown reduces the rows of a tile, with an accumulator for each slot.
-func (g *generator) foldDown(tile, ahead []slot) []lir.Value {
-	first, end := g.bounds(kernel.Row)
-	row, limit, accs := g.counter(first), g.general(end), g.reset(g.newValues(len(tile)))
-	rowsUpTo := func(stop lir.Value) {
-		g.loop(kernel.Row, row, stop, 1, func() { g.prefetch(ahead); g.accumulate(tile, accs) })
-	}
-	if !g.Reduction.Combine.Rounds() {
-		rowsUpTo(limit)
-		return accs
-	}
-	// Most segments are one block, and never touch the totals.
-	length, totals := g.general(g.b.Op(ir.Sub, end, first)), g.newValues(len(tile))
-	ifLong := func(body func()) { g.unless(lir.AtMost, length, nest.BlockLength, body) }
-	ifLong(func() { g.reset(totals) })
-	g.while(row, limit, func() {
-		rowsUpTo(g.blockEnd(row, limit, nest.BlockLength))
-		ifLong(func() {
-			for i := range accs {
-				g.merge(totals[i], accs[i])
-			}
-			g.reset(accs)
-		})
-	})
-	ifLong(func() {
-		for i := range accs {
-			g.move(accs[i], totals[i], g.Reduction.Identity.Type, g.lanes)
+// fold is the kernel's reduction, or a Loop.
+type fold struct {
+	kernel.Reduction
+	v          kernel.Var
+	first, end *kernel.Node // prepared
+	own        bool         // whether it is the kernel's, which alone prefetches
+}
+
+func (g *generator) ownFold() *fold {
+	f := &fold{Reduction: *g.Reduction, v: kernel.Row, own: true}
+	f.first, f.end = g.bounds(kernel.Row)
+	return f
+}
+
+// foldDown reduces the rows of a tile. Each slot has accumulators of its own.
+func (g *generator) foldDown(f *fold, tile, ahead []slot) [][]lir.Value {
+	accs := g.started(f, len(tile))
+	var identities []*kernel.Node
+	for range tile {
+		for _, a := range f.Accumulators {
+			identities = append(identities, g.prepare(a.Identity, nil))
 		}
-	})
+	}
+	g.inBlocks(f, f.Rounds(), slices.Concat(accs...), identities, true,
+		func() { g.prefetch(ahead); g.accumulate(f, tile, accs) },
+		func(totals []lir.Value) {
+			for i, own := range slices.Collect(slices.Chunk(totals, len(f.Accumulators))) {
+				g.merge(f, own, accs[i])
+			}
+		})
 	return accs
 }
 
-// acrossSums is the most accumulators of a fold along the lanes.
-const acrossSums = 4
-
-// foldAcross reduces one line whose rows lie along the lanes. The result is in the first lane.
-func (g *generator) foldAcross() lir.Value {
-	if g.unrolledRow() {
-		tile := g.tileOf(1, g.remainder)
-		accs := g.reset(g.newValues(min(len(tile), acrossSums/2))) // the next line fills the pipeline
-		g.accumulate(tile, accs)
-		return g.mergeLanes(g.mergeAll(accs), g.remainder)
+// inBlocks runs step for each value of a fold's variable. If that rounds and there are many, it has the accumulators
+// added to some totals after each block, and starts them again.
+func (g *generator) inBlocks(f *fold, rounds bool, accs []lir.Value, identities []*kernel.Node, vector bool, step func(), addTo func(totals []lir.Value)) {
+	position, limit := g.counter(f.first), g.general(f.end)
+	if !rounds {
+		g.loop(f.v, position, limit, 1, step)
+		return
 	}
-	first, end := g.bounds(kernel.Row)
-	slots := 1 << (bits.Len(uint(min(g.slots, acrossSums))) - 1)
-	row, width, totals := g.counter(first), slots*g.lanes, g.reset(g.newValues(1))
-	limit := g.general(g.b.Op(ir.Sub, end, g.int(width-1)))
-	g.while(row, limit, func() {
-		accs := g.reset(g.newValues(slots))
-		g.loop(kernel.Row, row, g.blockEnd(row, limit, nest.BlockLength*width), width, func() { g.accumulate(g.tileOf(1, width), accs) })
-		g.merge(totals[0], g.mergeAll(accs))
+	restart := func(values []lir.Value) {
+		for i, value := range values {
+			start, lanes := g.inLanes(identities[i], vector)
+			g.move(value, start, identities[i].Type, lanes)
+		}
+	}
+	// Most segments are one block, and never touch the totals.
+	length, totals := g.general(g.b.Op(ir.Sub, f.end, f.first)), g.newValues(len(accs))
+	ifLong := func(body func()) { g.unless(lir.AtMost, length, nest.BlockLength, body) }
+	ifLong(func() { restart(totals) })
+	g.while(position, limit, func() {
+		g.loop(f.v, position, g.blockEnd(position, limit, nest.BlockLength), 1, step)
+		ifLong(func() { addTo(totals); restart(accs) })
 	})
-	g.forEachVector(row, end, func(s slot) { g.accumulate([]slot{s}, totals) })
-	return g.mergeLanes(totals[0], g.lanes)
+	ifLong(func() {
+		for i, acc := range accs {
+			_, lanes := g.inLanes(identities[i], vector)
+			g.move(acc, totals[i], identities[i].Type, lanes)
+		}
+	})
 }
 
-// mergeAll combines a power of two of accumulators into the first.
-func (g *generator) mergeAll(accs []lir.Value) lir.Value {
+const (
+	// acrossSums is the most accumulators of one result in a fold along the lanes.
+	acrossSums = 4
+	// scalarRows is the length up to which a segment is folded faster in one lane than by a gather.
+	scalarRows = 7
+)
+
+// foldAcross reduces one line whose rows lie along the lanes. Each result is in the first lane.
+func (g *generator) foldAcross(f *fold) []lir.Value {
+	if g.unrolled() {
+		tile := g.rest(1, 0)
+		accs := g.started(f, min(len(tile), acrossSums/2)) // the next line fills the pipeline
+		g.accumulate(f, tile, accs)
+		return g.mergeLanes(f, g.mergeAll(f, accs), g.class.Most)
+	}
+	totals := g.started(f, 1)
+	if f.Segments == nil || len(g.folds) > 0 || kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) }, g.formulasOf(f.Accumulators)...) {
+		return g.foldLong(f, totals)
+	}
+	short := lir.Inst{Cond: lir.AtMost, Args: args{g.general(g.b.Op(ir.Sub, f.end, f.first))}, Imm: scalarRows}
+	g.either(short, func() {
+		g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
+			g.loop(f.v, g.counter(f.first), g.general(f.end), 1, func() { g.accumulate(f, []slot{{}}, totals) })
+		})
+	}, func() { g.foldLong(f, totals) })
+	return totals[0]
+}
+
+func (g *generator) foldLong(f *fold, totals [][]lir.Value) []lir.Value {
+	slots := powerOfTwo(min(g.slots, acrossSums))
+	row, width := g.counter(f.first), slots*g.lanes
+	limit := g.general(g.b.Op(ir.Add, f.end, g.int(1-width)))
+	g.while(row, limit, func() {
+		accs := g.started(f, slots)
+		g.loop(f.v, row, g.blockEnd(row, limit, nest.BlockLength*width), width, func() { g.accumulate(f, g.whole(width), accs) })
+		g.merge(f, totals[0], g.mergeAll(f, accs))
+	})
+	g.forEachVector(row, f.end, func(s slot) { g.accumulate(f, []slot{s}, totals) })
+	return g.mergeLanes(f, totals[0], g.lanes)
+}
+
+// mergeAll combines a power of two of sets of accumulators into the first.
+func (g *generator) mergeAll(f *fold, accs [][]lir.Value) []lir.Value {
 	for half := len(accs) / 2; half > 0; half /= 2 {
 		for i := range half {
-			g.merge(accs[i], accs[half+i])
+			g.merge(f, accs[i], accs[half+i])
 		}
 	}
 	return accs[0]
 }
 
-// mergeLanes combines the lanes of acc, of which only the first few may differ from the identity, into its first.
-func (g *generator) mergeLanes(acc lir.Value, used int) lir.Value {
+// mergeLanes combines the lanes of some accumulators, of which only the first few may differ from the identity, into their first.
+func (g *generator) mergeLanes(f *fold, accs []lir.Value, used int) []lir.Value {
 	for half := g.lanes / 2; half > 0; half /= 2 {
 		if half < used {
-			g.merge(acc, g.define(lir.Inst{Op: lir.Upper, Type: g.Reduction.Identity.Type, Lanes: uint8(g.lanes), Args: args{acc}, Imm: int64(half)}))
+			uppers := make([]lir.Value, len(accs))
+			for i, acc := range accs {
+				uppers[i] = g.upper(acc, f.Accumulators[i].Identity.Type, half)
+			}
+			g.merge(f, accs, uppers)
 		}
 	}
-	return acc
+	return accs
+}
+
+func (g *generator) upper(x lir.Value, t dtype.Type, half int) lir.Value {
+	return g.define(lir.Inst{Op: lir.Upper, Type: t, Lanes: uint8(g.lanes), Args: args{x}, Imm: int64(half)})
+}
+
+// any returns a general register that is 0 unless some lane of a prepared integer is not.
+func (g *generator) any(n *kernel.Node) lir.Value {
+	if !g.varies(n) {
+		return g.general(n)
+	}
+	x := g.vector(n)
+	for half := g.lanes / 2; half > 0; half /= 2 {
+		x = g.define(lir.Inst{Op: ir.Or, Type: n.Type, From: n.Type, Lanes: uint8(g.lanes), Args: args{x, g.upper(x, n.Type, half)}})
+	}
+	return g.define(lir.Inst{Op: lir.ToGeneral, Type: n.Type, Args: args{x}})
 }
 
 func (g *generator) blockEnd(row, limit lir.Value, length int) lir.Value {
 	return g.define(lir.Inst{Op: ir.Min, Args: args{g.define(lir.Inst{Op: ir.Add, Args: args{row}, Imm: int64(length)}), limit}})
 }
 
-// reset sets accumulators to the identity.
-func (g *generator) reset(accs []lir.Value) []lir.Value {
-	identity := g.prepare(g.Reduction.Identity, nil)
-	for _, acc := range accs {
-		g.move(acc, g.vector(identity), identity.Type, g.lanes)
+// started returns some sets of accumulators that hold the identity.
+func (g *generator) started(f *fold, sets int) [][]lir.Value {
+	accs := make([][]lir.Value, sets)
+	for i := range accs {
+		accs[i] = g.newValues(len(f.Accumulators))
+		for j, a := range f.Accumulators {
+			g.move(accs[i][j], g.vector(g.prepare(a.Identity, nil)), a.Identity.Type, g.lanes)
+		}
 	}
 	return accs
 }
 
-// accumulate adds the term of each slot to the accumulators, in turn.
-func (g *generator) accumulate(tile []slot, accs []lir.Value) {
-	r := g.Reduction
-	if g.across() {
+// accumulate adds the terms of each slot to the sets of accumulators, in turn.
+func (g *generator) accumulate(f *fold, tile []slot, accs [][]lir.Value) {
+	across := g.along == f.v
+	if across && f.own {
 		g.prefetch(tile)
 	}
+	steps := make([][]*kernel.Node, len(tile))
 	for i, s := range tile {
-		term := g.at(s, r.Term)
-		if g.across() && s.count != nil && (s.lane > 0 || !s.count.IsInt(1)) {
-			t := dtype.Signed(term.Type.Size())
-			term = g.b.Op(ir.Where, g.b.Op(ir.Less, g.b.Var(t, laneNumber), g.b.Cast(t, s.count)), term, r.Identity)
+		terms := f.Terms()
+		for j, term := range terms {
+			if terms[j] = g.at(s, term); across && s.count != nil {
+				t := dtype.Signed(term.Type.Size())
+				terms[j] = g.b.Op(ir.Where, g.b.Op(ir.Less, g.b.Var(t, laneNumber), g.b.Cast(t, s.count)), terms[j], f.Accumulators[j].Identity)
+			}
 		}
-		g.update(accs[i%len(accs)], lir.None, g.prepare(g.step(r.Combine, term), s.count), true)
+		for _, a := range f.Accumulators {
+			steps[i] = append(steps[i], g.prepare(g.b.Step(a.Stepping(), terms...), s.count))
+		}
+	}
+	g.jam(slices.Concat(steps...))
+	for i := range tile {
+		g.update(accs[i%len(accs)], nil, steps[i], true)
 	}
 }
 
-// step returns the combination of Left with a term.
-func (g *generator) step(combine, term *kernel.Node) *kernel.Node {
-	if combine.IsSum() && term.Op == ir.Mul && term.Type.IsFloat() {
-		return g.b.Op(ir.FMA, term.Args[0], term.Args[1], combine.Args[0])
+// merge combines one set of accumulators into another.
+func (g *generator) merge(f *fold, accs, others []lir.Value) {
+	next := make([]*kernel.Node, len(accs))
+	for i, a := range f.Accumulators {
+		next[i] = g.prepare(a.Combine, nil)
 	}
-	return g.b.Substitute(combine, kernel.Right, term)
+	g.update(accs, others, next, true)
 }
 
-// merge combines one accumulator into another.
-func (g *generator) merge(acc, other lir.Value) {
-	g.update(acc, other, g.prepare(g.Reduction.Combine, nil), true)
-}
-
-// update assigns to acc a formula that reads acc as Left, and other as Right.
-func (g *generator) update(acc, other lir.Value, next *kernel.Node, vector bool) {
-	bound := []binding{{g.b.Var(next.Type, kernel.Left), acc}, {g.b.Var(next.Type, kernel.Right), other}}
+// update assigns to each accumulator a formula that reads them as the parts of Left, and the others as those of Right.
+func (g *generator) update(accs, others []lir.Value, next []*kernel.Node, vector bool) {
+	var bound []binding
+	for v, values := range [...][]lir.Value{accs, others} {
+		for i, value := range values {
+			bound = append(bound, binding{g.b.Part(next[i].Type, kernel.Left+kernel.Var(v), i), value})
+		}
+	}
 	g.with(vector, bound, func() {
-		value, lanes := g.inLanes(next, vector)
-		if code := *g.scope.code; next.Vars.Has(kernel.Left) && next.Op != ir.Bitcast && len(code) > 0 && code[len(code)-1].Dst == value {
-			code[len(code)-1].Dst = acc // nothing else can have seen that value
-			return
+		values, lanes := make([]lir.Value, len(accs)), 0
+		for i, n := range next {
+			values[i], lanes = g.inLanes(n, vector)
 		}
-		g.move(acc, value, next.Type, lanes)
+		for i, n := range slices.Backward(next) {
+			code := *g.scope.code
+			if last := len(code) - 1; i == len(next)-1 && n.Vars.Has(kernel.Left) && n.Op != ir.Bitcast && last >= 0 && code[last].Dst == values[i] {
+				code[last].Dst = accs[i] // nothing else can have seen that value
+			} else {
+				g.move(accs[i], values[i], n.Type, lanes)
+			}
+		}
 	})
-}
-
-// innerLoop emits a fold inside a formula.
-func (g *generator) innerLoop(n *kernel.Node) lir.Value {
-	term, count, identity, combine := n.Args[0], n.Args[1], n.Args[2], n.Args[3]
-	acc, vector := g.newValue(), g.varies(n)
-	start, lanes := g.inLanes(identity, vector)
-	g.move(acc, start, n.Type, lanes)
-	g.loop(kernel.Var(n.Bits), g.counter(g.int(0)), g.general(count), 1, func() { g.update(acc, lir.None, g.step(combine, term), vector) })
-	return acc
 }

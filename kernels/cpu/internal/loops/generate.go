@@ -1,13 +1,23 @@
 // Package loops turns a loop nest into vector code for the ideal machine of package lir.
 //
-// One step of the innermost loop covers a tile: a few vectors, each called a slot. The formula of a
-// slot is the kernel's own with its variables moved, so unrolling, masking and prefetching are all
+// The words of this package:
+//
+//   - A lane is one element of a vector. The lanes run along one variable of the nest.
+//   - A tile is what one step of the innermost loop covers: a few vectors, each called a slot.
+//     With 16 lanes, a row of 40 is a tile of three slots, of which the last is masked to 8 lanes.
+//   - A fold goes down if each lane has a result of its own, and across if the lanes share one and are merged at the end.
+//   - To prepare a formula is to turn its loads into addresses, and its operations into those of a vector unit.
+//
+// The formula of a slot is the kernel's own with its variables moved, so unrolling, masking and prefetching are all
 // rewrites of formulas. Each node is then computed once, in the outermost loop that binds its variables.
 package loops
 
 import (
+	"fmt"
 	"math/bits"
+	"strings"
 
+	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/expand"
@@ -29,6 +39,8 @@ const (
 	maxSlots     = 8 // leaves a machine of 16 registers room to compute the terms
 	minLanes     = 4
 	segmentLanes = 8
+	// inOrderSlots is how many addresses are computed before the first store, where a loop has no lanes.
+	inOrderSlots = 4
 	// tileNodes bounds the nodes of all slots together, and so the size of a loop. No benchmark chose it.
 	tileNodes = 256
 
@@ -36,14 +48,22 @@ const (
 	laneNumber = kernel.LastLoop
 )
 
+// tiling is how vectors lie along a variable. A Loop that lays them along its own has its own.
+type tiling struct {
+	along  kernel.Var
+	class  kernel.Class // of that variable's extent
+	extent *kernel.Node // if that is bounded and not exact
+	lanes  int          // in a vector; 1 if none is used
+	slots  int          // in a whole tile
+}
+
 type generator struct {
-	nest.Nest
-	class
+	*nest.Nest
+	tiling
 	target Target
 	b      kernel.Builder
 
-	lanes     int // in a vector
-	slots     int // in a whole tile
+	folds     []*kernel.Node // the Loops that have lanes of their own
 	indirect  []nest.IndirectLoad
 	streamed  []*kernel.Node
 	scattered []nest.IndirectLoad
@@ -55,72 +75,146 @@ type generator struct {
 	program lir.Program
 	scope   *scope
 	streams bool // whether any store may bypass the cache
+	cold    bool // whether the code that is being emitted seldom runs
 }
 
-// Generate returns the code of n. It serves every nest of the same structure and Class.
-func Generate(n *nest.Nest, target Target) *lir.Program {
+// Generate returns the code of n, and a few words on its form.
+func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
+	own := *n
 	g := &generator{
-		Nest: *n, class: classOf(n), target: target, program: lir.Program{Values: 1},
+		Nest: &own, target: target, program: lir.Program{Values: 1},
 		lowerings: map[*kernel.Node]func(*kernel.Node) *kernel.Node{}, narrow: map[*kernel.Node]*kernel.Node{},
 	}
 	g.legalise = expand.Rewriter(&g.b, target, laneNumber)
-	g.Kernel = n.Rewrite(g.b.Rewriter(g.foldHeadStride))
-	g.chooseTile()
+	g.Kernel = n.Rewrite(g.b.Rewriter(func(kernel.Spec) *kernel.Node { return nil })) // into this builder
 	g.indirect, g.streamed, g.scattered = g.IndirectLoads(), g.StreamedLoads(), g.ScatteredLoads()
+	g.Kernel = g.Rewrite(g.hider(g.lane()))
+	g.tileNest()
+	form = g.form()
 
 	g.scope = &scope{code: &g.program.Code, varying: kernel.SetOf(laneNumber)}
 	g.forEachPoint(0)
 	if g.streams {
 		g.unless(lir.Equal, g.general(g.word(g.Streaming())), 0, func() { g.emit(lir.Inst{Op: lir.Fence}) })
 	}
-	return &g.program
+	return &g.program, form
+}
+
+func (g *generator) lane() kernel.Var {
+	if g.Scalar {
+		return nest.NoLane
+	}
+	return g.Lane
 }
 
 // across reports whether the lanes run along the reduced axis.
 func (g *generator) across() bool { return g.Lane == kernel.Row }
 
-// chooseTile gives a vector as many lanes as its widest values allow, and a tile as many slots as its size allows.
-func (g *generator) chooseTile() {
-	var roots []*kernel.Node
-	if r := g.Reduction; r != nil {
-		term := r.Term
-		if sharesReduction(&g.Nest) { // its lanes run along the row
-			term = g.b.Substitute(term, kernel.Row, g.variable(g.Lane))
+func (g *generator) tileNest() {
+	g.tiling = tiling{along: g.Lane, class: g.Class, lanes: 1, slots: 1}
+	if g.Scalar {
+		if g.InOrder() && len(g.folds) == 0 {
+			g.slots = inOrderSlots
 		}
-		roots = append(roots, term, r.Combine, g.b.Var(r.Identity.Type, kernel.Left))
+		return
+	}
+	if g.class.Bounded() { // then it is never cut, so its range ends at its extent
+		g.extent = g.b.Param(dtype.Int64, g.Range(g.Lane)+1)
+	}
+	var roots []*kernel.Node
+	accumulators := 1
+	if r := g.Reduction; r != nil {
+		roots, accumulators = g.formulasOf(r.Accumulators), len(r.Accumulators)
 	}
 	if !g.across() {
-		roots = append(roots, g.Value, g.destination(), g.b.Var(g.Value.Type, kernel.Acc))
+		for i, s := range g.Stores {
+			roots = append(roots, s.Value, g.destination(i), g.b.Var(s.Value.Type, kernel.Acc))
+		}
+		if g.When != nil {
+			roots = append(roots, g.When)
+		}
 	}
+	g.chooseTile(roots, g.across(), accumulators)
+	if g.across() && g.Reduction.Segments != nil && g.slots == 1 && len(g.scattered) > 0 {
+		g.lanes = min(g.lanes, segmentLanes) // most are short, and a gather's idle lanes cost as much as the others
+	}
+}
+
+func (g *generator) formulasOf(accumulators []kernel.Accumulator) (roots []*kernel.Node) {
+	for _, a := range accumulators {
+		roots = append(roots, a.Term, a.Stepping(), g.b.Var(a.Identity.Type, kernel.Left))
+	}
+	return roots
+}
+
+// chooseTile gives a vector as many lanes as the widest values of some formulas allow, and a tile as many slots as
+// their size allows. Every formula that is evaluated in these lanes must be among them.
+func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators int) {
+	g.lanes = minLanes // any number but 1 serves to find out what varies
 	for i, root := range roots {
 		roots[i] = g.prepare(g.at(slot{}, root), nil)
 	}
-	widest, size, gathers := 4, 1, false
+	widest, count, gathers := 4, 1, false
 	kernel.Walk(func(n *kernel.Node) {
-		if n.Vars&kernel.SetOf(laneNumber, kernel.Left, kernel.Right, kernel.Acc) != 0 {
-			widest, size, gathers = max(widest, n.Type.Size()), size+1, gathers || n.Op == lir.Gather || n.Op == ir.Loop
+		if n.Vars&kernel.SetOf(laneNumber, kernel.Left, kernel.Right, kernel.Acc) != 0 && n.Op != opFold {
+			widest, count, gathers = max(widest, n.Type.Size()), count+1, gathers || n.Op == lir.Gather
 		}
 	}, roots...)
 
 	g.lanes = g.target.VectorBytes() / widest
-	for g.narrowRow && g.lanes > minLanes && g.lanes/2 >= g.remainder {
+	for g.class.Bounded() && g.lanes > minLanes && g.lanes/2 >= g.class.Most {
 		g.lanes /= 2
 	}
-	if gathers && g.across() && g.Reduction.Segments != nil { // most are short, and a gather's idle lanes cost as much as the others
-		g.lanes = min(g.lanes, segmentLanes)
-	}
-	g.slots = 1 << (bits.Len(uint(min(max(tileNodes/size, 1), maxSlots))) - 1)
+	g.slots = powerOfTwo(min(max(tileNodes/count, 1), maxSlots/accumulators))
 	switch {
-	case gathers && g.across():
+	case gathers && across:
 		g.slots = 1
 	case gathers:
 		g.slots = min(g.slots, 2)
-	case g.across() && g.narrowRow: // its slots share their accumulators
-		g.slots = min(max(tileNodes/size, 1), 2*maxSlots)
+	case across && g.class.Bounded(): // its slots share their accumulators
+		g.slots = min(max(tileNodes/count, 1), 2*maxSlots)
 	}
 }
 
-// destination is the element to write, as if it were read.
-func (g *generator) destination() *kernel.Node {
-	return g.b.Load(g.Operands[0].Type.Arithmetic(), 0, g.Address)
+// powerOfTwo returns the greatest that is at most n, or 1.
+func powerOfTwo(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
+
+// destination is the element that a store writes, as if it were read.
+func (g *generator) destination(store int) *kernel.Node {
+	return g.b.Load(g.Operands[store].Type.Arithmetic(), store, g.Stores[store].Address)
+}
+
+// form names the ways that the generator has taken. A test holds that random formulas reach each of them.
+func (g *generator) form() string {
+	words := []string{"map"}
+	note := func(holds bool, word string) {
+		if holds {
+			words = append(words, word)
+		}
+	}
+	if r := g.Reduction; r != nil {
+		if words[0] = "fold down"; g.across() {
+			words[0] = "fold across"
+		}
+		note(r.Segments != nil, "segments")
+		note(len(r.Accumulators) > 1, "several accumulators")
+	}
+	note(g.InOrder(), "in order")
+	note(len(g.Stores) > 1, "several stores")
+	note(g.When != nil, "skipping")
+	note(g.Scalar, "no lanes")
+	note(!g.Scalar, fmt.Sprintf("%d lanes along %v", g.lanes, g.Lane))
+	note(g.unrolled(), "unrolled")
+	note(g.class.Bounded() && !g.class.Exact(), "masked at run time")
+	heads, strip := g.headsAtOnce()
+	note(heads > 1, "several heads")
+	note(heads > 1 && strip < g.class.Most, "in strips")
+	note(len(g.folds) > 0, "inner folds across")
+	note(kernel.Holds(kernel.IsLoop, g.Roots()...), "inner folds down")
+	for access, word := range [...]string{kernel.Reversed: "reversing", kernel.Scattered: "gathering"} {
+		note(word != "" && kernel.Holds(func(n *kernel.Node) bool {
+			return n.Op == ir.Load && n.Args[0].AccessAlong(g.lane()) == kernel.Access(access)
+		}, g.Roots()...), word)
+	}
+	return strings.Join(words, ", ")
 }

@@ -54,9 +54,26 @@ func (g *generator) read(access *kernel.Node) lir.Value {
 	return g.define(g.buffer(lir.Read, access.Type, 0))
 }
 
+// backwards returns the vector that ends at the element of an access.
+func (g *generator) backwards(op ir.Op, access *kernel.Node) lir.Inst {
+	in := g.lanewise(op, access)
+	in.Imm -= int64((g.lanes - 1) * access.Type.Size())
+	return in
+}
+
+func (g *generator) reverse(x lir.Value, t dtype.Type) lir.Value {
+	return g.define(lir.Inst{Op: lir.Reverse, Type: t, Lanes: uint8(g.lanes), Args: args{x}})
+}
+
+func (g *generator) readReversed(access *kernel.Node) lir.Value {
+	return g.reverse(g.define(g.backwards(lir.Read, access)), access.Type)
+}
+
 func (g *generator) write(access *kernel.Node, value lir.Value) {
 	var in lir.Inst
 	switch {
+	case access.Op == lir.Reverse:
+		in, value = g.backwards(lir.Write, access), g.reverse(value, access.Type)
 	case access.Op == lir.ReadSplat && storedType(access).Size() < 4:
 		in = g.addressing(lir.Write, access)
 		value = g.define(lir.Inst{Op: lir.ToGeneral, Type: access.Type, Args: args{value}})
@@ -90,7 +107,7 @@ func (g *generator) buffer(op ir.Op, t dtype.Type, which int) lir.Inst {
 func (g *generator) forEachLane(access *kernel.Node, body func(element, lane lir.Inst), written ...lir.Value) {
 	count := g.int(g.lanes)
 	if access.Args[3] != nil {
-		count = access.Args[3]
+		count = g.b.Op(ir.Min, access.Args[3], count)
 	}
 	element, limit := g.addressing(lir.Advance, access), g.general(count)
 	lane, index := g.buffer(lir.Write, access.Type, 0), g.buffer(lir.Write, element.Index, 1)
@@ -116,10 +133,13 @@ func (g *generator) forEachLane(access *kernel.Node, body func(element, lane lir
 }
 
 // store writes the values of a tile. If the frame asks for it, whole aligned vectors bypass the cache.
-func (g *generator) store(tile []slot, values []lir.Value) {
+func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	accesses := make([]*kernel.Node, len(tile))
 	for i, s := range tile {
-		accesses[i] = g.prepare(g.at(s, g.destination()), s.count)
+		if accesses[i] = g.destination(store); !g.across() {
+			accesses[i] = g.at(s, accesses[i])
+		}
+		accesses[i] = g.prepare(accesses[i], s.count)
 	}
 	cached := func() {
 		for i, access := range accesses {
@@ -128,7 +148,7 @@ func (g *generator) store(tile []slot, values []lir.Value) {
 	}
 	first := accesses[0]
 	vectorBytes := int64(g.lanes * first.Type.Size())
-	if g.Reads(0) || storedType(first).Size() < 4 || slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
+	if g.Reads(store) || storedType(first).Size() < 4 || slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
 		return a.Op != lir.Read || a.Args[3] != nil || a.Args[0] != first.Args[0] || a.Args[1] != first.Args[1] ||
 			(displacement(a)-displacement(first))%vectorBytes != 0
 	}) {
@@ -139,11 +159,11 @@ func (g *generator) store(tile []slot, values []lir.Value) {
 	forbidden := g.general(g.b.Op(ir.Max, g.b.Op(ir.Sub, g.int(1), g.word(g.Streaming())), g.int(0)))
 	address := g.define(lir.Inst{Op: ir.Or, Args: args{g.define(g.addressing(lir.Advance, first)), forbidden}})
 	misaligned := g.define(lir.Inst{Op: ir.And, Args: args{address}, Imm: vectorBytes - 1})
-	g.ifZero(misaligned, func() {
+	g.either(lir.Inst{Cond: lir.NotEqual, Args: args{misaligned}}, cached, func() {
 		for i, access := range accesses {
 			in := g.lanewise(lir.Stream, access)
 			in.Args[3] = values[i]
 			g.emit(in)
 		}
-	}, cached)
+	})
 }

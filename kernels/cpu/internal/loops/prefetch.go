@@ -55,7 +55,7 @@ func (g *generator) ifCached(bit int) lir.Inst {
 
 // prefetchLanes asks for each element that a later tile will gather, since a gather waits for few lines at a time.
 func (g *generator) prefetchLanes(tile []slot) {
-	if g.exact || len(g.scattered) == 0 {
+	if g.class.Bounded() || len(g.scattered) == 0 {
 		return
 	}
 	v, width := g.variable(g.Lane), len(tile)*g.lanes
@@ -95,13 +95,14 @@ func (g *generator) gatheredLines(tile []slot, rows int) (lines []line) {
 		v := indirect.Along
 		ahead := g.b.Op(ir.Min, g.b.Op(ir.Add, g.variable(v), g.int(rows)), g.word(g.Last(v)))
 		for _, s := range tile {
-			if v == g.Lane-1 && s.head != 0 { // the head's distance would carry the index past its end
+			if v == g.Lane-1 && s.head != 0 || v == g.Lane && s.lane != 0 { // the slot's distance would carry the index past its end
 				continue
 			}
 			access := g.prepare(g.b.Substitute(g.at(s, indirect.Node), v, ahead), nil)
 			lines = withLine(lines, line{access, 0})
-			if access.Op == lir.Read && s.count != nil && s.count.Op == ir.Literal { // such a row may end in one more line
-				lines = append(lines, line{access, int64(s.count.Bits-1) * int64(storedType(access).Size())})
+			if access.Op == lir.Read && s.count != nil && g.class.Bounded() { // such a row may end in one more line
+				last := min((g.class.Most-1-s.lane)%(g.slots*g.lanes), g.lanes-1)
+				lines = append(lines, line{access, int64(last * storedType(access).Size())})
 			}
 		}
 	}

@@ -13,32 +13,47 @@ import (
 // slot is one vector of a tile.
 type slot struct {
 	head, lane int          // its distance from the tile's corner
-	count      *kernel.Node // the number of lanes that take part, or nil for all
+	count      *kernel.Node // the number of lanes that take part, which may be more than all or less than none; nil for all
 }
 
 // at returns n as it is in a slot. The variable of the lanes then holds the tile's first position.
 func (g *generator) at(s slot, n *kernel.Node) *kernel.Node {
-	first := g.int(s.lane)
-	if !g.unrolledRow() {
-		first = g.b.Op(ir.Add, g.variable(g.Lane), first)
+	position := g.int(s.lane)
+	if !g.unrolled() {
+		position = g.b.Op(ir.Add, g.variable(g.along), position)
 	}
-	n = g.b.Substitute(n, g.Lane, g.b.Op(ir.Add, first, g.variable(laneNumber)))
+	if g.lanes > 1 {
+		position = g.b.Op(ir.Add, position, g.variable(laneNumber))
+	}
+	n = g.b.Substitute(n, g.along, position)
 	if s.head != 0 {
-		n = g.b.Substitute(n, g.Lane-1, g.b.Op(ir.Add, g.variable(g.Lane-1), g.int(s.head)))
+		n = g.b.Substitute(n, g.along-1, g.b.Op(ir.Add, g.variable(g.along-1), g.int(s.head)))
 	}
 	return n
 }
 
-// unrolledRow reports whether one tile covers the lanes' whole extent, so that they need no loop.
-func (g *generator) unrolledRow() bool { return g.narrowRow && g.remainder <= g.slots*g.lanes }
+// unrolled reports whether one tile covers the lanes' whole extent, so that they need no loop.
+func (t *tiling) unrolled() bool { return t.class.Bounded() && t.class.Most <= t.slots*t.lanes }
 
-// tileOf returns the slots that cover a number of elements in each of some heads.
-func (g *generator) tileOf(heads, elements int) (tile []slot) {
+// whole returns the slots of a number of elements that is a multiple of the lanes.
+func (g *generator) whole(elements int) (tile []slot) {
+	for lane := 0; lane < elements; lane += g.lanes {
+		tile = append(tile, slot{lane: lane})
+	}
+	return tile
+}
+
+// rest returns the slots that cover a bounded extent from some position on, in each of some heads.
+func (g *generator) rest(heads, from int) (tile []slot) {
 	for head := range heads {
-		for lane := 0; lane < elements; lane += g.lanes {
-			s := slot{head: head, lane: lane}
-			if elements-lane < g.lanes {
-				s.count = g.int(elements - lane)
+		for lane := from; lane < g.class.Most; lane += g.lanes {
+			s := slot{head: head, lane: lane - from}
+			switch {
+			case lane+g.lanes <= g.class.Least:
+			case g.class.Exact():
+				s.count = g.int(g.class.Most - lane)
+			default:
+				s.count = g.b.Op(ir.Add, g.extent, g.int(-lane))
 			}
 			tile = append(tile, s)
 		}
@@ -50,12 +65,7 @@ func (g *generator) tileOf(heads, elements int) (tile []slot) {
 func (g *generator) forEachPoint(v kernel.Var) {
 	switch {
 	case int(v) == len(g.Dims):
-		g.store([]slot{{}}, []lir.Value{g.result(slot{}, g.foldAcross(), false)})
-	case v == g.Lane && sharesReduction(&g.Nest):
-		g.Lane = kernel.Row
-		total := g.foldAcross()
-		g.Lane = v
-		g.with(false, []binding{{g.b.Var(g.Reduction.Identity.Type, kernel.Acc), total}}, g.forEachTile)
+		g.ifNeeded([]slot{{}}, func() { g.storeResults([]slot{{}}, [][]lir.Value{g.foldAcross(g.ownFold())}) })
 	case v == g.Lane:
 		g.forEachTile()
 	default:
@@ -63,10 +73,10 @@ func (g *generator) forEachPoint(v kernel.Var) {
 		position := g.counter(first)
 		if heads, strip := g.headsAtOnce(); v == g.Lane-1 && heads > 1 {
 			g.forWholeSteps(v, position, end, heads, func() {
-				whole := g.tileOf(heads, g.remainder)
-				for first := 0; first < g.remainder; first += strip {
-					g.tile(slices.DeleteFunc(g.tileOf(heads, g.remainder), func(s slot) bool { return s.lane < first || s.lane >= first+strip }), whole)
-					whole = nil // the first strip has asked for all of each row
+				ahead := g.rest(heads, 0)
+				for first := 0; first < g.class.Most; first += strip {
+					g.tile(slices.DeleteFunc(g.rest(heads, 0), func(s slot) bool { return s.lane < first || s.lane >= first+strip }), ahead)
+					ahead = nil // the first strip has asked for all of each row
 				}
 			})
 		}
@@ -80,98 +90,129 @@ const sharingHeads = 4
 // headsAtOnce returns how many narrow rows a tile covers, and how many elements of each. Heads that share a
 // gathered row take it a strip at a time, so that it is loaded once for all of them.
 func (g *generator) headsAtOnce() (heads, strip int) {
-	heads = min(g.slots*g.lanes/g.roundUp(max(g.remainder, 1)), g.heads)
-	shared := func(load nest.IndirectLoad) bool { return load.Vars.Has(g.Lane) && !load.Vars.Has(g.Lane-1) }
-	if g.Reduction == nil || !g.unrolledRow() || g.slots < maxSlots || heads >= min(g.heads, sharingHeads) || !slices.ContainsFunc(g.indirect, shared) {
-		return heads, g.remainder
+	if g.Heads < 2 || !g.unrolled() {
+		return 1, g.class.Most
 	}
-	heads = min(g.heads, sharingHeads)
+	heads = min(g.slots/len(g.rest(1, 0)), g.Heads)
+	shared := func(load nest.IndirectLoad) bool { return load.Vars.Has(g.Lane) && !load.Vars.Has(g.Lane-1) }
+	if g.Reduction == nil || g.slots < maxSlots || heads >= min(g.Heads, sharingHeads) || !slices.ContainsFunc(g.indirect, shared) {
+		return heads, g.class.Most
+	}
+	heads = min(g.Heads, sharingHeads)
 	accumulators := g.target.VectorBytes() / 4 // half of the registers
 	return heads, accumulators / heads * g.lanes
 }
 
-func (g *generator) roundUp(elements int) int { return (elements + g.lanes - 1) / g.lanes * g.lanes }
-
 func (g *generator) forEachTile() {
-	if g.unrolledRow() {
-		g.row(g.remainder)
+	row := func(tile []slot) { g.tile(tile, tile) }
+	if g.unrolled() {
+		row(g.rest(1, 0))
 		return
 	}
 	first, end := g.bounds(g.Lane)
 	position, width := g.counter(first), g.slots*g.lanes
-	g.forWholeSteps(g.Lane, position, end, width, func() { g.row(width) })
-	switch {
-	case !g.exact:
-		g.forEachVector(position, end, func(s slot) { g.tile([]slot{s}, []slot{s}) })
-	case g.remainder%width != 0:
-		g.once(g.Lane, position, g.general(end), func() { g.row(g.remainder % width) })
+	g.forWholeSteps(g.Lane, position, end, width, func() { row(g.whole(width)) })
+	if from := g.class.Least / width * width; g.class.Bounded() && g.class.Most < from+width {
+		if from < g.class.Most {
+			g.once(g.Lane, position, g.general(end), func() { row(g.rest(1, from)) })
+		}
+		return
+	}
+	// A narrower tile still goes over the rows of a reduction once for several vectors.
+	for half := width / 2; g.Dims[g.Lane].Width && !g.Scalar && half > g.lanes; half /= 2 {
+		g.forWholeSteps(g.Lane, position, end, half, func() { row(g.whole(half)) })
+	}
+	if width > 1 {
+		g.forEachVector(position, end, func(s slot) { row([]slot{s}) })
 	}
 }
 
 // forWholeSteps runs v on from position for as long as a whole step fits before end.
 func (g *generator) forWholeSteps(v kernel.Var, position lir.Value, end *kernel.Node, step int, body func()) {
-	g.loop(v, position, g.general(g.b.Op(ir.Sub, end, g.int(step-1))), step, body)
+	g.loop(v, position, g.general(g.b.Op(ir.Add, end, g.int(1-step))), step, body)
 }
 
 // forEachVector covers the lanes from position to end, one masked vector at a time.
 func (g *generator) forEachVector(position lir.Value, end *kernel.Node, body func(slot)) {
-	count := g.b.Op(ir.Min, g.b.Op(ir.Sub, end, g.variable(g.Lane)), g.int(g.lanes))
-	g.loop(g.Lane, position, g.general(end), g.lanes, func() { body(slot{count: count}) })
-}
-
-// row is tile for some elements of one head.
-func (g *generator) row(elements int) {
-	tile := g.tileOf(1, elements)
-	g.tile(tile, tile)
+	var s slot
+	if g.lanes > 1 {
+		s.count = g.b.Op(ir.Min, g.b.Op(ir.Sub, end, g.variable(g.along)), g.int(g.lanes))
+	}
+	g.loop(g.along, position, g.general(end), g.lanes, func() { body(s) })
 }
 
 // tile computes and stores the elements of a tile whose lanes run along the output, and prefetches for another.
 func (g *generator) tile(tile, ahead []slot) {
-	if g.AddsByKey() {
-		g.addByKey(tile)
+	accs := make([][]lir.Value, len(tile))
+	if g.InOrder() { // the slots may share an element, and so are updated one after another
+		g.prefetch(ahead)
+		for _, s := range tile {
+			g.addressing(lir.Advance, g.prepare(g.at(s, g.destination(0)), s.count))
+		}
+		for i := range tile {
+			g.with(false, nil, func() {
+				g.scope.rereads = true
+				g.storeResults(tile[i:i+1], accs)
+			})
+		}
 		return
 	}
-	values := make([]lir.Value, len(tile))
-	if g.Reduction == nil {
-		g.prefetch(ahead)
-	} else if !sharesReduction(&g.Nest) {
-		values = g.foldDown(tile, ahead)
+	g.ifNeeded(tile, func() {
+		if g.Reduction != nil {
+			accs = g.foldDown(g.ownFold(), tile, ahead)
+		} else {
+			g.prefetch(ahead)
+		}
+		g.storeResults(tile, accs)
+	})
+}
+
+// ifNeeded runs body unless the kernel's When fails at every point of a tile.
+func (g *generator) ifNeeded(tile []slot, body func()) {
+	if g.When == nil {
+		body()
+		return
 	}
+	needed := g.b.Int(dtype.Int32, 0)
+	for _, s := range tile {
+		when := g.When
+		if !g.across() {
+			when = g.at(s, when)
+		}
+		needed = g.b.Op(ir.Or, needed, g.prepare(g.b.Op(ir.Where, when, g.b.Int(dtype.Int32, 1), g.b.Int(dtype.Int32, 0)), s.count))
+	}
+	g.skipping(lir.Inst{Cond: lir.Equal, Args: args{g.any(needed)}}, g.guarded(body))
+}
+
+// storeResults computes all that a tile stores, given the accumulators of each slot, and then writes it.
+func (g *generator) storeResults(tile []slot, accs [][]lir.Value) {
+	values := make([][]lir.Value, len(g.Stores))
 	for i, s := range tile {
-		values[i] = g.result(s, values[i], true)
+		var bound []binding
+		for j, acc := range accs[i] {
+			bound = append(bound, binding{g.b.Part(g.Reduction.Accumulators[j].Identity.Type, kernel.Acc, j), acc})
+		}
+		g.with(!g.across(), bound, func() {
+			for store := range g.Stores {
+				values[store] = append(values[store], g.result(s, store))
+			}
+		})
 	}
-	g.store(tile, values)
+	for store := range g.Stores {
+		g.store(store, tile, values[store])
+	}
 }
 
-// addByKey is tile for slots that may share an element, and so are updated one after another.
-func (g *generator) addByKey(tile []slot) {
-	g.prefetch(tile)
-	for _, s := range tile {
-		g.addressing(lir.Advance, g.prepare(g.at(s, g.destination()), s.count))
-	}
-	for _, s := range tile {
-		g.store([]slot{s}, []lir.Value{g.result(s, lir.None, g.Address.Vars.Has(g.Lane))})
-	}
-}
-
-// result returns what to store in a slot, given the result of its reduction if there is one.
-func (g *generator) result(s slot, acc lir.Value, vector bool) (value lir.Value) {
-	formula, evaluate := g.Value, g.natural
+// result returns what to store in a slot.
+func (g *generator) result(s slot, store int) lir.Value {
+	formula, evaluate := g.Stores[store].Value, g.natural
 	if !g.across() {
-		formula = g.at(s, formula)
+		formula, evaluate = g.at(s, formula), g.vector
 	}
-	if vector {
-		evaluate = g.vector
-	}
-	if t := g.Operands[0].Type; t.Size() < 4 { // a target packs only what needs no saturation
+	if t := g.Operands[store].Type; t.Size() < 4 { // a target packs only what needs no saturation
 		formula = g.b.Op(ir.And, formula, g.b.Literal(formula.Type, dtype.Unsigned(t.Size()).Highest()))
 	}
-	var bound []binding
-	if acc != lir.None {
-		bound = append(bound, binding{g.b.Var(g.Reduction.Identity.Type, kernel.Acc), acc})
-	}
-	g.with(vector, bound, func() { value = evaluate(g.prepare(formula, s.count)) })
-	return value
+	return evaluate(g.prepare(formula, s.count))
 }
 
 // bounds returns the range of v in one call of the routine.

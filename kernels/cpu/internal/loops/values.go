@@ -18,26 +18,55 @@ const (
 )
 
 type use struct {
-	node *kernel.Node
-	form form
+	node  *kernel.Node
+	form  form
+	lanes int // 0 for a variable, and for a value that is in one lane
+}
+
+func (g *generator) useOf(n *kernel.Node, f form) use {
+	if f == inSplat || f == inNatural && g.varies(n) && (n.Op != ir.Var || n.IsVar(laneNumber)) {
+		return use{n, f, g.lanes}
+	}
+	return use{node: n, form: f}
 }
 
 func (g *generator) varies(n *kernel.Node) bool { return n.Vars&g.scope.varying != 0 }
 
 // hoisted computes n once, in the innermost scope that binds one of its variables.
 func (g *generator) hoisted(n *kernel.Node, f form, compute func(*generator, *kernel.Node) lir.Value) lir.Value {
-	inner, home := g.scope, g.scope
-	for home.parent != nil && home.binds&n.Vars == 0 {
-		home = home.parent
+	u, inner, home := g.useOf(n, f), g.scope, (*scope)(nil)
+	for s := inner; ; s = s.parent {
+		if value, known := s.known[u]; known {
+			return value
+		}
+		isLast := s.parent == nil || s.binds&n.Vars != 0 || s.rereads && g.readsOutput(n)
+		if home == nil && (isLast || s.guarded) {
+			home = s
+		}
+		if isLast {
+			break
+		}
 	}
-	value, known := home.known[use{n, f}]
-	if !known {
-		g.scope = home
-		value = compute(g, n)
-		g.scope = inner
-		home.remember(use{n, f}, value)
-	}
+	g.scope = home
+	value := compute(g, n)
+	g.scope = inner
+	home.remember(u, value)
 	return value
+}
+
+// readsOutput reports whether a prepared formula loads from the first operand.
+func (g *generator) readsOutput(root *kernel.Node) bool {
+	output := g.fromFrame(lir.Operands, dtype.Int64, 0)
+	return kernel.Holds(func(n *kernel.Node) bool {
+		if n.Op != lir.Read && n.Op != lir.ReadSplat && n.Op != lir.Gather && n.Op != lir.Reverse {
+			return false
+		}
+		base := n.Args[0]
+		for base.Op == lir.Advance {
+			base = base.Args[0]
+		}
+		return base == output
+	}, root)
 }
 
 // general returns a prepared integer that is the same in every lane, in a general register.
@@ -52,7 +81,7 @@ func (g *generator) natural(n *kernel.Node) lir.Value {
 
 // vector returns a prepared node in every lane.
 func (g *generator) vector(n *kernel.Node) lir.Value {
-	if g.varies(n) {
+	if g.varies(n) || g.lanes == 1 {
 		return g.natural(n)
 	}
 	return g.hoisted(n, inSplat, (*generator).computeSplat)
@@ -97,7 +126,13 @@ func (g *generator) computeNatural(n *kernel.Node) lir.Value {
 	case n.Op == ir.Bitcast, !varies && n.Op == expand.Convert && n.Type.Size() == 4 && !n.Type.IsFloat() && !x.Type.IsFloat():
 		return g.natural(x)
 	case n.Op == ir.Loop:
-		return g.innerLoop(n)
+		return g.innerDown([]*kernel.Node{n})[0]
+	case n.Op == opFold:
+		return g.innerAcross(n)
+	case n.Op == ir.Rarely:
+		return g.rarely(n)
+	case n.Op == lir.Reverse:
+		return g.readReversed(n)
 	case n.Op == lir.Read || n.Op == lir.Gather:
 		return g.read(n)
 	case n.Op == lir.ReadSplat && storedType(n).Size() >= 4:

@@ -22,19 +22,34 @@ const maxScatteredLoads = 4
 
 // ScatteredLoads finds the first few loads of the innermost loop in which each lane follows an index of its own.
 func (n *Nest) ScatteredLoads() []IndirectLoad {
-	if n.Reduction != nil && n.Lane != kernel.Row || n.AddsByKey() {
+	if n.Reduction != nil && n.Lane != kernel.Row || n.InOrder() || n.Scalar {
 		return nil
 	}
 	found := slices.DeleteFunc(n.loadsThroughIndices(true), func(load IndirectLoad) bool { return load.Along != n.Lane })
 	return found[:min(len(found), maxScatteredLoads)]
 }
 
+// innermost returns the formulas of the innermost loop.
+func (n *Nest) innermost() (roots []*kernel.Node) {
+	if n.Reduction != nil {
+		return n.Reduction.Terms()
+	}
+	for _, s := range n.Stores {
+		roots = append(roots, s.Value)
+	}
+	return roots
+}
+
+// readsAhead reports whether a node is a load of the innermost loop, whose address is cheap to compute for a later step.
+func (n *Nest) readsAhead(node *kernel.Node) bool {
+	return node.Op == ir.Load && (n.Reduction == nil || node.Vars.Has(kernel.Row)) &&
+		node.Vars < kernel.SetOf(kernel.FirstLoop) && !kernel.Holds(kernel.IsLoop, node)
+}
+
 func (n *Nest) loadsThroughIndices(scattered bool) (found []IndirectLoad) {
-	root, lane := n.Value, n.Lane
-	if r := n.Reduction; r != nil {
-		if root = r.Term; r.Shortcut == kernel.Shared {
-			lane = kernel.Row
-		}
+	lane := n.Lane
+	if n.Scalar {
+		lane = NoLane
 	}
 	indices := map[*kernel.Node]kernel.VarSet{} // the variables of the loads under each node
 	kernel.Walk(func(node *kernel.Node) {
@@ -48,37 +63,23 @@ func (n *Nest) loadsThroughIndices(scattered bool) (found []IndirectLoad) {
 		if !n.Operands[node.Bits].Ascending {
 			indices[node] = node.Vars
 		}
-		innermost := n.Reduction == nil || node.Vars.Has(kernel.Row)
-		if vars != 0 && innermost && node.Bits != 0 && node.Vars < kernel.SetOf(kernel.FirstLoop) && (node.Args[0].AccessAlong(lane) == kernel.Scattered) == scattered {
+		if vars != 0 && n.readsAhead(node) && (node.Args[0].AccessAlong(lane) == kernel.Scattered) == scattered {
 			found = append(found, IndirectLoad{node, kernel.Var(bits.Len64(uint64(vars)) - 1)})
 		}
-	}, root)
+	}, n.innermost()...)
 	return found
 }
 
 // StreamedLoads finds the loads with which a reduction walks straight through memory. A map is left to the
-// processor's own prefetcher, since its stores need the same queues.
+// processor's own prefetcher, since its stores need the same queues, unless those go to the cache alone.
 func (n *Nest) StreamedLoads() (found []*kernel.Node) {
-	root := n.Value
-	if r := n.Reduction; r != nil && r.Shortcut != kernel.Shared {
-		root = r.Term
-	} else if !n.AddsByKey() { // which stores to the cache alone
+	if n.Reduction == nil && !n.InOrder() {
 		return nil
 	}
 	kernel.Walk(func(node *kernel.Node) {
-		innermost := n.Reduction == nil || node.Vars.Has(kernel.Row)
-		if node.Op == ir.Load && innermost && node.Vars < kernel.SetOf(kernel.FirstLoop) &&
-			node.Args[0].AccessAlong(n.Lane) == kernel.Contiguous && !holdsLoad(node.Args[0]) {
+		if n.readsAhead(node) && node.Args[0].AccessAlong(n.Lane) == kernel.Contiguous && !kernel.Holds(kernel.IsLoad, node.Args[0]) {
 			found = append(found, node)
 		}
-	}, root)
-	return found
-}
-
-// AddsByKey reports whether n is a map that updates the elements which an index names, perhaps more than once.
-func (n *Nest) AddsByKey() bool { return n.Reduction == nil && holdsLoad(n.Address) && n.Reads(0) }
-
-func holdsLoad(root *kernel.Node) (found bool) {
-	kernel.Walk(func(n *kernel.Node) { found = found || n.Op == ir.Load }, root)
+	}, n.innermost()...)
 	return found
 }

@@ -2,8 +2,11 @@
 package nest
 
 import (
+	"slices"
+	"strconv"
 	"unsafe"
 
+	"github.com/skiff/skiff/internal/device"
 	"github.com/skiff/skiff/internal/kernel"
 )
 
@@ -11,19 +14,29 @@ import (
 // fresh accumulator after that many, and the scheduler keeps the number of such blocks small.
 const BlockLength = 64
 
-// NarrowLength is the longest reduction over features for which a Routine may be specialised.
-const NarrowLength = 128
-
-// IsNarrow reports whether r is such a reduction. One call does all of it.
-func IsNarrow(r *kernel.Reduction) bool {
-	return r.Feature && r.Segments == nil && 0 < r.Length && r.Length <= NarrowLength
-}
-
-// Nest is a kernel with the variable along which it is vectorised.
+// Nest is a kernel with the variable along which it is vectorised, and what its code may assume.
+// In its Loops, a count that is a width has become a Literal or a Ranged.
 type Nest struct {
 	*kernel.Kernel
-	// Lane is Row, or the last of the parallel loops. It is never the loop over segments.
+	// Lane is Row, or the last of the parallel loops.
 	Lane kernel.Var
+	// Scalar says that the lanes are not used there, as it is the loop over segments or in order, or as its Loops use them better.
+	Scalar bool
+	// Class is that of the extent along Lane.
+	Class kernel.Class
+	// Heads is how many values of the loop around a bounded Lane one step may cover. It is 0 if that is not known.
+	Heads int
+}
+
+// AppendKey appends all that shapes the code of n.
+func (n *Nest) AppendKey(key []byte) []byte {
+	key = append(key, byte(n.Lane), byte(n.Class.Least), byte(n.Class.Most), byte(n.Heads))
+	return n.Kernel.AppendKey(strconv.AppendBool(key, n.Scalar))
+}
+
+// InOrder reports whether n is a map that may update an element more than once.
+func (n *Nest) InOrder() bool {
+	return slices.ContainsFunc(n.Dims, func(d kernel.Dim) bool { return d.InOrder })
 }
 
 // Frame holds the arguments of one call of a Routine. Each worker has its own.
@@ -36,10 +49,10 @@ type Frame struct {
 
 // Range returns the position in Frame.Words of the first value of v in this call. The end of the
 // range follows it. v is a parallel loop, or Row in a reduction without segments.
-func (n *Nest) Range(v kernel.Var) int { return len(n.Params) + 2*min(int(v), len(n.Dims)) }
+func (n *Nest) Range(v kernel.Var) int { return n.Params + 3*min(int(v), len(n.Dims)) }
 
 // Last returns the position of the greatest value that v takes in the whole kernel, which bounds prefetching.
-func (n *Nest) Last(v kernel.Var) int { return n.Range(kernel.Row) + 2 + min(int(v), len(n.Dims)) }
+func (n *Nest) Last(v kernel.Var) int { return n.Range(v) + 2 }
 
 // Streaming returns the position of a word that is not 0 if the output should bypass the cache.
 func (n *Nest) Streaming() int { return n.Last(kernel.Row) + 1 }
@@ -58,20 +71,21 @@ func (n *Nest) WordCount() int { return n.Prefetching() + 1 }
 
 // Routine runs part of a kernel: the box given by the ranges in a Frame, none of which is empty
 // except perhaps that of Row. Its results must not depend on how the parallel loops are cut into
-// boxes. It serves every Nest of the same structure, so it takes extents from the Frame alone.
-// Many workers run it at once.
+// boxes. It takes extents from the Frame, and a bounded Lane is never cut. Many workers run it at once.
 type Routine interface {
 	ScratchWords() int
 	Run(*Frame)
+	// Form says in a few words how it covers its loops, for a trace.
+	Form() string
 }
 
 // Compiler is a code path.
 type Compiler interface {
 	Name() string
+	// Traits says which forms of kernel it takes. Without NestsLoops, it makes no use of classes, and no Nest is Scalar.
+	Traits() device.Traits
 	// Tile is the number of elements along the lanes that one step covers, or a multiple of it.
 	// The scheduler cuts the lanes only at multiples of it.
 	Tile() int
-	// WidthClass tells apart the feature widths that need different routines.
-	WidthClass(*Nest) int
 	Compile(*Nest) (Routine, error)
 }

@@ -82,16 +82,45 @@ func (c *compiler) compute(s *scope, n *kernel.Node) value {
 	switch n.Op {
 	case ir.Var:
 		if v := kernel.Var(n.Bits); v != c.Lane {
-			return s.variable(v)
+			return s.binder(n.Vars).variables[v][n.Part()]
 		}
 	case ir.Bitcast:
 		return c.eval(s, n.Args[0])
 	case ir.Loop:
 		return c.loop(s, n)
+	case ir.Rarely:
+		return c.rarely(s, n)
 	}
 	varying := s.varies(n.Vars)
 	dst := c.allocate(n.Type, varying)
 	s.add(c.action(s, n, dst, varying), varying)
+	return value{dst, varying}
+}
+
+// ifAny adds to s the steps that fill adds to a scope of its own. They run only if a condition holds in some lane.
+func (c *compiler) ifAny(s *scope, condition *kernel.Node, fill func(*scope)) {
+	holds, inner := c.eval(s, condition), &scope{parent: s, rare: true}
+	fill(inner)
+	s.add(func(f *nest.Frame, n int) {
+		lanesOfCondition := 1
+		if holds.varying {
+			lanesOfCondition = n
+		}
+		if slices.Contains(lanes[byte](holds.in(f), lanesOfCondition), 1) {
+			inner.steps.run(f, n)
+		}
+	}, true)
+}
+
+func (c *compiler) rarely(s *scope, n *kernel.Node) value {
+	varying := s.varies(n.Vars)
+	dst := c.allocate(n.Type, varying)
+	assign := func(s *scope, from *kernel.Node) {
+		src, bytes := c.evalAs(s, from, varying), sizeOf(n.Type)
+		s.add(func(f *nest.Frame, n int) { copyBytes(dst.in(f), src.in(f), n*bytes) }, varying)
+	}
+	assign(s, n.Args[2])
+	c.ifAny(s, n.Args[0], func(s *scope) { assign(s, c.builder.Op(ir.Where, n.Operands()...)) })
 	return value{dst, varying}
 }
 

@@ -29,9 +29,13 @@ func (c *compiler) load(s *scope, n *kernel.Node, dst slot) action {
 }
 
 func (c *compiler) store(s *scope) {
-	varying := s.varies(c.Address.Vars | c.Value.Vars)
-	src := c.evalAs(s, c.Value, varying)
-	s.add(c.access(s, 0, c.Address, src, moverFor(c.Value.Type, c.Operands[0].Type).store), varying)
+	var writes steps
+	for i, st := range c.Stores {
+		varying := s.varies(st.Address.Vars | st.Value.Vars)
+		src := c.evalAs(s, st.Value, varying)
+		writes = append(writes, step{c.access(s, i, st.Address, src, moverFor(st.Value.Type, c.Operands[i].Type).store), varying})
+	}
+	s.steps = append(s.steps, writes...)
 }
 
 // access returns the action that applies move to a tile and the elements at an offset.

@@ -8,6 +8,7 @@ package portable
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/device"
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
@@ -27,8 +28,8 @@ func (Compiler) Name() string { return "portable" }
 // keeps workers out of each other's cache lines.
 func (Compiler) Tile() int { return 64 }
 
-// WidthClass implements nest.Compiler. One routine serves every width.
-func (Compiler) WidthClass(*nest.Nest) int { return 0 }
+// Traits implements nest.Compiler. A tile of rows is evaluated at once, so they cannot be added one after another.
+func (Compiler) Traits() device.Traits { return device.Traits{} }
 
 // Compile implements nest.Compiler.
 func (Compiler) Compile(n *nest.Nest) (nest.Routine, error) {
@@ -38,10 +39,17 @@ func (Compiler) Compile(n *nest.Nest) (nest.Routine, error) {
 	for d := range kernel.Var(len(n.Dims)) {
 		body = c.loopScope(body, d)
 	}
-	if n.Reduction != nil {
-		body.bind(kernel.Acc, c.reduction(body))
+	point := func(s *scope) {
+		if n.Reduction != nil {
+			s.bind(kernel.Acc, c.reduction(s)...)
+		}
+		c.store(s)
 	}
-	c.store(body)
+	if n.When == nil {
+		point(body)
+	} else {
+		c.ifAny(body, n.When, point)
+	}
 
 	// A loop follows the steps that were hoisted out of it, so the loops are added last.
 	for d := range slices.Backward(n.Dims) {
@@ -62,7 +70,7 @@ func (c *compiler) loopScope(parent *scope, v kernel.Var) *scope {
 }
 
 func (c *compiler) parallelLoop(body *scope, v kernel.Var) action {
-	steps, counter, bounds := body.steps, body.variables[v].slot, c.frameRange(v)
+	steps, counter, bounds := body.steps, body.variable(v).slot, c.frameRange(v)
 	stride := int64(1)
 	if v == c.Lane {
 		stride = tileLength
@@ -87,6 +95,8 @@ type routine struct {
 }
 
 func (r *routine) ScratchWords() int { return r.scratchWords }
+
+func (*routine) Form() string { return "interpreted, a tile at a time" }
 
 func (r *routine) Run(f *nest.Frame) {
 	_ = f.Scratch[r.scratchWords-1] // the only bounds check that slots get

@@ -50,9 +50,10 @@ type scope struct {
 	parent    *scope
 	setsWidth bool // it decides how many lanes are in use
 	guarded   bool // it is skipped when a fold is empty, so no load may be hoisted out of it
+	rare      bool // it is seldom run, so nothing may be hoisted out of it
 
 	bound      kernel.VarSet
-	variables  map[kernel.Var]value
+	variables  map[kernel.Var][]value
 	values     map[*kernel.Node]value
 	broadcasts map[slot]slot
 	steps      steps
@@ -60,7 +61,7 @@ type scope struct {
 
 func (s *scope) add(do action, varying bool) { s.steps = append(s.steps, step{do, varying}) }
 
-func (s *scope) bind(v kernel.Var, to value) {
+func (s *scope) bind(v kernel.Var, to ...value) {
 	s.bound |= kernel.SetOf(v)
 	put(&s.variables, v, to)
 }
@@ -73,7 +74,7 @@ func (s *scope) binder(vars kernel.VarSet) *scope {
 	return s
 }
 
-func (s *scope) variable(v kernel.Var) value { return s.binder(kernel.SetOf(v)).variables[v] }
+func (s *scope) variable(v kernel.Var) value { return s.binder(kernel.SetOf(v)).variables[v][0] }
 
 // varies reports whether any of vars differs from lane to lane.
 func (s *scope) varies(vars kernel.VarSet) bool {
@@ -99,7 +100,7 @@ func (s *scope) find(n *kernel.Node) (value, *scope) {
 // hoist returns the outermost scope in which a value of vars can be computed.
 func (s *scope) hoist(vars kernel.VarSet, loads bool) *scope {
 	for limit := s.binder(vars); s != limit; s = s.parent {
-		if loads && s.guarded {
+		if loads && s.guarded || s.rare {
 			break
 		}
 	}

@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"slices"
+
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
@@ -23,103 +25,168 @@ const (
 // Changing them changes how sums round.
 const (
 	chunkAcrossLanes = 16 * nest.BlockLength
-	chunkAlongLanes  = nest.BlockLength * nest.BlockLength * fullLanes
+	chunkAlongLanes  = nest.BlockLength * nest.BlockLength * nest.FullLanes
 )
 
-// cost estimates the work at one point of the parallel loops.
+// cost is the work at one point of the parallel loops.
 type cost struct{ perPoint, perRow float64 }
 
 func (c cost) of(rows int) float64 { return c.perPoint + c.perRow*float64(rows) }
 
-func costOf(n *nest.Nest) cost {
-	c := cost{perPoint: accessWork(n, n.Address) + formulaWork(n, n.Value)}
-	if r := n.Reduction; r != nil {
-		c.perRow = max(formulaWork(n, r.Term, r.Combine), 1)
+// estimate is a cost, and that of the Loops whose counts only a launch knows.
+type estimate struct {
+	cost
+	loops []loopWork
+}
+
+// loopWork is work that is done for each value of some nested Loops.
+type loopWork struct {
+	work   float64
+	counts []*kernel.Node
+	perRow bool
+	perRun bool // once for the last parallel loop
+}
+
+func (e *estimate) at(params []uint64, lastExtent int) cost {
+	c := e.cost
+	for i := range e.loops {
+		l := &e.loops[i]
+		work := l.work
+		for _, count := range l.counts {
+			work *= float64(count.Count(params))
+		}
+		switch {
+		case l.perRow:
+			c.perRow += work
+		case l.perRun:
+			c.perPoint += work / float64(lastExtent)
+		default:
+			c.perPoint += work
+		}
 	}
-	if r := n.Reduction; r != nil && r.Shortcut == kernel.Shared {
-		c = cost{perPoint: c.perPoint + c.perRow}
+	return c
+}
+
+func estimateOf(n *nest.Nest, params []uint64) estimate {
+	e := estimator{Nest: n, seen: map[*kernel.Node]bool{}, padding: 1}
+	if n.Scalar {
+		e.padding = vectorLanes / 2
+	} else if n.Lane != kernel.Row {
+		e.padding = max(vectorLanes/nest.Typical(n.ClassAt(n.Dims[n.Lane].Extent, params)), 1)
+	}
+	for _, s := range n.Stores {
+		e.perPoint += e.padding * (accessWork(s.Address, n.Lane) + e.work(s.Value, n.Lane, nil))
+	}
+	if r := n.Reduction; r != nil {
+		for _, a := range r.Accumulators {
+			e.perRow += e.padding * max(e.work(a.Term, n.Lane, nil)+e.work(a.Combine, n.Lane, nil), 1)
+		}
 	}
 	if n.Lane == kernel.Row {
-		c.perPoint += foldWork
-		return c
+		e.perPoint += foldWork
 	}
-	padding := max(vectorLanes/float64(n.Dims[n.Lane].Extent), 1)
-	return cost{c.perPoint * padding, c.perRow * padding}
+	return e.estimate
 }
 
-func accessWork(n *nest.Nest, offset *kernel.Node) float64 {
-	return max(accessCost[offset.AccessAlong(n.Lane)], 1)
+type estimator struct {
+	*nest.Nest
+	estimate
+	seen    map[*kernel.Node]bool
+	padding float64
 }
 
-// formulaWork leaves out the arithmetic of offsets, which the lanes share or an access includes.
-func formulaWork(n *nest.Nest, roots ...*kernel.Node) float64 {
-	seen := map[*kernel.Node]bool{}
-	var work func(*kernel.Node) float64
-	work = func(node *kernel.Node) float64 {
-		if seen[node] || node.Args[0] == nil {
-			return 0
-		}
-		seen[node] = true
-		total := 1.0
-		switch node.Op {
-		case ir.Load:
-			return accessWork(n, node.Args[0])
-		case ir.Loop:
-			return loopCount(n, node.Args[1]) * (work(node.Args[0]) + max(work(node.Args[3]), 1))
-		case ir.Exp, ir.Expm1, ir.Log, ir.Tanh, ir.Pow:
-			total = elementaryWork
-		}
-		for _, arg := range node.Operands() {
-			total += work(arg)
-		}
+func accessWork(offset *kernel.Node, lane kernel.Var) float64 {
+	return max(nest.AccessCost[offset.AccessAlong(lane)], 1)
+}
+
+// work leaves out the arithmetic of offsets, which the lanes share or an access includes, and what is rarely done.
+// It notes Loops apart. around is those that the node stands in.
+func (e *estimator) work(n *kernel.Node, lane kernel.Var, around []*kernel.Node) float64 {
+	if e.seen[n] || n.Args[0] == nil {
+		return 0
+	}
+	e.seen[n] = true
+	total := 1.0
+	switch {
+	case n.Op == ir.Load:
+		return accessWork(n.Args[0], lane)
+	case n.Op == ir.Rarely:
+		return total + e.work(n.Args[0], lane, around) + e.work(n.Args[2], lane, around)
+	case n.Op == ir.Loop:
+		e.noteLoop(n, lane, around)
 		return total
+	case nest.IsElementary(n.Op):
+		total = elementaryWork
 	}
-	total := 0.0
-	for _, root := range roots {
-		total += work(root)
+	for _, arg := range n.Operands() {
+		total += e.work(arg, lane, around)
 	}
 	return total
 }
 
-func loopCount(n *nest.Nest, count *kernel.Node) float64 {
-	switch count.Op {
-	case ir.Param:
-		return float64(n.Params[count.Bits])
-	case ir.Literal:
-		return float64(count.Bits)
+func (e *estimator) noteLoop(n *kernel.Node, lane kernel.Var, around []*kernel.Node) {
+	around = slices.DeleteFunc(slices.Clone(around), func(outer *kernel.Node) bool { return !n.Vars.Has(kernel.Var(outer.Bits)) })
+	around = append(around, n)
+	l := loopWork{work: e.padding}
+	if e.Scalar || !n.Vars.Has(lane) {
+		l.work, lane = 1, kernel.Var(n.Bits)
 	}
-	return nest.BlockLength
+	l.work *= 1 + e.work(n.Args[0], lane, around)
+	var vars kernel.VarSet
+	for _, loop := range around {
+		// The count is a Param or a Literal, or is bounded by one that stands first in it.
+		count := loop.Args[1]
+		for count.Args[0] != nil {
+			count = count.Args[0]
+		}
+		l.counts, vars = append(l.counts, count), vars|loop.Vars
+	}
+	l.perRow, l.perRun = vars.Has(kernel.Row), !vars.Has(kernel.Var(len(e.Dims)-1))
+	e.loops = append(e.loops, l)
 }
 
 // chunkLength is shorter for a formula so large that the least call would last too long.
-func (p *Program) chunkLength(tile int) int {
-	if r := p.Reduction; r != nil && isWhole(r) {
-		return max(r.Length, 1)
+func (l *launch) chunkLength() int {
+	if l.uncut {
+		return max(l.length, 1)
 	}
 	chunk, lanes := chunkAlongLanes, 1
-	if p.Lane != kernel.Row {
-		chunk, lanes = chunkAcrossLanes, min(tile, p.Dims[p.Lane].Extent)
+	if l.Scalar {
+		chunk = chunkAcrossLanes
+	} else if l.Lane != kernel.Row {
+		chunk, lanes = chunkAcrossLanes, min(l.tile, l.extents[l.Lane])
 	}
-	if s := p.segments(); s != nil && p.Lane != kernel.Row { // so that one cell holds the heads that share a row
-		lanes = max(lanes, 2*min(points(p.Dims)/p.Dims[s.Dim].Extent, 4*tile))
+	if s := l.segments; s != nil && l.Lane != kernel.Row { // so that one cell holds the heads that share a row
+		lanes = max(lanes, 2*min(l.pointsBeside(s.Dim), 4*l.tile))
 	}
-	for chunk > nest.BlockLength && p.of(chunk)*float64(lanes) > 4*maxTaskWork {
+	for chunk > nest.BlockLength && l.of(chunk)*float64(lanes) > 4*maxTaskWork {
 		chunk /= 2
 	}
 	return chunk
 }
 
+// pointsBeside is the number of points of all parallel loops but one.
+func (l *launch) pointsBeside(d int) int {
+	count := 1
+	for other, extent := range l.extents[:len(l.Dims)] {
+		if other != d {
+			count *= extent
+		}
+	}
+	return count
+}
+
 // threadsFor returns the number of threads that some work is worth.
-func (p *Program) threadsFor(work float64) int {
-	if work < minSharedWork {
+func (v *variant) threadsFor(work float64) int {
+	if work < minSharedWork || v.inOrder {
 		return 1
 	}
-	return p.threads
+	return v.threads
 }
 
 // taskWork returns the size of the tasks into which some work is cut.
-func (p *Program) taskWork(work float64) float64 {
-	threads := p.threadsFor(work)
+func (v *variant) taskWork(work float64) float64 {
+	threads := v.threadsFor(work)
 	if threads == 1 {
 		return maxTaskWork
 	}

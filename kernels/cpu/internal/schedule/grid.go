@@ -22,6 +22,7 @@ type box [kernel.Row]interval
 // grid cuts the parallel loops into equal cells, which it numbers in the order of the loops.
 type grid struct {
 	axes   []axis
+	room   [kernel.Row]axis
 	count  int // of cells
 	points int // in a cell that no edge cuts short
 }
@@ -31,41 +32,38 @@ type axis struct {
 	stride              int // between points, when those of a cell are packed together
 }
 
+// transposedLanes is how many lines a cell reads across, so that they stay in the first-level cache.
+const transposedLanes = 128
+
 // cut makes cells that are each a task, or with a long reduction a task for each piece of it.
-func (p *Program) cut(tile int) grid {
-	extents := extentsOf(p.Dims)
-	if p.Lane == kernel.Row {
+func (l *launch) cut(work float64) {
+	extents, last := l.extents, len(l.Dims)-1
+	tile, widest := l.tile, extents[last]
+	switch {
+	case l.sharesRow:
+		tile = extents[last]
+	case l.Lane == kernel.Row || l.Scalar:
 		tile = 1
-	} else if r := p.Reduction; r != nil && r.Shortcut == kernel.Shared {
-		tile = r.Length
+	case l.transposes:
+		widest = transposedLanes
 	}
-	if s := p.segments(); s != nil {
-		extents[s.Dim] = 1
-		return newGrid(extents, tile, int(2*maxTaskWork/p.of(p.chunk)))
+	points := l.taskWork(work) / l.of(min(l.length, l.chunk))
+	if s := l.segments; s != nil {
+		extents[s.Dim], points = 1, 2*maxTaskWork/l.of(l.chunk)
 	}
-	work := p.of(p.length()) * float64(points(p.Dims))
-	return newGrid(extents, tile, int(p.taskWork(work)/p.of(min(p.length(), p.chunk))))
+	l.cells.cut(extents[:last+1], tile, widest, int(points))
 }
 
-func extentsOf(dims []kernel.Dim) []int {
-	extents := make([]int, len(dims))
-	for d, dim := range dims {
-		extents[d] = dim.Extent
-	}
-	return extents
-}
-
-// newGrid makes cells of about the given number of points. It keeps inner loops whole as long as
-// it can, and cuts the last one only at multiples of tile.
-func newGrid(extents []int, tile, points int) grid {
-	g := grid{axes: make([]axis, len(extents)), count: 1, points: 1}
+// cut makes cells of about the given number of points. It keeps inner loops whole as long as
+// it can, and cuts the last one only at multiples of tile, into steps of about widest at most.
+func (g *grid) cut(extents []int, tile, widest, points int) {
+	g.axes, g.count, g.points = g.room[:len(extents)], 1, 1
 	for d, extent := range slices.Backward(extents) {
-		even := ceilDiv(extent, ceilDiv(extent, max(points/g.points, 1)))
+		even := ceilDiv(extent, ceilDiv(extent, max(min(points/g.points, widest), 1)))
 		step := min(ceilDiv(even, tile)*tile, extent)
 		g.axes[d] = axis{extent: extent, step: step, cells: ceilDiv(extent, step), stride: g.points}
-		g.count, g.points, tile = g.count*g.axes[d].cells, g.points*step, 1
+		g.count, g.points, tile, widest = g.count*g.axes[d].cells, g.points*step, 1, points
 	}
-	return g
 }
 
 // locate sets b to a cell.

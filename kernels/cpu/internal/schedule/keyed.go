@@ -1,15 +1,15 @@
 package schedule
 
 import (
-	"slices"
 	"unsafe"
 
+	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// A Keyed reduction adds each row to a table of partial results: the points of a cell, which holds every key.
+// A reduction by key adds each row to a table of partial results: the points of a cell, which holds every key.
 const (
 	// keyedPoints is the size of a table that stays in the first-level cache.
 	keyedPoints = 4096
@@ -20,30 +20,38 @@ const (
 // keyedStage returns a map that adds each row to its place in the table. The rows take the place of the keys
 // among the loops, and are never along the lanes, so they are added in order.
 func keyedStage(b *kernel.Builder, n *nest.Nest, point *kernel.Node) stage {
-	key, d, x := n.Reduction.KeyedParts()
-	k := &kernel.Kernel{Dims: slices.Clone(n.Dims), Address: b.Substitute(point, d, key)}
-	k.Value = b.Combine(n.Reduction.Combine, b.Load(x.Type, partialOut, k.Address), x)
-	k = k.Rewrite(func(root *kernel.Node) *kernel.Node { return b.Substitute(root, kernel.Row, b.Var(key.Type, d)) })
-	k.Dims[d] = kernel.Dim{Extent: n.Reduction.Length}
-	loops := upTo(len(k.Dims))
-	loops[d] = overRows
+	r := n.Reduction
+	d, sum := kernel.Var(r.Keys.Dim), r.Accumulators[0]
+	address := b.Substitute(point, d, r.Keys.Key)
+	value := b.Combine(sum.Combine, b.Load(sum.Term.Type, partialOut(0), address), sum.Term)
+	k := (&kernel.Kernel{Dims: n.Dims, Stores: []kernel.Store{{Address: address, Value: value}}}).
+		Rewrite(func(root *kernel.Node) *kernel.Node { return b.Substitute(root, kernel.Row, b.Var(dtype.Int64, d)) })
+	k.Dims[d] = kernel.Dim{Extent: r.Length, InOrder: true}
+	derived := nest.Nest{Kernel: k, Lane: n.Lane, Class: n.Class, Heads: n.Heads}
 	if d == n.Lane { // each term goes elsewhere, so there are no vectors
-		k.Dims, loops = append(k.Dims, kernel.Dim{Extent: 1, Feature: true}), append(loops, once)
+		derived = nest.Nest{Kernel: k, Lane: n.Lane, Scalar: true}
 	}
-	s := stageOf(n, k, kernel.Var(len(k.Dims)-1), partialOut, x.Type)
-	s.loops = loops
+	s := stageOf(n, derived, []int{partialOut(0)})
+	s.loops[d] = overRows
 	return s
 }
 
-// cutKeyed chooses the cells, the pieces and the rows of one call.
-func (p *Program) cutKeyed() {
-	_, d, _ := p.Reduction.KeyedParts()
-	p.keyed = true
-	numKeys := p.Dims[d].Extent
-	p.cells = newGrid(extentsOf(p.Dims), 1, max(points(p.Dims[d:]), keyedPoints))
-	p.perRow /= float64(numKeys) // a row reaches one key
-	p.rowsPerCall = max(int(maxTaskWork/(p.perRow*float64(p.cells.points))), 1)
-	p.chunk = max(rowsPerKey*numKeys, p.rowsPerCall)
+// runKeyed chooses the cells, the pieces and the rows of one call.
+func (l *launch) runKeyed() {
+	extents, table := l.extents[:len(l.Dims)], 1
+	for _, extent := range extents[l.keys.Dim:] {
+		table *= extent
+	}
+	numKeys := extents[l.keys.Dim]
+	l.cells.cut(extents, 1, table, max(table, keyedPoints))
+	l.perRow /= float64(numKeys) // a row reaches one key
+	l.rowsPerCall = max(int(maxTaskWork/(l.perRow*float64(l.cells.points))), 1)
+	if l.chunk = max(rowsPerKey*numKeys, l.rowsPerCall); l.length > l.chunk {
+		l.addLong(0, interval{0, l.length})
+		l.runWave()
+		return
+	}
+	l.share(l.cells.count, l.of(l.length)*float64(l.points), (*runner).reduceKeyedCell)
 }
 
 // addByKey writes the table of some rows to out.
@@ -58,7 +66,7 @@ func (r *runner) addByKey(out unsafe.Pointer, rows interval) {
 func (r *runner) reduceKeyedCell(cell int) {
 	r.cells.locate(&r.box, cell)
 	table := memory.Borrow(r.pieceBytes())
-	r.addByKey(table, interval{0, r.length()})
+	r.addByKey(table, interval{0, r.length})
 	r.call(&r.finish, interval{0, 1}, nil, table)
 	memory.Return(table, r.pieceBytes())
 }

@@ -1,85 +1,176 @@
 package schedule
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// The choice of lane shapes the code, so it must not follow a count of rows or edges.
 // No benchmark chose these.
 const (
-	fullLanes   = 8       // the extent from which a loop fills a vector
-	shortLanes  = 4       // what a segment or a short reduction is taken to fill
+	shortLanes  = 4       // what a segment is taken to fill
 	outerWeight = 1.0 / 8 // of an access outside the loop over rows: a scatter there outweighs a plain load inside
 	storeWeight = 1.5     // a scatter costs more than a gather
+
+	// mostHeads is the most values of the loop around a narrow row that one step covers.
+	mostHeads = 8
+	// keysAtOnce is how many keys are read before the first of their stores. A processor that lets no load pass a
+	// store of unknown address, as in many virtual machines, would otherwise wait for each key in turn.
+	keysAtOnce = 4
 )
 
-var accessCost = [...]float64{kernel.Fixed: 0, kernel.Contiguous: 1, kernel.Scattered: 10}
-
-func isShort(r *kernel.Reduction) bool { return r.Segments == nil && r.Length <= fullLanes }
-
-// isWhole reports whether a reduction is never cut into pieces.
-func isWhole(r *kernel.Reduction) bool {
-	return r.Shortcut != kernel.Keyed && (isShort(r) || nest.IsNarrow(r) || r.Shortcut == kernel.Shared)
+// vectorise chooses the lane that moves an element at the least cost, and compiles in what the classes of the widths tell.
+// A code path that nests no loops has no use for classes, nor for a nest without lanes.
+func vectorise(k *kernel.Kernel, params []uint64, nestsLoops bool) *nest.Nest {
+	var b kernel.Builder
+	if nestsLoops {
+		k = k.Rewrite(b.Rewriter(func(s kernel.Spec) *kernel.Node {
+			if s.Op != ir.Loop {
+				return nil
+			}
+			s.Args[1] = nest.InClass(&b, s.Args[1], k.ClassAt(s.Args[1], params))
+			return b.Make(s)
+		}))
+	}
+	n, last := &nest.Nest{Kernel: k, Lane: chooseLane(k, params, nestsLoops)}, kernel.Var(len(k.Dims)-1)
+	switch {
+	case n.Lane == nest.NoLane:
+		n.Lane, n.Scalar = last, true
+	case n.Lane < last:
+		n.Kernel, n.Lane = moveInnermost(k, int(n.Lane)), last
+	}
+	if nestsLoops && !n.Scalar {
+		specialise(n, params)
+	}
+	return n
 }
 
-// vectorise chooses the lane that moves an element at the least cost.
-func vectorise(k *kernel.Kernel) *nest.Nest {
-	last := kernel.Var(len(k.Dims) - 1)
-	if k.Reduction != nil && k.Reduction.Shortcut != 0 {
-		return &nest.Nest{Kernel: k, Lane: last}
+func chooseLane(k *kernel.Kernel, params []uint64, nestsLoops bool) kernel.Var {
+	r, last := k.Reduction, kernel.Var(len(k.Dims)-1)
+	if k.Dims[last].InOrder {
+		return nest.NoLane
+	}
+	if r != nil && r.Keys != nil || sharesRow(k) {
+		return last
 	}
 	best, least := kernel.Row, math.Inf(1)
-	consider := func(v kernel.Var, lanes int) {
-		if cost := stepCost(k, v) / float64(lanes); cost < least {
+	consider := func(v kernel.Var, lanes float64) {
+		if cost := elementCost(k, params, v, min(lanes, nest.FullLanes)); cost < least {
 			best, least = v, cost
 		}
 	}
-	r := k.Reduction
 	for d, dim := range slices.Backward(k.Dims) {
-		switch {
-		case r != nil && (dim.Extent == 1 || r.Segments != nil && r.Segments.Dim == d):
-		case dim.Feature || dim.Extent == 1:
-			consider(kernel.Var(d), min(dim.Extent, fullLanes))
-		default:
-			consider(kernel.Var(d), fullLanes)
+		if s := k.Segmented(); !dim.InOrder && (r == nil || !dim.Extent.IsInt(1) && (s == nil || s.Dim != d)) {
+			consider(kernel.Var(d), nest.Typical(k.ClassAt(dim.Extent, params)))
 		}
 	}
 	switch {
 	case r == nil:
-	case nest.IsNarrow(r):
-		consider(kernel.Row, min(r.Length, fullLanes))
-	case r.Segments != nil || isShort(r):
+	case r.Segments != nil:
 		consider(kernel.Row, shortLanes)
 	default:
-		consider(kernel.Row, fullLanes)
+		consider(kernel.Row, max(nest.Typical(k.ClassAt(r.Length, params)), 1))
 	}
-	if best == kernel.Row || best == last {
-		return &nest.Nest{Kernel: k, Lane: best}
+	if nestsLoops && len(kernel.UsualLoops(k.Roots()...)) > 0 {
+		consider(nest.NoLane, 1)
 	}
-	return &nest.Nest{Kernel: moveInnermost(k, int(best)), Lane: last}
+	return best
 }
 
-// stepCost is the cost of the loads and the store for one vector along v.
-func stepCost(k *kernel.Kernel, v kernel.Var) float64 {
-	cost := 1.0
+// sharesRow reports whether a map has a Loop that runs once before its last parallel loop.
+func sharesRow(k *kernel.Kernel) bool {
+	last := len(k.Dims) - 1
+	return k.Reduction == nil && !k.Dims[last].Extent.IsInt(1) &&
+		slices.ContainsFunc(kernel.Outermost(kernel.IsLoop, k.Roots()...), func(n *kernel.Node) bool { return !n.Vars.Has(kernel.Var(last)) })
+}
+
+// elementCost is that of the loads, Loops and stores for one element, if so many lanes run along v.
+func elementCost(k *kernel.Kernel, params []uint64, v kernel.Var, lanes float64) float64 {
+	step, apart := 1.0, 0.0
 	add := func(offset *kernel.Node, weight float64) {
-		if k.Reduction != nil && offset.Vars>>kernel.Row == 0 {
+		if k.Reduction != nil && !offset.Vars.Has(kernel.Row) {
 			weight *= outerWeight
 		}
-		cost += weight * accessCost[offset.AccessAlong(v)]
+		step += weight * nest.AccessCost[offset.AccessAlong(v)]
 	}
-	add(k.Address, storeWeight)
-	kernel.Walk(func(n *kernel.Node) {
+	for _, s := range k.Stores {
+		add(s.Address, storeWeight)
+	}
+	for _, n := range kernel.Outermost(func(n *kernel.Node) bool { return kernel.IsLoad(n) || kernel.IsLoop(n) }, k.Roots()...) {
 		if n.Op == ir.Load {
-			add(n.Args[0], 1)
+			kernel.Walk(func(n *kernel.Node) {
+				if n.Op == ir.Load {
+					add(n.Args[0], 1)
+				}
+			}, n)
 		}
-	}, k.Roots()...)
-	return cost
+	}
+	for _, loop := range kernel.UsualLoops(k.Roots()...) {
+		cost, _ := nest.LoopCost(loop, v)
+		r := k.Reduction
+		if r != nil && !loop.Vars.Has(kernel.Row) {
+			cost /= nest.Typical(k.ClassAt(r.Length, params))
+		}
+		if r != nil && v == kernel.Row && !loop.Vars.Has(v) {
+			apart += cost
+		} else {
+			step += cost
+		}
+	}
+	if v == nest.NoLane && kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) }, k.Roots()...) {
+		step += nest.FullLanes
+	}
+	return step/lanes + apart
+}
+
+// specialise gives a nest the class of its lanes, and compiles in the strides that put narrow rows side by side,
+// so that the vectors of a step share one address.
+func specialise(n *nest.Nest, params []uint64) {
+	if n.Lane == kernel.Row {
+		if n.Reduction.Segments == nil {
+			n.Class = n.ClassAt(n.Reduction.Length, params)
+		}
+		return
+	}
+	width := n.Dims[n.Lane].Extent
+	if n.Class = n.ClassAt(width, params); !n.Class.Bounded() || n.Lane == 0 || kernel.Holds(kernel.IsLoop, n.Roots()...) {
+		return
+	}
+	head := n.Dims[n.Lane-1]
+	if r := n.Reduction; head.InOrder || r != nil && r.Keys != nil && r.Keys.Dim == int(n.Lane-1) {
+		n.Heads = keysAtOnce
+	} else if head.Width && (n.When == nil || !n.When.Vars.Has(n.Lane-1)) {
+		n.Heads = min(cmp.Or(n.ClassAt(head.Extent, params).Least, mostHeads), mostHeads)
+	}
+	if n.Heads > 0 && n.Class.Exact() {
+		var b kernel.Builder
+		n.Kernel = n.Rewrite(b.Rewriter(func(s kernel.Spec) *kernel.Node {
+			if s.Op == ir.Param && s == width.Spec {
+				return b.Int(dtype.Int64, int64(n.Class.Most))
+			}
+			return nil
+		}))
+	}
+}
+
+// transposes reports whether a map reads across the lines of an operand that another of its loops walks along.
+func transposes(n *nest.Nest) bool {
+	return n.Reduction == nil && !n.Scalar && kernel.Holds(func(load *kernel.Node) bool {
+		if load.Op != ir.Load || load.Args[0].AccessAlong(n.Lane) != kernel.Scattered {
+			return false
+		}
+		for v := range n.Lane {
+			if load.Args[0].AccessAlong(v) == kernel.Contiguous {
+				return true
+			}
+		}
+		return false
+	}, n.Roots()...)
 }
 
 // moveInnermost returns k with one parallel loop made the last.
@@ -95,14 +186,14 @@ func moveInnermost(k *kernel.Kernel, moved int) *kernel.Kernel {
 	}
 	var b kernel.Builder
 	renumbered := k.Rewrite(b.Rewriter(func(s kernel.Spec) *kernel.Node {
-		if s.Op != ir.Var {
+		if s.Op != ir.Var || kernel.Var(s.Bits) >= kernel.Row {
 			return nil
 		}
 		return b.Var(s.Type, kernel.Var(position(int(s.Bits))))
 	}))
 	renumbered.Dims = slices.Concat(k.Dims[:moved], k.Dims[moved+1:], k.Dims[moved:moved+1])
-	if r := renumbered.Reduction; r != nil && r.Segments != nil {
-		r.Segments = &kernel.Segments{Dim: position(r.Segments.Dim), Offsets: r.Segments.Offsets}
+	if s := renumbered.Segmented(); s != nil {
+		renumbered.Reduction.Segments = &kernel.Segments{Dim: position(s.Dim), Offsets: s.Offsets}
 	}
 	return renumbered
 }

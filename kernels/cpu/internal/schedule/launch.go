@@ -1,48 +1,71 @@
 package schedule
 
 import (
-	"sync"
-
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/device"
+	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/workers"
 )
 
-// launch is the state of one run of a Program. Launches are pooled, so a warm one allocates nothing.
+// launch is the state of one run of a variant. It is kept for the next, so a warm one allocates nothing.
 type launch struct {
-	*Program
-	operands []array.Pointer
-	params   []uint64
-	lastRow  int
-	task     func(r *runner, task int) // what the workers are doing now
-	own      runner                    // for work that is not shared
+	*variant
+	cost
+	args           *device.Launch
+	extents        [kernel.Row]int
+	points, length int
+	chunk          int
+	lastRow        int
+	streaming      bool
+	prefetching    uint64
+
+	cells       grid                      // the parallel loops, cut into boxes; that over segments is cut apart
+	rowsPerCall int                       // of a reduction by key
+	task        func(r *runner, task int) // what the workers are doing now
+	own         runner                    // for work that is not shared
 
 	segmentState
 	wave
 }
 
-var launches = sync.Pool{New: func() any { return new(launch) }}
-
 func (l *launch) run() {
-	if l.segments() != nil {
+	params := l.args.Params
+	l.points, l.length, l.prefetching = 1, 0, 0
+	for d := range l.Dims {
+		extent := l.Dims[d].Extent.Count(params)
+		l.extents[d], l.own.box[d], l.points = extent, interval{0, extent}, l.points*extent
+	}
+	for _, p := range l.prefetches {
+		if l.args.Operands[p.operand].Bytes > p.bytes {
+			l.prefetching |= p.bit
+		}
+	}
+	l.cost = l.work.at(params, l.extents[len(l.Dims)-1])
+	l.streaming = l.mayStream && l.points*l.Operands[0].Type.Size() >= streamingBytes
+	if l.Reduction != nil {
+		l.length = l.Reduction.Length.Count(params)
+		l.chunk, l.lastRow = l.chunkLength(), max(l.length-1, 0)
+	}
+
+	switch work := l.of(l.length) * float64(l.points); {
+	case l.segments != nil:
 		l.runSegments()
-		return
-	}
-	l.lastRow = max(l.length()-1, 0)
-	if l.length() > l.chunk {
-		l.addLong(0, interval{0, l.length()})
+	case l.keys != nil:
+		l.runKeyed()
+	case l.Reduction != nil && l.length > l.chunk:
+		l.cut(work)
+		l.addLong(0, interval{0, l.length})
 		l.runWave()
-		return
+	case work < minSharedWork:
+		l.own.call(&l.whole, interval{0, l.length}, nil, nil)
+	default:
+		l.cut(work)
+		l.share(l.cells.count, work, (*runner).reduceCell)
 	}
-	task := (*runner).reduceCell
-	if l.keyed {
-		task = (*runner).reduceKeyedCell
-	}
-	l.share(l.cells.count, l.of(l.length())*float64(points(l.Dims)), task)
 }
 
 func (r *runner) reduceCell(cell int) {
 	r.cells.locate(&r.box, cell)
-	r.call(&r.whole, interval{0, r.length()}, nil, nil)
+	r.call(&r.whole, interval{0, r.length}, nil, nil)
 }
 
 // share runs count tasks, on as many threads as their total work is worth.
@@ -52,7 +75,6 @@ func (l *launch) share(count int, work float64, task func(*runner, int)) {
 		workers.Run(threads, count, l)
 		return
 	}
-	l.own.launch = l
 	for i := range count {
 		task(&l.own, i)
 	}

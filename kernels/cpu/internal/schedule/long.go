@@ -35,13 +35,24 @@ type long struct {
 }
 
 // piecesOf says how the tree cuts some rows.
-func (p *Program) piecesOf(rows interval) (count, length int) {
-	length = p.chunk * ceilDiv(ceilDiv(rows.len(), p.chunk), fanOut)
+func (l *launch) piecesOf(rows interval) (count, length int) {
+	length = l.chunk * ceilDiv(ceilDiv(rows.len(), l.chunk), fanOut)
 	return ceilDiv(rows.len(), length), length
 }
 
 // pieceBytes is the size of the partial results of one piece.
-func (p *Program) pieceBytes() int { return p.cells.points * p.Reduction.Term.Type.Size() }
+func (l *launch) pieceBytes() int { return l.partialsBefore(len(l.Reduction.Accumulators)) }
+
+// partialsBefore is the distance in bytes from the start of a piece's results to those of one accumulator.
+func (l *launch) partialsBefore(accumulator int) (bytes int) {
+	for _, a := range l.Reduction.Accumulators[:accumulator] {
+		bytes += l.cells.points * a.Identity.Type.Size()
+		if len(l.Reduction.Accumulators) > 1 { // so that the widest stays aligned
+			bytes += bytes % 8
+		}
+	}
+	return bytes
+}
 
 // addLong adds the reduction of some rows to the wave, which it runs whenever that is full.
 func (l *launch) addLong(segment int, rows interval) {
@@ -70,7 +81,7 @@ func (l *launch) runWave() {
 func (r *runner) reducePiece(piece int) {
 	long := &r.longs[sort.Search(len(r.longs), func(i int) bool { return r.longs[i].firstPiece > piece })-1]
 	r.cells.locate(&r.box, long.cell)
-	if s := r.segments(); s != nil {
+	if s := r.segments; s != nil {
 		r.box[s.Dim] = interval{long.segment, long.segment + 1}
 	}
 	count, length := r.piecesOf(long.rows)
@@ -82,7 +93,7 @@ func (r *runner) reducePiece(piece int) {
 
 // reduceInto writes the partial result of some rows to out.
 func (r *runner) reduceInto(out unsafe.Pointer, rows interval) {
-	if r.keyed {
+	if r.keys != nil {
 		r.addByKey(out, rows)
 		return
 	}
@@ -99,6 +110,6 @@ func (r *runner) reduceInto(out unsafe.Pointer, rows interval) {
 	memory.Return(partials, count*r.pieceBytes())
 }
 
-func (p *Program) row(partials unsafe.Pointer, piece int) unsafe.Pointer {
-	return unsafe.Add(partials, piece*p.pieceBytes())
+func (l *launch) row(partials unsafe.Pointer, piece int) unsafe.Pointer {
+	return unsafe.Add(partials, piece*l.pieceBytes())
 }

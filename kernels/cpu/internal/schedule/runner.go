@@ -4,7 +4,6 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
@@ -22,61 +21,55 @@ func (r *runner) call(s *stage, rows interval, out, in unsafe.Pointer) {
 	f := &r.frame
 	resize(&f.Operands, len(s.operands))
 	resize(&f.Words, s.WordCount())
-	resize(&f.Scratch, s.routine.ScratchWords())
+	resize(&f.Scratch, s.scratchWords)
 	for i, source := range s.operands {
-		switch source {
-		case partialOut:
-			f.Operands[i] = out
-		case partialsIn:
-			f.Operands[i] = in
+		switch {
+		case source >= 0:
+			f.Operands[i] = r.args.Operands[source].Data.Host
+		case source%2 == partialOut(0)%2:
+			f.Operands[i] = unsafe.Add(out, r.partialsBefore(accumulatorOf(source)))
 		default:
-			f.Operands[i] = r.operands[source].Host
+			f.Operands[i] = unsafe.Add(in, r.partialsBefore(accumulatorOf(source)))
 		}
 	}
+	words := f.Words
 	for i, source := range s.params {
-		f.Words[i] = r.param(source)
-	}
-	for d, dim := range s.Dims {
-		values := interval{0, 1}
-		if source := s.loops[d]; source >= 0 {
-			values = r.box[source]
-		} else if source == overRows {
-			values = rows
+		if source >= 0 {
+			words[i] = r.args.Params[source]
+		} else {
+			words[i] = uint64(r.paramOfSplit(source))
 		}
-		r.setLoop(s, kernel.Var(d), values, dim.Extent-1)
 	}
-	if in == nil {
-		r.setLoop(s, kernel.Row, rows, r.lastRow)
-	} else {
-		r.setLoop(s, kernel.Row, rows, rows.end-1)
+	words = words[len(s.params):]
+	for _, source := range s.loops {
+		values, last := rows, r.lastRow
+		if source >= 0 {
+			values, last = r.box[source], r.extents[source]-1
+		} else if in != nil {
+			last = rows.end - 1
+		}
+		words[0], words[1], words[2] = uint64(values.first), uint64(values.end), uint64(last)
+		words = words[3:]
 	}
-	f.Words[s.Streaming()], f.Words[s.Prefetching()] = word(r.streaming && s == &r.whole), r.prefetching
+	if words[0], words[1] = 0, r.prefetching; r.streaming && s == &r.whole {
+		words[0] = 1
+	}
 	s.routine.Run(f)
-	clear(f.Operands)
-}
-
-func word(set bool) uint64 {
-	if set {
-		return 1
+	for i := 0; i < len(f.Operands); i++ { //nolint:intrange // a call of clear would cost more than the few stores
+		f.Operands[i] = nil
 	}
-	return 0
 }
 
-func (r *runner) param(source int) uint64 {
-	switch {
-	case source >= 0:
-		return r.params[source]
-	case source == cellOrigin:
-		return uint64(r.cells.origin(&r.box))
-	case source == cellPoints:
-		return uint64(r.cells.points)
+func (r *runner) paramOfSplit(source int) int {
+	switch source {
+	case cellOrigin:
+		return r.cells.origin(&r.box)
+	case narrowPitch:
+		return r.pieceBytes() / 4
+	case widePitch:
+		return r.pieceBytes() / 8
 	}
-	return uint64(r.cells.axes[firstStride-source].stride)
-}
-
-func (r *runner) setLoop(s *stage, v kernel.Var, values interval, last int) {
-	words, at := r.frame.Words, s.Range(v)
-	words[at], words[at+1], words[s.Last(v)] = uint64(values.first), uint64(values.end), uint64(last)
+	return r.cells.axes[firstStride-source].stride
 }
 
 // resize sets the length of a buffer, whose contents it may lose. It allocates whole cache lines,

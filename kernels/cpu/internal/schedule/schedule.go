@@ -2,24 +2,27 @@
 //
 // Parallel loops are cut wherever it suits the number of threads, which changes no result.
 // A reduction is cut at places that depend on its own length and on the formula alone.
+//
+// The words of this package:
+//
+//   - A variant is a kernel for some classes of its widths, with its lanes chosen and its routines compiled.
+//   - A cell is a box of the parallel loops, and the unit of a task.
+//   - A chunk is the most rows that one call of a routine reduces. A longer reduction is cut into pieces,
+//     each of which leaves a partial result for every point of its cell.
+//   - A stage is one of a variant's routines: for the whole reduction, or for making, combining or finishing pieces.
+//   - A hub is a segment of more than a chunk, and a stretch is a run of the other segments.
 package schedule
 
 import (
-	"encoding/binary"
-	"slices"
+	"fmt"
+	"io"
 
 	"github.com/skiff/skiff/internal/array"
 	"github.com/skiff/skiff/internal/cache"
+	"github.com/skiff/skiff/internal/device"
 	"github.com/skiff/skiff/internal/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
-
-// streamingBytes is the size of an output that would push everything else out of the last-level
-// cache, and not stay there itself. No benchmark chose it.
-const streamingBytes = 16 << 20
-
-// cachedBytes is the size up to which gathered rows come soon enough without a prefetch.
-const cachedBytes = 2 << 20
 
 // Scheduler prepares kernels for one code path and number of threads. It is safe for concurrent use.
 type Scheduler struct {
@@ -33,105 +36,120 @@ func New(compiler nest.Compiler, threads int) *Scheduler {
 	return &Scheduler{Routines: cache.NewKernels[nest.Routine](), compiler: compiler, threads: threads}
 }
 
-// Program is a kernel that is ready to run, on many goroutines at once.
-type Program struct {
-	*nest.Nest
-	cost
-	threads     int
-	streaming   bool
-	prefetching uint64
-	cells       grid // the parallel loops, cut into boxes; that over segments is cut at each launch
+// Traits returns those of the code path.
+func (s *Scheduler) Traits() device.Traits { return s.compiler.Traits() }
 
-	whole stage
-	// A reduction of more than chunk rows goes through partial results.
-	chunk                    int
-	partial, combine, finish stage
-	keyed                    bool
-	rowsPerCall              int // of a Keyed reduction
+// Program is a kernel that may run on many goroutines at once.
+type Program struct {
+	scheduler *Scheduler
+	kernel    *kernel.Kernel
+	variants  kernel.Variants[variant]
 }
 
-// Prepare compiles all that k could need, whatever its lengths and offsets.
-func (s *Scheduler) Prepare(k *kernel.Kernel) (*Program, error) {
-	n := vectorise(k)
-	p := &Program{Nest: n, cost: costOf(n), threads: s.threads, whole: wholeStage(n)}
-	p.streaming = !k.Reads(0) && points(k.Dims) >= streamingBytes/max(k.Operands[0].Type.Size(), 1)
-	p.prefetching = cacheMisses(n)
-	var stages []*stage
-	if k.Reduction != nil && k.Reduction.Shortcut == kernel.Keyed {
-		p.cutKeyed()
-	} else {
-		p.chunk = p.chunkLength(s.compiler.Tile())
-		p.cells, stages = p.cut(s.compiler.Tile()), append(stages, &p.whole)
+// Prepare returns the program of k.
+func (s *Scheduler) Prepare(k *kernel.Kernel) *Program { return &Program{scheduler: s, kernel: k} }
+
+// variant serves every launch whose widths are of the same classes.
+type variant struct {
+	*nest.Nest
+	work          estimate
+	threads, tile int
+	keys          *kernel.Keys
+	segments      *kernel.Segments
+	uncut         bool // whether the reduction is never cut into pieces
+	inOrder       bool
+	sharesRow     bool // whether the last parallel loop must stay whole
+	transposes    bool
+	mayStream     bool
+	prefetches    []prefetch
+
+	whole, partial, combine, finish stage
+}
+
+// Run carries out the kernel.
+func (p *Program) Run(args *device.Launch) error {
+	v := p.variants.Find(p.kernel, args.Params)
+	if v == nil {
+		var err error
+		if v, err = p.scheduler.variantOf(p.kernel, args.Params); err != nil {
+			return err
+		}
+		if p.variants.Add(p.kernel, args.Params, v); args.Trace != nil {
+			v.trace(args.Trace, p.scheduler.compiler.Name())
+		}
 	}
-	if k.Reduction != nil && !isWhole(k.Reduction) {
-		p.partial, p.combine, p.finish = splitStages(n)
-		stages = append(stages, &p.partial, &p.combine, &p.finish)
+	l, kept := args.Workspace.(*launch)
+	if !kept {
+		l = new(launch)
+		l.own.launch, args.Workspace = l, l
+	}
+	l.variant, l.args = v, args
+	l.run()
+	return nil
+}
+
+// variantOf compiles all that k could need with such widths, whatever its other extents and its offsets.
+func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, err error) {
+	defer device.Contain(&err)
+	n := vectorise(k, params, s.compiler.Traits().NestsLoops)
+	v := &variant{
+		Nest: n, work: estimateOf(n, params), threads: s.threads, tile: s.compiler.Tile(), segments: n.Segmented(), inOrder: n.InOrder(),
+		sharesRow: sharesRow(k), transposes: transposes(n), mayStream: !n.Reads(0), prefetches: prefetchesOf(n),
+	}
+	stages := []*stage{&v.whole}
+	if v.whole = wholeStage(n); n.Reduction != nil {
+		v.keys = n.Reduction.Keys
+		v.uncut = v.keys == nil && v.segments == nil && n.ClassAt(n.Reduction.Length, params).Bounded()
+	}
+	if v.keys != nil {
+		stages = nil
+	}
+	if n.Reduction != nil && !v.uncut {
+		v.partial, v.combine, v.finish = splitStages(n)
+		stages = append(stages, &v.partial, &v.combine, &v.finish)
 	}
 	for _, stage := range stages {
-		var err error
-		if stage.routine, err = s.compile(stage.Nest); err != nil {
-			return nil, err
+		stage.routine, err = s.Routines.Get(stage.AppendKey(nil), func() (nest.Routine, error) { return s.compiler.Compile(stage.Nest) })
+		if err != nil {
+			return nil, array.Errorf(array.ErrDevice, "compiling a kernel for %s: %w", s.compiler.Name(), err)
 		}
+		stage.scratchWords = stage.routine.ScratchWords()
 	}
-	return p, nil
+	return v, nil
 }
 
-// cacheMisses returns the bits of Prefetching: the loads for which it pays.
-func cacheMisses(n *nest.Nest) (bits uint64) {
-	bytesOf := func(load *kernel.Node) int {
-		operand := &n.Operands[load.Bits]
-		low, high := operand.Layout.Span()
-		return (high - low) * operand.Type.Size()
+func (v *variant) trace(w io.Writer, path string) {
+	main := &v.whole
+	if v.keys != nil {
+		main = &v.partial
 	}
-	if slices.ContainsFunc(n.IndirectLoads(), func(load nest.IndirectLoad) bool { return bytesOf(load.Node) > cachedBytes }) ||
-		slices.ContainsFunc(n.StreamedLoads(), func(load *kernel.Node) bool { return bytesOf(load) > streamingBytes }) {
-		bits = nest.PrefetchLines
+	fmt.Fprintf(w, "  on %s: %s\n", path, main.routine.Form())
+}
+
+// streamingBytes is the size of an output that would push everything else out of the last-level
+// cache, and not stay there itself. No benchmark chose it.
+const streamingBytes = 16 << 20
+
+// cachedBytes is the size up to which gathered rows come soon enough without a prefetch.
+const cachedBytes = 2 << 20
+
+// prefetch is a bit of nest.Prefetching, which pays if an operand has more than some bytes.
+type prefetch struct {
+	operand, bytes int
+	bit            uint64
+}
+
+func prefetchesOf(n *nest.Nest) (all []prefetch) {
+	for _, load := range n.IndirectLoads() {
+		all = append(all, prefetch{int(load.Bits), cachedBytes, nest.PrefetchLines})
+	}
+	for _, load := range n.StreamedLoads() {
+		all = append(all, prefetch{int(load.Bits), streamingBytes, nest.PrefetchLines})
 	}
 	for i, load := range n.ScatteredLoads() {
-		if bytesOf(load.Node) > cachedBytes {
-			bits |= nest.PrefetchLanes << i
-		}
+		all = append(all, prefetch{int(load.Bits), cachedBytes, nest.PrefetchLanes << i})
 	}
-	return bits
-}
-
-func (s *Scheduler) compile(n *nest.Nest) (nest.Routine, error) {
-	key := binary.AppendVarint([]byte{byte(n.Lane)}, int64(s.compiler.WidthClass(n)))
-	return s.Routines.Get(n.AppendKey(key), func() (nest.Routine, error) { return s.compiler.Compile(n) })
-}
-
-// Run carries out the kernel, with a pointer for each operand and a value for each parameter.
-func (p *Program) Run(operands []array.Pointer, params []uint64) {
-	reportAccesses(p.Operands, operands)
-	l := launches.Get().(*launch)
-	l.Program, l.operands, l.params = p, operands, params
-	l.run()
-	l.Program, l.operands, l.params, l.offsets = nil, nil, nil, offsets{}
-	launches.Put(l)
-}
-
-// segments returns those of the kernel, or nil.
-func (p *Program) segments() *kernel.Segments {
-	if p.Reduction == nil {
-		return nil
-	}
-	return p.Reduction.Segments
-}
-
-// length is the number of rows of a reduction without segments, and 0 for a map.
-func (p *Program) length() int {
-	if p.Reduction == nil {
-		return 0
-	}
-	return p.Reduction.Length
-}
-
-func points(dims []kernel.Dim) int {
-	count := 1
-	for _, dim := range dims {
-		count *= dim.Extent
-	}
-	return count
+	return all
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

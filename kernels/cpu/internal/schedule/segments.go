@@ -37,16 +37,25 @@ func (o *offsets) rowsOf(segments interval) interval {
 }
 
 func (l *launch) runSegments() {
-	s := l.segments()
-	count, data := l.Dims[s.Dim].Extent, l.operands[s.Offsets].Host
+	s := l.segments
+	count, data := l.extents[s.Dim], l.args.Operands[s.Offsets].Data.Host
 	if l.offsets.count = count; l.Operands[s.Offsets].Type == dtype.Int32 {
 		l.offsets.narrow = unsafe.Slice((*int32)(data), count+1)
 	} else {
 		l.offsets.wide = unsafe.Slice((*int64)(data), count+1)
 	}
 	l.lastRow = max(l.offsets.at(count)-1, 0)
-
 	weight := l.weightBefore(count)
+	if weight*float64(l.pointsBeside(s.Dim)) < minSharedWork && l.firstHub(interval{0, count}) == count {
+		l.own.call(&l.whole, interval{}, nil, nil)
+	} else {
+		l.shareSegments(weight)
+	}
+	l.offsets = offsets{}
+}
+
+func (l *launch) shareSegments(weight float64) {
+	l.cut(0)
 	cellWork := weight * float64(l.cells.points)
 	work := cellWork * float64(l.cells.count)
 	l.stretches = int(cellWork/l.taskWork(work)) + 1
@@ -83,7 +92,7 @@ func (r *runner) reduceStretch(task int) {
 	for left := (interval{r.stretchStart(stretch), r.stretchStart(stretch + 1)}); left.len() > 0; {
 		hub := r.firstHub(left)
 		if hub > left.first {
-			r.box[r.segments().Dim] = interval{left.first, hub}
+			r.box[r.segments.Dim] = interval{left.first, hub}
 			r.call(&r.whole, interval{}, nil, nil)
 		}
 		if hub < left.end && cell == 0 {

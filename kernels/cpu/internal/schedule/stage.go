@@ -14,31 +14,32 @@ import (
 type stage struct {
 	*nest.Nest
 	routine          nest.Routine
+	scratchWords     int
 	operands, params []int
-	loops            []int // for each parallel loop, that of the launch whose range it takes
+	loops            []int // for each parallel loop and then for Row, the loop of the launch whose range it takes
 }
 
-// The operands that splitting adds. Both hold the packed points of a cell.
-const (
-	partialOut = -1 - iota // one result for each point
-	partialsIn             // a row of them for each piece of a reduction
-)
+// The operands that splitting adds for the i-th accumulator. Both hold the packed points of a cell: partialOut one
+// result for each, and partialsIn a row of them for each piece of a reduction.
+
+func partialOut(i int) int { return -1 - 2*i }
+func partialsIn(i int) int { return -2 - 2*i }
+
+func accumulatorOf(source int) int { return (-1 - source) / 2 }
 
 // The parameters that splitting adds.
 const (
 	cellOrigin  = -1 - iota
-	cellPoints  // the distance between the rows of partialsIn
+	narrowPitch // the distance between the rows of partialsIn, in elements of 4 bytes
+	widePitch   // and of 8
 	firstStride // that of parallel loop d is firstStride − d
 )
 
-// The ranges of a stage's loops that are none of the launch's.
-const (
-	overRows = -1 - iota
-	once
-)
+// overRows is the range of a stage's loop that takes the rows of a call.
+const overRows = -1
 
 func wholeStage(n *nest.Nest) stage {
-	return stage{Nest: n, operands: upTo(len(n.Operands)), params: upTo(len(n.Params)), loops: upTo(len(n.Dims))}
+	return stage{Nest: n, operands: upTo(len(n.Operands)), params: upTo(n.Params), loops: append(upTo(len(n.Dims)), overRows)}
 }
 
 func upTo(count int) []int {
@@ -51,6 +52,7 @@ func upTo(count int) []int {
 
 // splitStages derives the kernels that reduce in pieces: from terms to a partial result, from
 // partial results to another, and from partial results to the output. None has segments.
+// The last two do little of the work, so they serve all widths.
 func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 	var b kernel.Builder
 	plus := func(sum *kernel.Node, v kernel.Var, stride *kernel.Node) *kernel.Node {
@@ -62,31 +64,37 @@ func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 	}
 	point = plus(point, kernel.Var(last), b.Int(dtype.Int64, 1))
 
-	r := n.Reduction
-	acc := b.Var(r.Term.Type, kernel.Acc)
-	piece := b.Load(r.Term.Type, partialsIn, plus(point, kernel.Row, b.Param(dtype.Int64, cellPoints)))
-	if r.Shortcut == kernel.Keyed {
+	var toPartials []kernel.Store
+	var partials []int
+	pieces := slices.Clone(n.Reduction.Accumulators)
+	for i, a := range pieces {
+		t, pitch := a.Identity.Type, narrowPitch
+		if t.Size() == 8 {
+			pitch = widePitch
+		}
+		pieces[i].Term, pieces[i].Step = b.Load(t, partialsIn(i), plus(point, kernel.Row, b.Param(dtype.Int64, pitch))), nil
+		toPartials, partials = append(toPartials, kernel.Store{Address: point, Value: b.Part(t, kernel.Acc, i)}), append(partials, partialOut(i))
+	}
+	derive := func(like nest.Nest, accumulators []kernel.Accumulator, stores []kernel.Store, outputs []int) stage {
+		r := &kernel.Reduction{Length: n.Reduction.Length, Accumulators: accumulators}
+		like.Kernel = &kernel.Kernel{Dims: n.Dims, When: n.When, Reduction: r, Stores: stores}
+		return stageOf(n, like, outputs)
+	}
+	if n.Reduction.Keys != nil {
 		partial = keyedStage(&b, n, point)
 	} else {
-		partial = derive(n, r.Term, partialOut, point, acc)
+		partial = derive(*n, n.Reduction.Accumulators, toPartials, partials)
 	}
-	return partial, derive(n, piece, partialOut, point, acc), derive(n, piece, 0, n.Address, n.Value)
+	anyWidth := nest.Nest{Lane: n.Lane, Scalar: n.Scalar}
+	return partial, derive(anyWidth, pieces, toPartials, partials), derive(anyWidth, pieces, n.Stores, upTo(len(n.Stores)))
 }
 
-// derive returns the reduction of n with another term and another store. It keeps only the
-// arguments that it uses, so that kernels which differ in the others share its routine.
-func derive(n *nest.Nest, term *kernel.Node, out int, address, value *kernel.Node) stage {
-	r := *n.Reduction
-	r.Term, r.Segments, r.Feature, r.Shortcut = term, nil, false, 0
-	return stageOf(n, &kernel.Kernel{Dims: n.Dims, Reduction: &r, Address: address, Value: value}, n.Lane, out, term.Type)
-}
-
-// stageOf numbers the arguments of a kernel derived from n. Partial results are of type t.
-func stageOf(n *nest.Nest, k *kernel.Kernel, lane kernel.Var, out int, t dtype.Type) stage {
-
-	s := stage{operands: []int{out}, loops: upTo(len(k.Dims))}
+// stageOf numbers the arguments of a nest that is derived from n. It keeps only those in use, so that kernels
+// which differ in the others share its routine.
+func stageOf(n *nest.Nest, derived nest.Nest, outputs []int) stage {
+	s := stage{operands: slices.Clone(outputs), loops: append(upTo(len(derived.Dims)), overRows)}
 	var b kernel.Builder
-	k = k.Rewrite(b.Rewriter(func(spec kernel.Spec) *kernel.Node {
+	k := derived.Rewrite(b.Rewriter(func(spec kernel.Spec) *kernel.Node {
 		switch spec.Op {
 		case ir.Load:
 			spec.Bits = number(&s.operands, int(spec.Bits))
@@ -96,19 +104,14 @@ func stageOf(n *nest.Nest, k *kernel.Kernel, lane kernel.Var, out int, t dtype.T
 		return b.Make(spec)
 	}))
 	for _, source := range s.operands {
-		operand := kernel.Operand{Type: t, Small: true}
 		if source >= 0 {
-			operand = n.Operands[source]
-		}
-		k.Operands = append(k.Operands, operand)
-	}
-	k.Params = make([]uint64, len(s.params))
-	for i, source := range s.params {
-		if source >= 0 {
-			k.Params[i] = n.Params[source]
+			k.Operands = append(k.Operands, n.Operands[source])
+		} else {
+			k.Operands = append(k.Operands, kernel.Operand{Type: n.Reduction.Accumulators[accumulatorOf(source)].Identity.Type, Small: true})
 		}
 	}
-	s.Nest = &nest.Nest{Kernel: k, Lane: lane}
+	k.Params, derived.Kernel = len(s.params), k
+	s.Nest = &derived
 	return s
 }
 

@@ -16,7 +16,7 @@ var laneMasks = [2 * lineBytes / 8]int64{-1, -1, -1, -1, -1, -1, -1, -1}
 
 // loadMicroKernel makes code callable. tallest is the number of rows that it takes at a time.
 func loadMicroKernel(code []byte, element dtype.Type, tallest int) (gemm.Kernel, error) {
-	loaded, err := load(code, 0)
+	loaded, err := load(code, 0, "matrix product")
 	if err != nil {
 		return nil, err
 	}

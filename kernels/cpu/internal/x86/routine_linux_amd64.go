@@ -17,20 +17,21 @@ import (
 type routine struct {
 	code       []byte
 	frameBytes int
+	form       string
 }
 
 var checkExecutable = sync.OnceValue(func() error {
 	const ret = 0xC3
-	_, err := load([]byte{ret}, 0)
+	_, err := load([]byte{ret}, 0, "")
 	return err
 })
 
-func load(code []byte, frameBytes int) (nest.Routine, error) {
+func load(code []byte, frameBytes int, form string) (nest.Routine, error) {
 	pages, err := unix.Mmap(-1, 0, len(code), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {
 		return nil, array.Errorf(array.ErrMemory, "mapping a kernel's code: %w", err)
 	}
-	r := &routine{pages, frameBytes}
+	r := &routine{pages, frameBytes, form}
 	runtime.AddCleanup(r, func(pages []byte) { _ = unix.Munmap(pages) }, pages)
 	copy(pages, code)
 	err = unix.Mprotect(pages, unix.PROT_READ|unix.PROT_EXEC)
@@ -43,6 +44,8 @@ func load(code []byte, frameBytes int) (nest.Routine, error) {
 
 // ScratchWords leaves room to align the frame.
 func (r *routine) ScratchWords() int { return (r.frameBytes + lir.SlotBytes) / 8 }
+
+func (r *routine) Form() string { return r.form }
 
 func (r *routine) Run(f *nest.Frame) {
 	call(&r.code[0], &f.Operands[0], &f.Words[0], &f.Scratch[:r.ScratchWords()][0])

@@ -10,4 +10,4 @@ import (
 
 func checkExecutable() error { return errors.New("generated code runs only on linux/amd64") }
 
-func load([]byte, int) (nest.Routine, error) { return nil, checkExecutable() }
+func load([]byte, int, string) (nest.Routine, error) { return nil, checkExecutable() }

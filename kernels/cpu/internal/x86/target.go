@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/skiff/skiff/internal/device"
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/asm"
@@ -46,10 +47,17 @@ func (t target) assembler() asm.Assembler { return asm.Assembler{AVX2: !t.avx512
 
 func (target) Tile() int { return loops.Tile }
 
-func (target) WidthClass(n *nest.Nest) int { return loops.Class(n) }
+// sharedRow is the most elements of a row that stay in the cache from one pass over it to the next.
+const sharedRow = 1 << 14
+
+func (target) Traits() device.Traits {
+	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true}
+}
 
 func (t target) Compile(n *nest.Nest) (nest.Routine, error) {
-	return load(t.encode(loops.Generate(n, t)))
+	code, form := loops.Generate(n, t)
+	machineCode, frameBytes := t.encode(code)
+	return load(machineCode, frameBytes, form)
 }
 
 func (t target) VectorBytes() int {

@@ -36,6 +36,8 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		e.unary(out, broadcast.of(in.Type), e.vectorOperand(in.Args[0]))
 	case lir.Upper:
 		e.upper(in, out)
+	case lir.Reverse:
+		e.reverse(in, out)
 	case ir.Less, ir.LessEqual, ir.Equal, ir.NotEqual, expand.Unordered:
 		e.compare(in, out)
 	case ir.Where:
@@ -145,8 +147,9 @@ func (e *encoder) convert(in *lir.Inst, out asm.Inst) {
 		e.unary(asm.Inst{Size: out.Size, Reg: e.vector(x, vectorB)}, asm.VPMOVQD, asm.R(out.Reg))
 	default:
 		out.Imm = evenHalves
-		e.unary(out, asm.VPSHUFD, e.vectorOperand(x))
-		e.unary(out, asm.VPERMQ_IMM, asm.R(out.Reg))
+		if e.unary(out, asm.VPSHUFD, e.vectorOperand(x)); out.Size > 16 {
+			e.unary(out, asm.VPERMQ_IMM, asm.R(out.Reg))
+		}
 	}
 }
 
@@ -163,6 +166,19 @@ func (e *encoder) upper(in *lir.Inst, out asm.Inst) {
 	default:
 		e.Vector(asm.Inst{Op: asm.VPSHUFD, Size: 16, Reg: out.Reg, RM: asm.R(x), Imm: secondElement})
 	}
+}
+
+// reverse permutes 32-bit parts by the end of a table that counts down.
+func (e *encoder) reverse(in *lir.Inst, out asm.Inst) {
+	const descending = 0b00_01_10_11
+	if out.Size == 16 {
+		out.Imm = descending
+		e.unary(out, asm.VPSHUFD, e.vectorOperand(in.Args[0]))
+		return
+	}
+	e.unary(asm.Inst{Size: out.Size, Reg: vectorB}, asm.VMOVUPS, e.table(unsafe.Pointer(&reversals[in.Type.Size()/8][(lir.SlotBytes-out.Size)/4])))
+	out.Src = vectorB
+	e.unary(out, asm.VPERMPS, e.vectorOperand(in.Args[0]))
 }
 
 // onesCount looks up each half of each byte in a table, where no instruction counts bits.

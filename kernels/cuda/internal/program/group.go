@@ -9,12 +9,7 @@ import (
 	"github.com/skiff/skiff/internal/dtype"
 )
 
-// No benchmark chose these.
-const (
-	digitBits = 8
-	digits    = 1 << digitBits
-	tileKeys  = 2048
-)
+const digits = 1 << digitBits
 
 // groupKernel is a function of group.cuh for two integer types, A and B.
 type groupKernel struct {
@@ -30,6 +25,7 @@ var (
 	sumCounts    = &groupKernel{call: "sum_counts(Pass<A, B>{%s})", types: passFields}
 	moveKeys     = &groupKernel{call: "move_keys(Pass<A, B>{%s})", types: passFields}
 	findOffsets  = &groupKernel{call: "find_offsets(%s)", types: []string{"B*", "i64", "const A*", "i64"}}
+	findRuns     = &groupKernel{call: "find_runs(%s)", types: []string{"B*", "const A*", "i64"}}
 	findSegments = &groupKernel{call: "find_segments(%s)", types: []string{"A*", "i64", "const B*", "i64"}}
 )
 
@@ -40,7 +36,7 @@ func (k *groupKernel) launch(q Queue, a, b dtype.Type, threads int, args ...uint
 		s, w := newSource(), wordReader{}
 		s.constant("kDigitBits", digitBits)
 		s.constant("kTileKeys", tileKeys)
-		s.include(blockThreads, "search", "group")
+		s.include(blockThreads, "search", "scan", "group")
 		s.line("using A = %s;\nusing B = %s;", typeNames[a], typeNames[b])
 		s.entry(len(k.types), fmt.Sprintf(k.call, w.read(k.types...)))
 		text, _ = k.sources.LoadOrStore([2]dtype.Type{a, b}, s.String())
@@ -54,7 +50,22 @@ func (k *groupKernel) launch(q Queue, a, b dtype.Type, threads int, args ...uint
 
 // GroupByKey implements device.Stream's method of that name.
 func GroupByKey(q Queue, offsets, order, keys array.Array) error {
-	count, keyValues := keys.Len(), offsets.Len()-1
+	keyValues := offsets.Len() - 1
+	return sortByKey(q, order, keys, keyValues, func(sorted uint64) error {
+		return findOffsets.launch(q, keys.Type, order.Type, keyValues+1, offsets.Data.Device, uint64(keyValues), sorted, uint64(keys.Len()))
+	})
+}
+
+// GroupRuns implements device.Stream's method of that name.
+func GroupRuns(q Queue, offsets, order, keys array.Array, keyValues int) error {
+	return sortByKey(q, order, keys, keyValues, func(sorted uint64) error {
+		return findRuns.launch(q, keys.Type, order.Type, offsets.Len(), offsets.Data.Device, sorted, uint64(keys.Len()))
+	})
+}
+
+// sortByKey writes order, and lends the sorted keys to use.
+func sortByKey(q Queue, order, keys array.Array, keyValues int, use func(sorted uint64) error) error {
+	count := keys.Len()
 	tiles, passes := ceilDiv(count, tileKeys), max(ceilDiv(bits.Len(uint(keyValues-1)), digitBits), 1)
 	passes = min(passes, keys.Type.Size()) // a key has no more digits than bytes
 
@@ -94,7 +105,7 @@ func GroupByKey(q Queue, offsets, order, keys array.Array) error {
 		}
 		fromKeys, fromOrder = sortedKeys[to], sortedOrder[to]
 	}
-	return findOffsets.launch(q, keys.Type, order.Type, keyValues+1, offsets.Data.Device, uint64(keyValues), fromKeys, uint64(count))
+	return use(fromKeys)
 }
 
 // SegmentIDs implements device.Stream's method of that name.

@@ -1,63 +1,88 @@
 package program
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
 	"github.com/skiff/skiff/internal/kernel"
 )
 
 const (
-	packBytes = 16 // the widest load
-	maxPack   = 4
-	// packedNodes is the size of formula past which loads no longer matter, and copies of it only
-	// cost registers and compile time. No benchmark chose it.
-	packedNodes = 200
-	// loadsInFlight is how many loads a thread of a reduction issues before it waits for one, as in CUB. No benchmark chose it.
-	loadsInFlight = 4
-
-	noLane = kernel.LastLoop // a variable that no kernel uses
+	packBytes = 16              // the widest load
+	noLane    = kernel.LastLoop // a variable that no kernel uses
 )
 
-// layout says how threads cover a kernel. It follows from the kernel's structure and feature widths alone.
+// layout says how threads cover a kernel. It follows from the kernel's structure, and the class of one width.
 type layout struct {
 	*kernel.Kernel
-	order []kernel.Var // the parallel loops but that over segments, with the fastest last
-	lane  kernel.Var   // along which neighbouring threads, and the elements of a Pack, run
-	pack  int          // the elements in a Pack
+	template *template
+	order    []kernel.Var   // the parallel loops that number the items, with the fastest last
+	lane     kernel.Var     // along which neighbouring threads, and the elements of a Pack, run
+	pack     int            // the elements in a Pack
+	rowLoops []*kernel.Node // the Loops that a team runs once for a row of a map
+	large    bool           // whether the formula has more than packedNodes
 }
 
-func layoutOf(k *kernel.Kernel) *layout {
-	l := &layout{Kernel: k, lane: noLane, pack: 1}
-	for d, dim := range k.Dims {
-		if s := l.segments(); s == nil || s.Dim != d {
+func layoutOf(k *kernel.Kernel, params []uint64) *layout {
+	l := &layout{Kernel: k, lane: noLane}
+	for d := range k.Dims {
+		if s := k.Segmented(); s == nil || s.Dim != d {
 			l.order = append(l.order, kernel.Var(d))
-			if dim.Extent > 1 && (l.lane == noLane || k.Reduction == nil || l.coalescing(kernel.Var(d)) >= l.coalescing(l.lane)) {
-				l.lane = kernel.Var(d)
-			}
 		}
 	}
-	if k.Reduction != nil && l.segments() == nil && (l.lane == noLane || l.coalescing(kernel.Row) > l.coalescing(l.lane)) {
-		l.lane = kernel.Row
+	if k.Reduction == nil {
+		l.layOutMap()
+	} else {
+		l.layOutReduction()
+	}
+	nodes := 0
+	kernel.Walk(func(*kernel.Node) { nodes++ }, l.Roots()...)
+	l.large = nodes > packedNodes
+	l.pack = l.packLength(params)
+	return l
+}
+
+func (l *layout) layOutMap() {
+	outer := l.order[:len(l.order)-1]
+	l.template, l.lane = &mapTemplate, l.order[len(outer)]
+	kernel.Walk(func(n *kernel.Node) {
+		if n.Op == ir.Loop && n.Vars&^kernel.SetOf(outer...) == 0 {
+			l.template, l.order, l.rowLoops = &rowsTemplate, outer, append(l.rowLoops, n)
+		}
+	}, l.Results()...)
+}
+
+func (l *layout) layOutReduction() {
+	for _, v := range l.order {
+		if !l.Dims[v].Extent.IsInt(1) && (l.lane == noLane || l.coalescing(v) >= l.coalescing(l.lane)) {
+			l.lane = v
+		}
+	}
+	if l.template = &segmentsTemplate; l.Segmented() == nil {
+		if l.template = &linesTemplate; l.lane == noLane || l.coalescing(kernel.Row) > l.coalescing(l.lane) {
+			l.lane = kernel.Row
+		}
 	}
 	if i := slices.Index(l.order, l.lane); i >= 0 {
 		l.order = append(slices.Delete(l.order, i, i+1), l.lane)
 	}
-	l.pack = l.packLength()
-	return l
 }
 
-func (l *layout) segments() *kernel.Segments {
-	if l.Reduction == nil {
-		return nil
+// form describes l in a trace.
+func (l *layout) form() string {
+	along := ""
+	if l.alongRows() {
+		along = ", along rows"
+	} else if l.lane != noLane && l.Reduction != nil {
+		along = ", along " + l.lane.String()
 	}
-	return l.Reduction.Segments
+	return fmt.Sprintf("%s%s, packs of %d", l.template.name, along, l.pack)
 }
 
 // bounded reports whether an operand limits the rows of the segments.
-func (l *layout) bounded() bool { return l.Reduction.Length < array.MaxLen }
+func (l *layout) bounded() bool { return !l.Reduction.Length.IsInt(array.MaxLen) }
 
 func (l *layout) alongRows() bool { return l.lane == kernel.Row }
 
@@ -65,139 +90,116 @@ func (l *layout) alongRows() bool { return l.lane == kernel.Row }
 func (l *layout) coalescing(v kernel.Var) (score int) {
 	kernel.Walk(func(n *kernel.Node) {
 		if n.Op == ir.Load && n.Vars.Has(kernel.Row) {
-			score += [...]int{kernel.Fixed: 0, kernel.Contiguous: 1, kernel.Scattered: -4}[n.Args[0].AccessAlong(v)]
+			score += [...]int{kernel.Fixed: 0, kernel.Contiguous: 1, kernel.Reversed: 1, kernel.Scattered: -4}[n.Args[0].AccessAlong(v)]
 		}
-	}, l.Reduction.Term)
+	}, l.Reduction.Terms()...)
 	return score
 }
 
-// packedLoads returns the loads under root that are contiguous along the lane, and outside any inner loop.
-func (l *layout) packedLoads(root *kernel.Node) (loads []*kernel.Node) {
-	kernel.Walk(func(n *kernel.Node) {
-		if n.Op == ir.Load && n.Vars < kernel.SetOf(kernel.FirstLoop) && n.Args[0].AccessAlong(l.lane) == kernel.Contiguous {
-			loads = append(loads, n)
+// usualLoads lists the loads under the roots that are outside every Loop, and outside the first arm of every Rarely.
+func usualLoads(roots ...*kernel.Node) (loads []*kernel.Node) {
+	seen := map[*kernel.Node]bool{}
+	var walk func(...*kernel.Node)
+	walk = func(nodes ...*kernel.Node) {
+		for _, n := range nodes {
+			if seen[n] || n.Op == ir.Loop {
+				continue
+			}
+			if seen[n] = true; n.Op == ir.Rarely {
+				walk(n.Args[0], n.Args[2])
+				continue
+			}
+			if walk(n.Operands()...); n.Op == ir.Load {
+				loads = append(loads, n)
+			}
 		}
-	}, root)
+	}
+	walk(roots...)
 	return loads
 }
 
-// access is an operand that is read or written a Pack at a time.
-type access struct {
-	operand int
-	offset  *kernel.Node
+func contiguous(offset *kernel.Node, v kernel.Var) bool {
+	return offset.AccessAlong(v) == kernel.Contiguous
 }
 
-func (l *layout) packedAccesses() (accesses []access) {
-	for _, root := range l.Roots() {
-		for _, load := range l.packedLoads(root) {
-			accesses = append(accesses, access{int(load.Bits), load.Args[0]})
+// packedLoads lists the usual loads that are contiguous along v.
+func packedLoads(v kernel.Var, roots ...*kernel.Node) []*kernel.Node {
+	return slices.DeleteFunc(usualLoads(roots...), func(n *kernel.Node) bool { return !contiguous(n.Args[0], v) })
+}
+
+// packedOperands lists those that could be read or written a Pack at a time.
+func (l *layout) packedOperands() (operands []int) {
+	loads := packedLoads(l.lane, l.Roots()...)
+	for _, loop := range l.rowLoops {
+		loads = append(loads, packedLoads(kernel.Var(loop.Bits), loop.Args[0])...)
+	}
+	for _, load := range loads {
+		operands = append(operands, int(load.Bits))
+	}
+	for i, s := range l.Stores {
+		if contiguous(s.Address, l.lane) {
+			operands = append(operands, i)
 		}
 	}
-	if l.storesPacks() {
-		accesses = append(accesses, access{0, l.Address})
-	}
-	return accesses
+	return operands
 }
 
-func (l *layout) storesPacks() bool { return l.Address.AccessAlong(l.lane) == kernel.Contiguous }
-
-func (l *layout) large() bool {
-	nodes := 0
-	kernel.Walk(func(*kernel.Node) { nodes++ }, l.Roots()...)
-	return nodes > packedNodes
-}
-
-// batch is the number of rows that a thread of a reduction loads together.
-func (l *layout) batch() int {
-	loads := 0
-	for _, load := range l.packedLoads(l.Reduction.Term) {
-		if load.Vars.Has(kernel.Row) {
-			loads++
-		}
-	}
-	if loads == 0 || l.large() {
+func (l *layout) packLength(params []uint64) int {
+	operands, pack := l.packedOperands(), maxPack
+	if len(operands) == 0 || l.large {
 		return 1
 	}
-	return max(loadsInFlight/loads, 1)
-}
-
-func (l *layout) packLength() int {
-	accesses, pack := l.packedAccesses(), maxPack
-	if len(accesses) == 0 || l.large() {
-		return 1
-	}
-	for _, a := range accesses {
-		pack = min(pack, packBytes/l.Operands[a.operand].Type.Size())
+	for _, i := range operands {
+		pack = min(pack, packBytes/l.Operands[i].Type.Size())
 	}
 	// Narrow rows whose width is no multiple of a Pack are never aligned, and coalesce better without.
-	for !l.alongRows() && l.Dims[l.lane].Feature && l.Dims[l.lane].Extent < blockThreads && l.Dims[l.lane].Extent%pack != 0 {
-		pack /= 2
+	if !l.alongRows() && l.Dims[l.lane].Width {
+		for class := l.ClassAt(l.Dims[l.lane].Extent, params); class.Exact() && class.Most%pack != 0; {
+			pack /= 2
+		}
 	}
 	return pack
 }
 
-// alignment decides, for a launch, whether every whole Pack is aligned.
-type alignment struct {
-	impossible bool
-	strides    []int // the parameters that must be multiples of a Pack's length
-	operands   []int
-}
-
-func (l *layout) alignment() (a alignment) {
-	for _, packed := range l.packedAccesses() {
-		a.operands = append(a.operands, packed.operand)
-		for _, term := range packed.offset.Terms() {
-			switch {
-			case term.IsVar(l.lane):
-			case term.Op == ir.Mul && term.Args[1].Op == ir.Param:
-				a.strides = append(a.strides, int(term.Args[1].Bits))
-			default:
-				a.impossible = true
-			}
+// batch is the number of steps of a fold over v that a thread loads together. Its Packs run along lane.
+func (l *layout) batch(v, lane kernel.Var, terms ...*kernel.Node) int {
+	reads, packed := false, 0
+	for _, load := range usualLoads(terms...) {
+		if load.Vars.Has(v) {
+			reads, packed = true, packed+flag(load.Vars.Has(lane))
 		}
 	}
-	return a
+	nests := kernel.Holds(func(n *kernel.Node) bool { return n.Op == ir.Loop && n.Vars.Has(v) }, terms...)
+	if !reads || nests || l.large {
+		return 1
+	}
+	return max(loadsInFlight/max(packed, 1), 1)
 }
 
-func (p *Program) aligned(operands []array.Pointer, params []uint64) bool {
-	pack := uint64(p.pack)
-	return !p.alignment.impossible &&
-		!slices.ContainsFunc(p.alignment.strides, func(i int) bool { return params[i]%pack != 0 }) &&
-		!slices.ContainsFunc(p.alignment.operands, func(i int) bool { return operands[i].Device%(pack*uint64(p.Operands[i].Type.Size())) != 0 })
-}
-
-// itemPack is the number of outputs that one thread has at a time.
+// itemPack is the number of outputs that an item holds.
 func (l *layout) itemPack() int {
-	if l.alongRows() {
+	if !slices.Contains(l.order, l.lane) {
 		return 1
 	}
 	return l.pack
 }
 
-// extents returns those of the loops in order, of which there is at least one, and the number of items.
-func (l *layout) extents() (extents []uint64, items int) {
-	items = 1
-	for i, v := range l.order {
-		extent := l.Dims[v].Extent
-		if extents = append(extents, uint64(extent)); i == len(l.order)-1 {
-			extent = ceilDiv(extent, l.itemPack())
-		}
-		items *= extent
-	}
-	if extents == nil {
-		return []uint64{1}, 1
-	}
-	return extents, items
-}
-
-// stagedValues returns the parts of a segment's term that are the same for all features. Offsets are left
-// to be computed again, which is cheaper than to hand round their 64 bits.
-func (l *layout) stagedValues() []*kernel.Node {
-	if l.segments() == nil {
+// stagedLoads returns the loads of a segment's terms that a lane makes a batch ahead: indices and weights, which follow
+// from the row without another load, and are the same for a whole Pack.
+func (l *layout) stagedLoads() []*kernel.Node {
+	if l.Segmented() == nil {
 		return nil
 	}
-	perRow := kernel.SetOf(kernel.Row, kernel.Var(l.segments().Dim))
-	return outermost(l.Reduction.Term, func(n *kernel.Node) bool {
-		return n.Vars.Has(kernel.Row) && n.Vars&^perRow == 0 && (n.Op == ir.Load || n.Type != dtype.Int64 && n.Type != dtype.Bool)
+	waits := func(n *kernel.Node) bool { return (n.Op == ir.Load || n.Op == ir.Loop) && n.Vars.Has(kernel.Row) }
+	return slices.DeleteFunc(usualLoads(l.Reduction.Terms()...), func(n *kernel.Node) bool {
+		return !n.Vars.Has(kernel.Row) || n.Vars.Has(l.lane) || kernel.Holds(waits, n.Args[0])
 	})
+}
+
+// termsOf returns the count of a Loop, or SharedRow if only the device knows it.
+func termsOf(loop *kernel.Node, params []uint64) int {
+	if !isCount(loop.Args[1]) {
+		return SharedRow
+	}
+	return loop.Args[1].Count(params)
 }

@@ -60,6 +60,9 @@ func eachLoop(t *testing.T, res *resources.Handle, x conformance.Array[float32],
 	record("all", func(out mdspan.View[float32]) error { return linalg.MapReduce(res, out, f, expr.Sum) })
 	record("rows", func(out mdspan.View[float32]) error { return linalg.Reduce(res, out, f, linalg.PerRow, expr.Sum) }, rows)
 	record("columns", func(out mdspan.View[float32]) error { return linalg.Reduce(res, out, f, linalg.PerColumn, expr.Sum) }, width)
+	record("normalized", func(out mdspan.View[float32]) error {
+		return linalg.Map(res, out, f.Div(expr.Reduce(f.Square(), 1, expr.Sum)))
+	}, rows, width)
 	record("keys", func(out mdspan.View[float32]) error {
 		return linalg.ReduceRowsByKey(res, out, f, conformance.Upload(t, res, keys), expr.Sum)
 	}, numKeys, width)

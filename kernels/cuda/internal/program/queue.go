@@ -1,5 +1,3 @@
-// Package program turns a kernel into CUDA C++, and decides the launches that carry it out.
-// It also holds the kernels that group by key. It knows nothing of the driver.
 package program
 
 // Entry is the name of the one extern "C" __global__ function in each source. Each of its
@@ -13,14 +11,10 @@ var Options = []string{"--std=c++17", "--fmad=false"}
 // Function is a compiled source, which stays usable for as long as it is reachable.
 type Function any
 
-// Compiler compiles a source, or finds it in a cache.
-type Compiler interface {
-	Compile(source string) (Function, error)
-}
-
 // Queue is a stream.
 type Queue interface {
-	Compiler
+	// Compile compiles a source, or finds it in a cache.
+	Compile(source string) (Function, error)
 	// Launch queues f on a one-dimensional grid, without dynamic shared memory. It does not retain args.
 	Launch(f Function, blocks, threads int, args []uint64) error
 	// Borrow returns device memory that is aligned to 32 bytes and holds anything.

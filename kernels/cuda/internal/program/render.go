@@ -11,69 +11,68 @@ import (
 
 // template is a loop that takes a rendered Formula.
 type template struct {
-	function string
-	threads  int // in a block
-	includes []string
-	geometry []string // the types of the fields of its last argument
+	name, function string
+	threads        int // in a block
+	includes       []string
+	geometry       []string // the types of the fields of its last argument
 }
 
 var (
-	mapTemplate      = template{"map", blockThreads, []string{"map"}, nil}
-	linesTemplate    = template{"reduce_lines", blockThreads, []string{"fold", "lines"}, []string{"i64", "i64", "i64", "i64", "int", "u64", "u64"}}
+	mapTemplate   = template{"map", "map", blockThreads, []string{"map"}, nil}
+	rowsTemplate  = template{"a team for each row", "map_rows", blockThreads, []string{"fold", "rows"}, []string{"i64", "int"}}
+	linesTemplate = template{
+		"lines", "reduce_lines", blockThreads, []string{"fold", "lines"},
+		[]string{"i64", "i64", "Divisor", "i64", "int", "u64", "u64"},
+	}
 	segmentsTemplate = template{
-		"reduce_segments", segmentBlockThreads, []string{"fold", "search", "segments"},
-		[]string{"i64", "i64", "i64", "i64", "int", "int", "int", "bool", "u64"},
+		"segments", "reduce_segments", segmentBlockThreads, []string{"fold", "search", "scan", "segments"},
+		[]string{"i64", "i64", "i64", "i64", "Divisor", "Divisor", "int", "int", "int", "int", "bool", "u64"},
 	}
 )
-
-func (l *layout) template() *template {
-	switch {
-	case l.Reduction == nil:
-		return &mapTemplate
-	case l.segments() == nil:
-		return &linesTemplate
-	}
-	return &segmentsTemplate
-}
 
 type renderer struct {
 	*layout
 	*source
+	alignment *alignment
+	nodes     kernel.Builder
+	names     int // how many are taken
 }
 
-// render returns the source of a kernel. Its arguments are the operands, the parameters, the Items and the geometry.
-func (l *layout) render() (text string, words int) {
-	t, r := l.template(), &renderer{l, newSource()}
-	if l.segments() != nil {
-		r.constant("kChunkBits", chunkBits)
+// render returns the source of a kernel, and notes what its Packs need to be aligned.
+// The arguments are the operands, the parameters, the Items and the geometry.
+func (l *layout) render(a *alignment) (text string, words int) {
+	t, r := l.template, &renderer{layout: l, source: newSource(), alignment: a}
+	if t == &segmentsTemplate {
+		r.constant("kFanInBits", fanInBits)
+		r.constant("kLevels", segmentLevels)
+		r.constant("kGroupUnits", groupUnits)
 	}
 	r.include(t.threads, t.includes...)
-	extents, _ := l.extents()
-	fields := r.formula(len(extents))
+	dims := max(len(l.order), 1)
+	var fields []string
+	r.enclose("struct Formula {", "};", func() { fields = r.formula(dims) })
 
 	var w wordReader
 	call := fmt.Sprintf("%s(Formula{%s}, Items<%d, %d>{%s, {%s}}", t.function, w.read(fields...),
-		len(extents), l.itemPack(), w.read("i64", "bool"), w.read(slices.Repeat([]string{"i64"}, len(extents))...))
+		dims, l.itemPack(), w.read("i64", "bool", "i64"), w.read(slices.Repeat([]string{"Divisor"}, dims-1)...))
 	if t.geometry != nil {
 		call += ", {" + w.read(t.geometry...) + "}"
 	}
 	r.entry(w.count, call+")")
-	return r.String(), w.count
+	return r.source.String(), w.count
 }
 
-// formula writes the struct that a template calls, and returns the types of its fields.
+// formula writes the members of the struct that a template calls, and returns the types of its fields.
 func (r *renderer) formula(dims int) (fields []string) {
-	r.line("struct Formula {")
-	r.depth++
 	for i, operand := range r.Operands {
 		pointer := typeNames[operand.Type] + "*"
-		if i > 0 {
+		if i >= len(r.Stores) {
 			pointer = "const " + pointer
 		}
 		fields = append(fields, pointer)
 		r.line("%s x%d;", pointer, i)
 	}
-	params := slices.Repeat([]string{"u64"}, len(r.Params))
+	params := slices.Repeat([]string{"u64"}, r.Params)
 	kernel.Walk(func(n *kernel.Node) {
 		if n.Op == ir.Param {
 			params[n.Bits] = typeNames[n.Type]
@@ -84,35 +83,77 @@ func (r *renderer) formula(dims int) (fields []string) {
 	}
 	r.line("using At = Point<%d>;", dims)
 	r.line("static constexpr int kPack = %d;", r.pack)
-	if r.Reduction != nil {
+	switch r.template {
+	case &rowsTemplate:
+		r.mapRow()
+	case &mapTemplate:
+		r.needed()
+		r.method("void store(const At& point)", func(s *scope) { r.store(s, "point.span", r.pack) })
+	default:
+		r.needed()
 		r.reducer()
 		r.accumulate()
+		signature := fmt.Sprintf("void store(const At& point, const Pack<Acc, %d>& acc)", r.itemPack())
+		r.method(signature, func(s *scope) { r.store(s, "point.span", r.itemPack()) })
 	}
-	r.store()
-	r.depth--
-	r.line("};")
 	return append(fields, params...)
 }
 
 // method writes a member function, in which the variables have their values at a Point named "point".
 func (r *renderer) method(signature string, body func(*scope)) {
-	s := newScope(r.source)
+	s := r.newScope()
 	for i, v := range r.order {
-		s.variables[v] = fmt.Sprintf("point.at[%d]", i)
+		s.bind(v, fmt.Sprintf("point.at[%d]", i))
 	}
-	if segments := r.segments(); segments != nil {
-		s.variables[kernel.Var(segments.Dim)] = "point.segment"
+	if segments := r.Segmented(); segments != nil {
+		s.bind(kernel.Var(segments.Dim), "point.segment")
 	}
-	s.variables[kernel.Row], s.variables[kernel.Left], s.variables[kernel.Right] = "row", "left", "right"
-	r.block("DEVICE "+signature+" const", func() { body(s) })
+	r.block("DEVICE "+signature+" const", func() { body(s.bind(kernel.Row, "row")) })
+}
+
+// needed writes whether any element of an item meets the kernel's When.
+func (r *renderer) needed() {
+	r.method("bool needed(const At& point)", func(s *scope) {
+		if r.When == nil {
+			r.line("return true;")
+			return
+		}
+		r.line("bool any = false;")
+		s.forEachElement(r.lane, "point.span", r.itemPack(), []*kernel.Node{r.When}, s.inner(), func(element *scope) {
+			r.line("any |= %s;", element.value(r.When))
+		})
+		r.line("return any;")
+	})
+}
+
+// parts returns the members of an Acc.
+func (r *renderer) parts(acc string) (members []string) {
+	if r.Reduction != nil {
+		for i := range r.Reduction.Accumulators {
+			members = append(members, fmt.Sprintf("%s.a%d", acc, i))
+		}
+	}
+	return members
 }
 
 func (r *renderer) reducer() {
-	r.line("using Acc = %s;", typeNames[r.Reduction.Identity.Type])
-	r.method("Acc identity()", func(s *scope) { r.line("return %s;", s.value(r.Reduction.Identity)) })
-	r.method("Acc combine(Acc left, Acc right)", func(s *scope) { r.line("return %s;", s.value(r.Reduction.Combine)) })
-	r.line("static constexpr int kBatch = %d;", r.batch())
-	if segments := r.segments(); segments != nil {
+	var identities, combinations []*kernel.Node
+	var exchanged []string
+	r.enclose("struct Acc {", "};", func() {
+		for i, a := range r.Reduction.Accumulators {
+			t := typeNames[a.Identity.Type]
+			r.line("%s a%d;", t, i)
+			identities, combinations = append(identities, a.Identity), append(combinations, a.Combine)
+			exchanged = append(exchanged, fmt.Sprintf("%s(__shfl_xor_sync(kWholeWarp, a%d, distance))", t, i))
+		}
+		r.line("DEVICE Acc exchanged(int distance) const { return {%s}; }", strings.Join(exchanged, ", "))
+	})
+	r.method("Acc identity()", func(s *scope) { r.line("return {%s};", s.list(identities)) })
+	r.method("Acc combine(Acc left, Acc right)", func(s *scope) {
+		r.line("return {%s};", s.bind(kernel.Left, r.parts("left")...).bind(kernel.Right, r.parts("right")...).list(combinations))
+	})
+	r.line("static constexpr int kBatch = %d;", r.batch(kernel.Row, r.lane, r.Reduction.Terms()...))
+	if segments := r.Segmented(); segments != nil {
 		r.line("static constexpr bool kBounded = %t;", r.bounded())
 		r.line("DEVICE auto offsets() const { return x%d; }", segments.Offsets)
 	} else {
@@ -120,81 +161,67 @@ func (r *renderer) reducer() {
 	}
 }
 
-// staging writes what one lane computes of a row for its whole team.
-func (r *renderer) staging() {
-	staged := r.stagedValues()
-	r.line("struct Staged {")
-	var shuffled strings.Builder
-	for i, n := range staged {
-		r.line("  %s s%d;", typeNames[n.Type], i)
-		fmt.Fprintf(&shuffled, "__shfl_sync(kWholeWarp, s%d, lane, width), ", i)
-	}
-	r.line("  DEVICE Staged from_lane(int lane, int width) const { return {%s}; }", &shuffled)
-	r.line("};")
-	r.method("Staged stage(const At& point, i64 row)", func(s *scope) {
-		var values strings.Builder
-		for _, n := range staged {
-			fmt.Fprintf(&values, "%s, ", s.value(n))
-		}
-		r.line("return {%s};", &values)
-	})
-}
-
 func (r *renderer) accumulate() {
-	parameters := "Pack<Acc, kPack>& acc, const At& point, i64 row, Span span"
-	if r.segments() != nil {
-		r.staging()
-		parameters += ", const Staged& staged"
-	}
-	r.method("void accumulate("+parameters+")", func(s *scope) {
-		for i, n := range r.stagedValues() {
-			s.values[n] = fmt.Sprintf("staged.s%d", i)
-		}
-		r.forEachElement(s, r.Reduction.Term, r.pack, func(element *scope) {
-			r.line("if (i < span.count) acc[i] = %s;", element.step(r.Reduction.Combine, "acc[i]", r.Reduction.Term))
-		})
-	})
-}
-
-func (r *renderer) store() {
-	pack, signature := r.itemPack(), "void store(const At& point)"
-	if r.Reduction != nil {
-		signature = fmt.Sprintf("void store(const At& point, const Pack<Acc, %d>& acc)", pack)
-	}
-	r.method(signature, func(s *scope) {
-		out := typeNames[r.Operands[0].Type]
-		r.line("const Span span = point.span;")
-		r.line("Pack<%s, %d> out;", out, pack)
-		r.forEachElement(s, r.Value, pack, func(element *scope) {
-			r.line("out[i] = %s(%s);", out, element.value(r.Value))
-			if !r.storesPacks() {
-				r.line("if (i < span.count) x0[%s] = out[i];", element.value(r.Address))
+	parameters, staged := "Pack<Acc, kPack>& acc, const At& point, i64 row, Span span", r.stagedLoads()
+	if r.Segmented() != nil {
+		r.enclose("struct Staged {", "};", func() {
+			for i, n := range staged {
+				r.line("%s s%d;", typeNames[n.Type], i)
 			}
 		})
-		if r.storesPacks() {
-			r.line("store_pack(x0 + %s, out, span);", s.value(r.Address))
+		r.method("Staged stage(const At& point, i64 row)", func(s *scope) { r.line("return {%s};", s.list(staged)) })
+		parameters += ", const Staged& staged"
+	}
+	var steps []*kernel.Node
+	for _, a := range r.Reduction.Accumulators {
+		steps = append(steps, r.nodes.Step(a.Stepping(), r.Reduction.Terms()...))
+	}
+	r.method("void accumulate("+parameters+")", func(s *scope) {
+		for i, n := range staged {
+			s.values[n] = fmt.Sprintf("staged.s%d", i)
 		}
+		s.forEachElement(r.lane, "span", r.pack, steps, s.inner().bind(kernel.Left, r.parts("acc[i]")...), func(element *scope) {
+			r.line("if (i < span.count) acc[i] = {%s};", element.list(steps))
+		})
 	})
 }
 
-// forEachElement loads the Packs that root reads, and then writes a loop over their elements.
-func (r *renderer) forEachElement(s *scope, root *kernel.Node, pack int, body func(element *scope)) {
-	element := s.inner(map[kernel.Var]string{kernel.Acc: "acc[i]"})
-	if pack > 1 {
-		element = s.inner(map[kernel.Var]string{kernel.Acc: "acc[i]", r.lane: fmt.Sprintf("(%s + span.clamp(i))", s.variables[r.lane])})
-		var whole, part string
-		for _, load := range r.packedLoads(root) {
-			name, from := s.newName(), fmt.Sprintf("x%d + %s", load.Bits, s.value(load.Args[0]))
-			r.line("Pack<%s, %d> %s;", typeNames[r.Operands[load.Bits].Type], pack, name)
-			whole += fmt.Sprintf("%s = load_whole<%d>(%s); ", name, pack, from)
-			part += fmt.Sprintf("%s = load_part<%d>(%s, span); ", name, pack, from)
-			element.values[load] = fmt.Sprintf("%s(%s[i])", typeNames[load.Type], name)
-		}
-		if whole != "" {
-			r.line("if (span.whole) { %s}", whole)
-			r.line("else { %s}", part)
+// mapRow writes the folds of a row, and then its stores.
+func (r *renderer) mapRow() {
+	r.method("void map_row(const Team& team, const At& point)", func(s *scope) {
+		s.byTeam = true
+		s.hoist(kernel.SetOf(r.lane), r.Results()...)
+		r.enclose("team.map<kPack>([&](i64 at, Span span) {", "});", func() { r.store(s.inner().bind(r.lane, "at"), "span", r.pack) })
+	})
+}
+
+// store computes a Pack for each of the kernel's stores, and only then writes them, since an output may be an input.
+func (r *renderer) store(s *scope, span string, pack int) {
+	scattered := func(to kernel.Store) bool { return pack == 1 || !contiguous(to.Address, r.lane) }
+	var roots []*kernel.Node
+	for i, to := range r.Stores {
+		r.line("Pack<%s, %d> out%d;", typeNames[r.Operands[i].Type], pack, i)
+		if roots = append(roots, to.Value); scattered(to) {
+			r.line("i64 offsets%d[%d];", i, pack)
+			roots = append(roots, to.Address)
+		} else {
+			r.line("const i64 offset%d = %s;", i, s.value(to.Address))
+			r.alignment.require(i, to.Address, r.lane)
 		}
 	}
-	r.line("#pragma unroll")
-	r.block(fmt.Sprintf("for (int i = 0; i < %d; i++)", pack), func() { body(element) })
+	s.forEachElement(r.lane, span, pack, roots, s.inner().bind(kernel.Acc, r.parts("acc[i]")...), func(element *scope) {
+		for i, to := range r.Stores {
+			r.line("out%d[i] = %s(%s);", i, typeNames[r.Operands[i].Type], element.value(to.Value))
+			if scattered(to) {
+				r.line("offsets%d[i] = %s;", i, element.value(to.Address))
+			}
+		}
+	})
+	for i, to := range r.Stores {
+		if scattered(to) {
+			r.line("scatter_pack(x%[1]d, offsets%[1]d, out%[1]d, %[2]s);", i, span)
+		} else {
+			r.line("store_pack(x%[1]d + offset%[1]d, out%[1]d, %[2]s);", i, span)
+		}
+	}
 }

@@ -12,12 +12,7 @@ import (
 var templates embed.FS
 
 const (
-	blockThreads = 256
-	// segmentBlockThreads is fewer, since a block holds its registers until its longest segment is done. No benchmark chose it.
-	segmentBlockThreads = 128
-	warpThreads         = 32
-	// maxBlocks fills any device many times over. Every kernel loops over what is left.
-	maxBlocks = 1 << 20
+	warpThreads = 32
 	// maxWords is the room that CUDA has for a kernel's arguments.
 	maxWords = 4095
 )
@@ -61,12 +56,15 @@ func (s *source) line(format string, args ...any) {
 }
 
 // block writes body in braces after a heading.
-func (s *source) block(heading string, body func()) {
-	s.line("%s {", heading)
+func (s *source) block(heading string, body func()) { s.enclose(heading+" {", "}", body) }
+
+// enclose writes body, indented, between two lines.
+func (s *source) enclose(opening, closing string, body func()) {
+	s.line("%s", opening)
 	s.depth++
 	body()
 	s.depth--
-	s.line("}")
+	s.line("%s", closing)
 }
 
 // entry writes the kernel itself, whose statement reads its arguments as w0, w1, ….
@@ -87,6 +85,10 @@ type wordReader struct{ count int }
 func (w *wordReader) read(types ...string) string {
 	values := make([]string, len(types))
 	for i, t := range types {
+		if t == "Divisor" {
+			values[i] = "Divisor{" + w.read("i64", "u64", "int") + "}"
+			continue
+		}
 		values[i] = fmt.Sprintf("from_bits<%s>(w%d)", t, w.count)
 		if strings.HasSuffix(t, "*") {
 			values[i] = fmt.Sprintf("reinterpret_cast<%s>(w%d)", t, w.count)
@@ -95,8 +97,3 @@ func (w *wordReader) read(types ...string) string {
 	}
 	return strings.Join(values, ", ")
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-// blocksFor returns the grid for some tasks, of which a block does perBlock at a time.
-func blocksFor(tasks, perBlock int) int { return min(max(ceilDiv(tasks, perBlock), 1), maxBlocks) }

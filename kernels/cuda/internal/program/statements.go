@@ -2,6 +2,8 @@ package program
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/skiff/skiff/internal/dtype"
 	"github.com/skiff/skiff/internal/ir"
@@ -19,43 +21,73 @@ var spellings = map[ir.Op]string{
 	ir.Where: "%s ? %s : %s", ir.Clamp: "clamp_index(%s, %s)",
 }
 
-// scope writes nodes as statements in one C++ block. The compiler does the hoisting.
+// scope writes nodes as statements in one C++ block. The compiler hoists arithmetic, but not Loops.
 type scope struct {
-	*source
-	names     *int // how many are taken
+	*renderer
 	outer     *scope
-	changed   kernel.VarSet // the variables that differ from those of the outer block
-	variables map[kernel.Var]string
+	changed   kernel.VarSet           // the variables that differ from those of the outer block
+	variables map[kernel.Var][]string // with a name for each part
 	values    map[*kernel.Node]string
+	// byTeam says that all lanes of a team are here with the same values, so that they share a Loop.
+	byTeam    bool
+	condition *kernel.Node         // of the Rarely whose first arm this block is, or nil
+	guarded   map[rareValue]string // what has been hoisted out of such arms
 }
 
-func newScope(s *source) *scope {
-	return &scope{source: s, names: new(int), variables: map[kernel.Var]string{}, values: map[*kernel.Node]string{}}
+// rareValue is a node that has its value only where a condition holds.
+type rareValue struct{ condition, node *kernel.Node }
+
+func (r *renderer) newScope() *scope {
+	return &scope{renderer: r, variables: map[kernel.Var][]string{}, values: map[*kernel.Node]string{}, guarded: map[rareValue]string{}}
 }
 
-// inner returns the scope of a nested block, in which some variables have other values.
-func (s *scope) inner(variables map[kernel.Var]string) *scope {
-	nested := &scope{source: s.source, names: s.names, outer: s, variables: variables, values: map[*kernel.Node]string{}}
-	for v := range variables {
-		nested.changed |= kernel.SetOf(v)
-	}
+// inner returns the scope of a nested block.
+func (s *scope) inner() *scope {
+	nested := s.newScope()
+	nested.outer = s
 	return nested
 }
 
-func (s *scope) newName() string {
-	*s.names++
-	return fmt.Sprintf("v%d", *s.names)
+// bind gives a variable a new value in s.
+func (s *scope) bind(v kernel.Var, parts ...string) *scope {
+	s.changed |= kernel.SetOf(v)
+	s.variables[v] = parts
+	return s
+}
+
+func (r *renderer) newName() string {
+	r.names++
+	return fmt.Sprintf("v%d", r.names)
+}
+
+func (s *scope) variable(v kernel.Var) []string {
+	if s.changed.Has(v) {
+		return s.variables[v]
+	}
+	return s.outer.variable(v)
 }
 
 // known returns the C++ expression that n has already, or the empty string.
 func (s *scope) known(n *kernel.Node) string {
-	switch {
-	case n.Op == ir.Var && s.variables[kernel.Var(n.Bits)] != "":
-		return s.variables[kernel.Var(n.Bits)]
-	case s.values[n] != "" || s.outer == nil || n.Vars&s.changed != 0:
-		return s.values[n]
+	var holding []*kernel.Node // the conditions of the arms that n stands in
+	for ; s != nil; s = s.outer {
+		if name := s.values[n]; name != "" {
+			return name
+		}
+		for _, condition := range holding {
+			if name := s.guarded[rareValue{condition, n}]; name != "" {
+				return name
+			}
+		}
+		if n.Vars&s.changed != 0 {
+			break
+		}
+		holding = slices.DeleteFunc(holding, func(condition *kernel.Node) bool { return condition.Vars&s.changed != 0 })
+		if s.condition != nil {
+			holding = append(holding, s.condition)
+		}
 	}
-	return s.outer.known(n)
+	return ""
 }
 
 // value returns a C++ expression for n, after the statements that it needs.
@@ -68,12 +100,25 @@ func (s *scope) value(n *kernel.Node) string {
 		return fmt.Sprintf("from_bits<%s>(%#x)", typeNames[n.Type], n.Bits)
 	case ir.Param:
 		return fmt.Sprintf("p%d", n.Bits)
+	case ir.Var:
+		return s.variable(kernel.Var(n.Bits))[n.Part()]
 	case ir.Loop:
 		s.values[n] = s.loop(n)
+	case ir.Rarely:
+		s.values[n] = s.rarely(n)
 	default:
 		s.define(n, s.expression(n))
 	}
 	return s.values[n]
+}
+
+// list returns the values of some nodes, with commas between them.
+func (s *scope) list(nodes []*kernel.Node) string {
+	values := make([]string, len(nodes))
+	for i, n := range nodes {
+		values[i] = s.value(n)
+	}
+	return strings.Join(values, ", ")
 }
 
 func (s *scope) define(n *kernel.Node, expression string) {
@@ -97,43 +142,4 @@ func (s *scope) expression(n *kernel.Node) string {
 		return fmt.Sprintf("!%s", args[0])
 	}
 	return fmt.Sprintf(spellings[n.Op], args...)
-}
-
-// loop writes a fold inside a formula, and returns its result.
-func (s *scope) loop(n *kernel.Node) string {
-	count, identity := s.value(n.Args[1]), s.value(n.Args[2])
-	acc, i := s.newName(), s.newName()
-	s.line("%s %s = %s;", typeNames[n.Type], acc, identity)
-	s.block(fmt.Sprintf("for (i64 %[1]s = 0; %[1]s < %[2]s; %[1]s++)", i, count), func() {
-		s.line("%s = %s;", acc, s.inner(map[kernel.Var]string{kernel.Var(n.Bits): i}).step(n.Args[3], acc, n.Args[0]))
-	})
-	return acc
-}
-
-// step returns the combination of an accumulator with a term.
-func (s *scope) step(combine *kernel.Node, acc string, term *kernel.Node) string {
-	if s.known(term) == "" && combine.IsSum() && term.Op == ir.Mul && term.Type.IsFloat() {
-		return fmt.Sprintf(spellings[ir.FMA], s.value(term.Args[0]), s.value(term.Args[1]), acc)
-	}
-	return s.inner(map[kernel.Var]string{kernel.Left: acc, kernel.Right: s.value(term)}).value(combine)
-}
-
-// outermost lists the nodes under root that are chosen, but for those under another such node.
-func outermost(root *kernel.Node, chosen func(*kernel.Node) bool) (found []*kernel.Node) {
-	seen := map[*kernel.Node]bool{}
-	var walk func(*kernel.Node)
-	walk = func(n *kernel.Node) {
-		if seen[n] {
-			return
-		}
-		if seen[n] = true; chosen(n) {
-			found = append(found, n)
-			return
-		}
-		for _, arg := range n.Operands() {
-			walk(arg)
-		}
-	}
-	walk(root)
-	return found
 }

@@ -1,4 +1,26 @@
 // Combining accumulators: within a thread, a warp and a block. Each is a tree of a fixed shape.
+// A Formula has the type Acc, which holds one value of each of a kernel's accumulators.
+
+// add_packs calls add(acc, position, span) for the Packs of a line from `at` up to end, which are `step` elements apart.
+// A batch has no branch, so that its loads are in flight together: past the end it repeats the last Pack, and drops the result.
+template <int Batch, class T, int N, class Position, class Add>
+DEVICE void add_packs(Pack<T, N>& acc, Position at, Position end, int step, bool aligned, Add add) {
+  if constexpr (Batch > 1) {
+    if (end > step && end % N == 0 && (aligned || N == 1)) {
+#pragma unroll 1
+      for (; at < end; at += Batch * step) {
+#pragma unroll
+        for (int i = 0; i < Batch; i++) {
+          Pack<T, N> sum = acc;
+          add(sum, least(at + i * step, end - N), Span{N, true});
+          if (at + i * step < end) acc = sum;
+        }
+      }
+    }
+  }
+#pragma unroll 1
+  for (; at < end; at += step) add(acc, at, span_of<N>(end - at, aligned));
+}
 
 template <int N, class Formula> DEVICE Pack<typename Formula::Acc, N> identities(const Formula& f) {
   Pack<typename Formula::Acc, N> acc;
@@ -32,7 +54,7 @@ template <class Formula, class T, int N> DEVICE Pack<T, 1> fold_pack(const Formu
 template <class Formula, class T, int N> DEVICE void fold_warp(const Formula& f, Pack<T, N>& acc, int first, int end) {
   for (int distance = first; distance < end; distance *= 2) {
 #pragma unroll
-    for (int i = 0; i < N; i++) acc[i] = f.combine(acc[i], __shfl_xor_sync(kWholeWarp, acc[i], distance));
+    for (int i = 0; i < N; i++) acc[i] = f.combine(acc[i], acc[i].exchanged(distance));
   }
 }
 

@@ -22,19 +22,6 @@ template <class Key, class Index> struct Pass {
   DEVICE int digit(Key key) const { return int(key >> shift) & (kDigits - 1); }
 };
 
-// exclusive_sum returns the sum of x over the lanes before this one, plus carry, to which it adds all of them.
-template <class T> DEVICE T exclusive_sum(T x, T& carry) {
-  const int lane = threadIdx.x % kWarpThreads;
-  T sum = x;
-  for (int distance = 1; distance < kWarpThreads; distance *= 2) {
-    const T before = __shfl_up_sync(kWholeWarp, sum, distance);
-    if (lane >= distance) sum += before;
-  }
-  const T result = carry + sum - x;
-  carry += __shfl_sync(kWholeWarp, sum, kWarpThreads - 1);
-  return result;
-}
-
 template <class Body> DEVICE void for_each_warp(i64 count, Body body) {
   for (i64 i = first_thread() / kWarpThreads; i < count; i += thread_count() / kWarpThreads) body(i, int(threadIdx.x % kWarpThreads));
 }
@@ -92,6 +79,14 @@ template <class Key, class Index> DEVICE void move_keys(const Pass<Key, Index>& 
 
 template <class Key, class Index> DEVICE void find_offsets(Index* offsets, i64 key_values, const Key* sorted_keys, i64 count) {
   for (i64 key = first_thread(); key <= key_values; key += thread_count()) offsets[key] = Index(first_at_least(sorted_keys, count, key));
+}
+
+// find_runs writes, for each position, the first from there on at which a run of equal keys starts, or else count.
+template <class Key, class Index> DEVICE void find_runs(Index* offsets, const Key* sorted_keys, i64 count) {
+  for (i64 i = first_thread(); i <= count; i += thread_count()) {
+    const bool inside = i > 0 && i < count && sorted_keys[i] == sorted_keys[i - 1];
+    offsets[i] = Index(inside ? i + first_at_least(sorted_keys + i, count - i, i64(sorted_keys[i]) + 1) : i);
+  }
 }
 
 template <class ID, class Offset> DEVICE void find_segments(ID* ids, i64 rows, const Offset* offsets, i64 segments) {

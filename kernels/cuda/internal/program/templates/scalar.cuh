@@ -79,7 +79,18 @@ template <class To, class From> DEVICE To convert(From x) {
   }
 }
 
-// quotient divides counts, which a GPU does in software, and skips the usual cases.
-DEVICE i64 quotient(i64 a, i64 b) { return b == 1 ? a : a < b ? 0 : i64(u64(a) / u64(b)); }
+// Divisor divides counts by multiplying, since a GPU divides in software. The host finds the reciprocal.
+struct Divisor {
+  i64 value;
+  u64 reciprocal;
+  int shift;
+
+  // divide makes n the quotient, and returns the remainder.
+  DEVICE i64 divide(i64& n) const {
+    const i64 whole = n;
+    n = __umul64hi(2 * u64(n), reciprocal) >> shift;
+    return whole - n * value;
+  }
+};
 
 DEVICE i64 ceil_div(i64 a, i64 b) { return (a + b - 1) / b; }

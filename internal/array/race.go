@@ -1,31 +1,29 @@
 //go:build race
 
-package schedule
+package array
 
 import (
 	"cmp"
 	"runtime"
 	"slices"
 	"unsafe"
-
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/kernel"
 )
 
-// reportAccesses tells the race detector, which cannot see into generated code, what a kernel touches.
-func reportAccesses(operands []kernel.Operand, pointers []array.Pointer) {
-	for i, operand := range operands {
-		report, size := runtime.RaceReadRange, operand.Type.Size()
-		if i == 0 {
-			report = runtime.RaceWriteRange
-		}
-		eachRun(&operand.Layout, func(first, length int) { report(unsafe.Add(pointers[i].Host, first*size), length*size) })
+// Racing says that this build has the race detector.
+const Racing = true
+
+// ReportAccess tells the race detector, which cannot see into generated code, that the elements of l are read or written.
+func (l *Layout) ReportAccess(data unsafe.Pointer, written bool) {
+	report, bytes := runtime.RaceReadRange, l.Type.Size()
+	if written {
+		report = runtime.RaceWriteRange
 	}
+	eachRun(l, func(first, length int) { report(unsafe.Add(data, first*bytes), length*bytes) })
 }
 
 // eachRun visits the runs of adjacent elements in a layout. The gaps between them may belong to
 // another view, such as the next block of columns.
-func eachRun(l *array.Layout, visit func(first, length int)) {
+func eachRun(l *Layout, visit func(first, length int)) {
 	if l.Len() == 0 {
 		return
 	}

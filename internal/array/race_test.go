@@ -1,18 +1,18 @@
 //go:build race
 
-package schedule
+package array
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-
-	"github.com/skiff/skiff/internal/array"
 )
+
+type interval struct{ first, end int }
 
 func TestRunsHoldTheElementsAndNoGaps(t *testing.T) {
 	for name, c := range map[string]struct {
-		extents, strides [array.MaxRank]int
+		extents, strides [MaxRank]int
 		want             []interval
 	}{
 		"column-major":   {[6]int{3, 4}, [6]int{1, 3}, []interval{{0, 12}}},
@@ -23,7 +23,7 @@ func TestRunsHoldTheElementsAndNoGaps(t *testing.T) {
 		"empty":          {[6]int{0, 4}, [6]int{4, 1}, nil},
 	} {
 		var runs []interval
-		eachRun(&array.Layout{Rank: 2, Extent: c.extents, Stride: c.strides}, func(first, length int) {
+		eachRun(&Layout{Rank: 2, Extent: c.extents, Stride: c.strides}, func(first, length int) {
 			runs = append(runs, interval{first, first + length})
 		})
 		assert.Equal(t, c.want, runs, name)

@@ -1,0 +1,105 @@
+package program_test
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/skiff/skiff/internal/conformance"
+	"github.com/skiff/skiff/internal/emulator"
+	"github.com/skiff/skiff/linalg"
+	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/resources"
+)
+
+// teamWidths reach teams of one lane, of a part of a warp, of a warp and of a block, with whole Packs and without.
+var teamWidths = []int{3, 16, 47, 100, 1024, 1025, 16384}
+
+func launchesOf(t *testing.T, call func() error) int {
+	before := emulator.Count(t, "launches")
+	require.NoError(t, call())
+	return emulator.Count(t, "launches") - before
+}
+
+func TestARowSoftmaxInPlaceIsOneLaunch(t *testing.T) {
+	var trace strings.Builder
+	res := open(t, withNarrowGrid, resources.Trace(&trace))
+	for _, width := range teamWidths {
+		data := conformance.Normal[float32](1, 5+4000/width, width)
+		x := conformance.Upload(t, res, data)
+		powers := expr.Exp(expr.Of(x).Sub(expr.Reduce(expr.Of(x), 1, expr.Max)))
+		require.Equal(t, 1, launchesOf(t, func() error { return linalg.Map(res, x, powers.Div(expr.Reduce(powers, 1, expr.Sum))) }), width)
+
+		sums, want := make([]float64, data.Extents[0]), make([]float32, len(data.Data))
+		for i, v := range data.Data {
+			sums[i/width] += math.Exp(float64(v))
+		}
+		for i, v := range data.Data {
+			want[i] = float32(math.Exp(float64(v)) / sums[i/width])
+		}
+		conformance.Within(t, want, conformance.Read(t, res, x), func(i int) float64 { return 2e-6 * float64(want[i]) }, width)
+	}
+	require.Contains(t, trace.String(), "  on cuda: a team for each row, packs of 4\n")
+}
+
+func TestRowsThatNeedRescueShareAWarpWithOthers(t *testing.T) {
+	res := open(t)
+	for _, width := range teamWidths {
+		const rows = 11
+		scales := []float32{1, 0x1p100, 1, 1, 0x1p90}
+		x := conformance.Upload(t, res, conformance.Tabulate([]int{rows, width}, func(i []int) float32 { return scales[i[0]%len(scales)] }))
+		require.Equal(t, 1, launchesOf(t, func() error { return linalg.RowNormalize(res, x, x, linalg.L2) }), width)
+		want := conformance.Filled(float32(1/math.Sqrt(float64(width))), rows, width).Data
+		conformance.Within(t, want, conformance.Read(t, res, x), func(i int) float64 { return 3e-7 * float64(want[i]) }, width)
+	}
+}
+
+func TestAThousandWidthsShareThreeKernels(t *testing.T) {
+	const widest = 1000
+	res := open(t)
+	x, before := resources.Alloc[float32](res, 3, widest+1), emulator.Count(t, "compiles")
+	for width := 2; width <= widest; width++ {
+		part := x.Slice(0, 0, 2+width%2).Slice(1, 0, width)
+		require.NoError(t, linalg.Map(res, part, expr.Of(part).AddConst(1)))
+	}
+	require.Equal(t, 3, emulator.Count(t, "compiles")-before)
+	for column, got := range conformance.Read(t, res, x)[:widest+1] {
+		require.EqualValues(t, widest-max(column, 1), got)
+	}
+}
+
+func TestFewRowsIntoALargeTable(t *testing.T) {
+	const numKeys, width, count = 70_000, 5, 700
+	res, rows, keys := open(t), conformance.Whole[int32](1, -9, 9, count, width), conformance.Whole[int32](2, 0, 300, count)
+	want := conformance.Filled[int32](7, numKeys, width)
+	table := conformance.Upload(t, res, want)
+	for i := range keys.Data {
+		keys.Data[i] = min(keys.Data[i]*349, numKeys-1) // The last key is a hub.
+		for j := range width {
+			want.Data[int(keys.Data[i])*width+j] += rows.Data[i*width+j]
+		}
+	}
+	terms := expr.Of(conformance.Upload(t, res, rows))
+	require.NoError(t, linalg.ReduceRowsByKey(res, table, terms, conformance.Upload(t, res, keys), expr.Sum, linalg.Accumulate()))
+	conformance.Equal(t, want.Data, conformance.Read(t, res, table))
+}
+
+func TestSegmentsOfEachWidthTakeThreeLaunches(t *testing.T) {
+	res := open(t)
+	for _, width := range []int{2, 12, 50, 100, 530} {
+		offsets := []int64{0, 3, 3, 36, 165, 17_000, 17_001}
+		if width < 4 {
+			offsets = append(offsets, 1<<21-1)
+		}
+		rows, count := int(offsets[len(offsets)-1]), len(offsets)-1
+		out, ends := resources.Alloc[int64](res, count, width), conformance.Upload(t, res, conformance.Vector(offsets...))
+		terms := expr.Iota(0, rows).Mul(expr.Iota(1, width))
+		const checks = 2 // of the offsets
+		require.Equal(t, checks+3, launchesOf(t, func() error { return linalg.ReduceSegments(res, out, terms, ends, expr.Sum) }), width)
+		for i, got := range conformance.Read(t, res, out) {
+			require.Equal(t, int64(i%width)*sumOfRange(offsets[i/width], offsets[i/width+1]), got, width)
+		}
+	}
+}

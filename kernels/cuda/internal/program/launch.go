@@ -1,0 +1,215 @@
+package program
+
+import (
+	"math/bits"
+
+	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/device"
+)
+
+// launcher turns the extents of one call into launches. Their arguments differ only in the geometry, which comes last.
+type launcher struct {
+	*variant
+	*workspace
+	queue  Queue
+	params []uint64
+	items  int
+	common int // the arguments before the geometry
+}
+
+func (l *launcher) run(operands []device.Operand) error {
+	l.args = l.args[:0]
+	for _, operand := range operands {
+		l.args = append(l.args, operand.Data.Device)
+	}
+	l.args = append(l.args, l.params...)
+	l.putItems(l.aligned(operands, l.params))
+	l.common = len(l.args)
+
+	switch l.template {
+	case &rowsTemplate:
+		return l.mapRows()
+	case &linesTemplate:
+		return l.reduceLines(l.Reduction.Length.Count(l.params), 0)
+	case &segmentsTemplate:
+		return l.reduceSegments()
+	}
+	return l.launch(blocksFor(l.items, blockThreads))
+}
+
+func (l *launcher) put(values ...int) {
+	for _, v := range values {
+		l.args = append(l.args, uint64(v))
+	}
+}
+
+// putDivisor adds a Divisor: the reciprocal is 2^(63+shift) / value, rounded up, which is exact for dividends below 2^63.
+func (l *launcher) putDivisor(value int) {
+	shift, reciprocal := bits.Len(uint(value-1)), uint64(1)<<63
+	if shift > 0 {
+		reciprocal, _ = bits.Div64(1<<(shift-1), uint64(value-1), uint64(value))
+	}
+	l.args = append(l.args, uint64(value), reciprocal, uint64(shift))
+}
+
+// putItems adds the struct Items.
+func (l *launcher) putItems(aligned bool) {
+	start, extent := len(l.args), 1
+	l.put(0, flag(aligned), 0)
+	l.items = 1
+	for i, v := range l.order {
+		extent = l.Dims[v].Extent.Count(l.params)
+		steps := extent
+		if i == len(l.order)-1 {
+			steps = ceilDiv(extent, l.itemPack())
+		}
+		if l.items *= steps; i > 0 {
+			l.putDivisor(steps)
+		}
+	}
+	l.args[start], l.args[start+2] = uint64(l.items), uint64(extent)
+}
+
+// launch queues the kernel with the geometry that has been put, and drops that.
+func (l *launcher) launch(blocks int) error {
+	args := l.args
+	l.args = args[:l.common]
+	return l.queue.Launch(l.function, blocks, l.template.threads, args)
+}
+
+// lineLanes returns the lanes of a warp that share a line of some Packs.
+func lineLanes(packs int) int {
+	return min(max(powerOfTwo(packs/fewTerms), min(powerOfTwo(packs), leastLineLanes)), warpThreads)
+}
+
+func (l *launcher) mapRows() error {
+	length := l.Dims[l.lane].Extent.Count(l.params)
+	longest := length
+	for _, loop := range l.rowLoops {
+		longest = max(longest, termsOf(loop, l.params))
+	}
+	packs := ceilDiv(longest, l.pack)
+	lanes := lineLanes(packs)
+	if packs > warpThreads*warpRowPacks {
+		lanes = blockThreads
+	}
+	l.put(length, log2(lanes))
+	return l.launch(blocksFor(l.items, blockThreads/lanes))
+}
+
+// borrowPartials returns room for some rows of partial results.
+func (l *launcher) borrowPartials(rows int) (uint64, error) {
+	items, fits := array.Product(rows, l.items*l.itemPack())
+	if !fits {
+		return 0, array.Errorf(array.ErrMemory, "the partial results of the reduction fit no device")
+	}
+	widest := 0 // which no member of the struct Acc exceeds with its padding
+	for i := range l.Reduction.Accumulators {
+		widest = max(widest, l.Reduction.Accumulators[i].Identity.Type.Size())
+	}
+	return l.queue.Borrow(items * widest * len(l.Reduction.Accumulators))
+}
+
+// reduceLines reduces the terms or, unless in is 0, the partial results there.
+func (l *launcher) reduceLines(length int, in uint64) error {
+	rowThreads, pieceLength := l.tile(length)
+	pieces, out := max(ceilDiv(length, pieceLength), 1), uint64(0)
+	if pieces > 1 {
+		var err error
+		if out, err = l.borrowPartials(pieces); err != nil {
+			return err
+		}
+		defer l.queue.Return(out)
+	}
+	tiles := ceilDiv(l.items, blockThreads/rowThreads)
+	l.put(length, pieceLength)
+	l.putDivisor(tiles)
+	l.put(tiles*pieces, log2(rowThreads))
+	l.args = append(l.args, in, out)
+	if err := l.launch(blocksFor(tiles*pieces, 1)); err != nil || pieces == 1 {
+		return err
+	}
+	return l.reduceLines(pieces, out)
+}
+
+// tile returns the threads of a block that share a line, and the rows of it that they take.
+func (l *launcher) tile(length int) (rowThreads, pieceLength int) {
+	if !l.alongRows() {
+		rowThreads = min(powerOfTwo(length/alongTerms), blockThreads/min(powerOfTwo(l.items), warpThreads))
+		return rowThreads, rowThreads * threadTerms
+	}
+	packs := ceilDiv(length, l.pack)
+	if rowThreads = lineLanes(packs); packs > warpThreads*alongTerms {
+		rowThreads = blockThreads
+	}
+	return rowThreads, rowThreads * alongTerms * l.pack
+}
+
+// team returns the lanes that share an item of a segment, and the size of a chunk. They follow from the width alone,
+// so that the bits of a segment's result do not depend on the other segments.
+func (l *launcher) team() (rowLanes, chunkBits int) {
+	switch {
+	case !l.bounded():
+		return warpThreads, wideChunkBits
+	case l.items >= wideItems:
+		return 1, wideChunkBits
+	}
+	rowLanes = powerOfTwo(ceilDiv(leastTeamLanes, l.items))
+	return rowLanes, narrowChunkBits + log2(rowLanes)
+}
+
+func (l *launcher) reduceSegments() error {
+	count, length := l.Dims[l.Segmented().Dim].Extent.Count(l.params), l.Reduction.Length.Count(l.params)
+	rowLanes, chunkBits := l.team()
+	pieceBits := func(level int) int { return chunkBits + fanInBits*(level-1) }
+	windows := func(level int) int { return length>>pieceBits(level) + 1 }
+	levels, rows, partials := 0, 0, uint64(0)
+	for l.bounded() && levels < segmentLevels && (length-1)>>pieceBits(levels+1) > 0 {
+		levels++
+		rows += windows(levels)
+	}
+	if levels > 0 {
+		var err error
+		if partials, err = l.borrowPartials(rows); err != nil {
+			return err
+		}
+		defer l.queue.Return(partials)
+	}
+	tiles := ceilDiv(l.items, segmentTileItems)
+	tileItems := ceilDiv(l.items, tiles)
+	teamLanes := tileItems * rowLanes
+	for level := 1; level <= levels+1; level++ {
+		units, top := count, level > levels
+		if !top {
+			units = windows(level)
+		}
+		group := max(min(units*tiles/leastGroups, groupUnits, groupLanes/teamLanes), segmentBlockThreads/teamLanes, 1)
+		tasks := ceilDiv(units, group) * tiles
+		l.put(count, length, units, tasks)
+		l.putDivisor(tiles)
+		l.putDivisor(tileItems)
+		l.put(group, log2(rowLanes), chunkBits, level, flag(top))
+		l.args = append(l.args, partials)
+		if err := l.launch(blocksFor(tasks, 1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func flag(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func log2(powerOfTwo int) int { return bits.TrailingZeros(uint(powerOfTwo)) }
+
+// powerOfTwo returns the least one that is at least n.
+func powerOfTwo(n int) int { return 1 << bits.Len(uint(max(n, 1)-1)) }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// blocksFor returns the grid for some tasks, of which a block does perBlock at a time.
+func blocksFor(tasks, perBlock int) int { return min(max(ceilDiv(tasks, perBlock), 1), maxBlocks) }

@@ -1,0 +1,55 @@
+package program
+
+// All the choices that a GPU's clock could improve. No benchmark chose them.
+
+// These shape the tree of a reduction, so changing them changes how sums round.
+const (
+	blockThreads = 256
+	maxPack      = 4
+	// packedNodes is the size of formula past which loads no longer matter, and copies of it only cost registers and compile time.
+	packedNodes = 200
+
+	threadTerms = 64 // the most that one thread adds in a row
+	// alongTerms is as many, where the threads of a line are neighbours and a piece is a whole block's.
+	alongTerms = 16
+	// fewTerms is the Packs that a lane should add before more lanes share a line.
+	fewTerms = 4
+	// leastLineLanes share a line that has a Pack for each, so that they read whole sectors.
+	leastLineLanes = 4
+	// warpRowPacks is the most Packs for each lane of a warp, before a block takes over a row of a map.
+	warpRowPacks = 8
+	// loopBlock is the terms that a lane adds one after another, in a fold inside a formula.
+	loopBlock = 128
+
+	// A lane reads at most 2^wideChunkBits rows of a segment. If a row has fewer than wideItems, many teams
+	// share a warp, and shorter chunks keep them from waiting for each other.
+	wideChunkBits, narrowChunkBits = 7, 5
+	wideItems                      = 16
+	fanInBits                      = 7 // a piece of a segment is 2^fanInBits of those below it
+	// segmentLevels is the most launches that come before the one that stores the segments.
+	segmentLevels = 2
+	// leastTeamLanes share a segment, however narrow its rows are.
+	leastTeamLanes = 4
+)
+
+// These change no result.
+const (
+	// SharedRow is the longest row that a map folds for itself, and then reads again from the cache.
+	SharedRow = 1 << 14
+	// loadsInFlight is how many loads a thread of a reduction issues before it waits for one, as in CUB.
+	loadsInFlight = 4
+	// maxBlocks fills any device many times over. Every kernel loops over what is left.
+	maxBlocks = 1 << 20
+
+	// segmentBlockThreads are few, since a block holds its registers until its longest segment is done.
+	segmentBlockThreads = 128
+	// A block sorts at most groupUnits segments, and no more than give work to groupLanes lanes.
+	groupUnits, groupLanes = 256, 2048
+	// leastGroups fill a device. Groups are made smaller to have as many.
+	leastGroups = 1024
+	// segmentTileItems is the most items of a row that one block takes.
+	segmentTileItems = 256
+
+	digitBits = 8    // of a pass of the radix sort
+	tileKeys  = 2048 // that one warp sorts
+)
