@@ -17,8 +17,8 @@ import (
 
 	"github.com/skiff/skiff/bench/internal/contest"
 	"github.com/skiff/skiff/bench/internal/inputs"
-	"github.com/skiff/skiff/internal/emulator"
-	"github.com/skiff/skiff/internal/toolkit"
+	"github.com/skiff/skiff/internal/testkit/emulator"
+	"github.com/skiff/skiff/internal/testkit/toolkit"
 	"github.com/skiff/skiff/resources"
 )
 

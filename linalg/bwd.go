@@ -5,10 +5,10 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/grad"
-	"github.com/skiff/skiff/internal/indices"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/compiler/grad"
+	"github.com/skiff/skiff/internal/compose/indices"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"

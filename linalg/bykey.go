@@ -3,8 +3,8 @@ package linalg
 import (
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/internal/compiler/plan"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"

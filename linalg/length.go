@@ -3,8 +3,8 @@ package linalg
 import (
 	"math"
 
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // squares is Σ x² along an axis, with init added unless that is nil. The sum may have left the range of its type

@@ -1,8 +1,8 @@
 package linalg
 
 import (
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/runtime/engine"
 )
 
 // operand is an argument that a primitive checks itself, because no single plan sees it beside the others.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/mdspan"
 )
 

@@ -1,9 +1,9 @@
 package resources
 
 import (
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/engine"
-	"github.com/skiff/skiff/internal/transfer"
+	"github.com/skiff/skiff/internal/compose/transfer"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/mdspan"
 )
 

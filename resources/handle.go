@@ -11,8 +11,8 @@
 package resources
 
 import (
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/runtime/engine"
 )
 
 // Handle is a stream of work on a device, with the device's memory and kernel cache.

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/driver"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/backend/driver"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/kernels/cpu"
 	"github.com/skiff/skiff/kernels/cuda"
 )

@@ -1,12 +1,12 @@
 package sparse
 
 import (
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/engine"
-	"github.com/skiff/skiff/internal/indices"
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/internal/compiler/plan"
+	"github.com/skiff/skiff/internal/compose/indices"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/internal/runtime/engine"
 )
 
 // A constructor stores one adjacency. The ends of the edges follow from it, and the other adjacency from those.

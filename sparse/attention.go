@@ -3,9 +3,9 @@ package sparse
 import (
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/grad"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/compiler/grad"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"

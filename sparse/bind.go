@@ -3,12 +3,12 @@ package sparse
 import (
 	"cmp"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/indices"
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/plan"
-	"github.com/skiff/skiff/internal/size"
+	"github.com/skiff/skiff/internal/compiler/plan"
+	"github.com/skiff/skiff/internal/compose/indices"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/internal/core/size"
 )
 
 // part is an array of a graph. A part of its reverse is numParts further on.

@@ -13,9 +13,9 @@
 package sparse
 
 import (
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/indices"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/compose/indices"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/linalg/expr"
 )
 

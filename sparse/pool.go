@@ -3,10 +3,10 @@ package sparse
 import (
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/indices"
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/plan"
+	"github.com/skiff/skiff/internal/compiler/plan"
+	"github.com/skiff/skiff/internal/compose/indices"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"

@@ -1,8 +1,8 @@
 package sparse
 
 import (
-	"github.com/skiff/skiff/internal/indices"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/compose/indices"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 )

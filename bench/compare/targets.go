@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/bench/internal/inputs"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/resources"
 )
 

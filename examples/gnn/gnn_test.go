@@ -15,7 +15,7 @@ import (
 
 	"github.com/skiff/skiff/examples/gnn"
 	"github.com/skiff/skiff/examples/internal/dataset"
-	"github.com/skiff/skiff/internal/emulator"
+	"github.com/skiff/skiff/internal/testkit/emulator"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/skiff/skiff/examples/gnn"
 	"github.com/skiff/skiff/examples/internal/dataset"
-	"github.com/skiff/skiff/internal/conformance"
+	"github.com/skiff/skiff/internal/testkit/conformance"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 )

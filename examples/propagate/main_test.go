@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skiff/skiff/examples/internal/dataset"
-	"github.com/skiff/skiff/internal/emulator"
+	"github.com/skiff/skiff/internal/testkit/emulator"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse/graphio"

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/kernels/cpu"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 	"github.com/skiff/skiff/linalg"

@@ -1,7 +1,7 @@
 package cpu
 
 import (
-	"github.com/skiff/skiff/internal/device"
+	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 	"github.com/skiff/skiff/kernels/cpu/internal/schedule"
 )

@@ -4,7 +4,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 	"github.com/skiff/skiff/kernels/cpu/internal/portable"
 	"github.com/skiff/skiff/kernels/cpu/internal/x86"

@@ -3,8 +3,8 @@ package cpu
 import (
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/device"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
 	"github.com/skiff/skiff/kernels/cpu/internal/group"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"

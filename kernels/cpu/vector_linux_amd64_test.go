@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/engine"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/kernels/cpu"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 	"github.com/skiff/skiff/kernels/cpu/internal/loops"

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/driver"
+	"github.com/skiff/skiff/internal/backend/driver"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // withHost is do for the calls that pass data or errors between the stream and the host.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/driver"
-	"github.com/skiff/skiff/internal/emulator"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/backend/driver"
+	"github.com/skiff/skiff/internal/runtime/engine"
+	"github.com/skiff/skiff/internal/testkit/emulator"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 )

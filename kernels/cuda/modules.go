@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/skiff/skiff/internal/driver"
+	"github.com/skiff/skiff/internal/backend/driver"
 	"github.com/skiff/skiff/kernels/cuda/internal/program"
 )
 

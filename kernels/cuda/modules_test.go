@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/driver"
-	"github.com/skiff/skiff/internal/emulator"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/backend/driver"
+	"github.com/skiff/skiff/internal/testkit/emulator"
 	"github.com/skiff/skiff/kernels/cuda/internal/program"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/driver"
+	"github.com/skiff/skiff/internal/backend/driver"
 )
 
 // No benchmark chose these.

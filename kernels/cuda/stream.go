@@ -5,9 +5,9 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/driver"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/backend/driver"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/kernels/cuda/internal/cublas"
 	"github.com/skiff/skiff/kernels/cuda/internal/program"
 )

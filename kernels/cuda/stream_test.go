@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/emulator"
+	"github.com/skiff/skiff/internal/testkit/emulator"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 )

@@ -25,9 +25,9 @@ package expr
 import (
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/mdspan"
 )
 

@@ -3,7 +3,7 @@ package expr
 import (
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // Sqrt is √x, correctly rounded.

@@ -3,7 +3,7 @@ package expr
 import (
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/core/dtype"
 )
 
 // The constants of SplitMix64 (Steele, Lea and Flood, 2014), with David Stafford's mixer 13.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/mdspan/gonum"
 )

@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/mdspan"
 )
 

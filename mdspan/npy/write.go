@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/atomicfile"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/atomicfile"
 	"github.com/skiff/skiff/mdspan"
 )
 

@@ -3,11 +3,11 @@ package comms
 import (
 	"context"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/collective"
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/engine"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/compose/collective"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/conformance"
-	"github.com/skiff/skiff/internal/ranks"
+	"github.com/skiff/skiff/internal/testkit/conformance"
+	"github.com/skiff/skiff/internal/testkit/ranks"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"

@@ -17,9 +17,9 @@ package comms
 import (
 	"context"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/collective"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/compose/collective"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/resources"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/collective"
+	"github.com/skiff/skiff/internal/compose/collective"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 const maxLocalRanks = 1 << 16

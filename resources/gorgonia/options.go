@@ -5,8 +5,8 @@ package gorgonia
 import (
 	"gorgonia.org/cu"
 
-	"github.com/skiff/skiff/internal/driver"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/backend/driver"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/resources"
 )
 

@@ -1,6 +1,6 @@
 package graphio
 
-import "github.com/skiff/skiff/internal/array"
+import "github.com/skiff/skiff/internal/core/array"
 
 // check refuses a list that would not read back.
 func (l *EdgeList) check() error {

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // ReadEdgeList reads a file with one directed edge in each row: source, destination, and perhaps a weight. Ids

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // ReadMatrixMarket reads a MatrixMarket matrix as a graph. Entry (i, j), which counts from 1, is the edge

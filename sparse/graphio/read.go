@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // ReadFile reads the file at path. One that is named *.mtx or starts with the MatrixMarket banner is read as by

@@ -8,8 +8,8 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/atomicfile"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/atomicfile"
 )
 
 // WriteMatrixMarket writes edges as a general coordinate matrix, with the names of the nodes in comments.

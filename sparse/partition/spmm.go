@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/collective"
-	"github.com/skiff/skiff/internal/engine"
-	gradient "github.com/skiff/skiff/internal/grad"
-	"github.com/skiff/skiff/internal/ir"
+	gradient "github.com/skiff/skiff/internal/compiler/grad"
+	"github.com/skiff/skiff/internal/compose/collective"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"

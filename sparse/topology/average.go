@@ -7,10 +7,10 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/collective"
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/compose/collective"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"

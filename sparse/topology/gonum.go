@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/gonum/graph/iterator"
 	"gonum.org/v1/gonum/graph/simple"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // maxDrawnEdges bounds WriteDOT, for gonum builds the whole text in memory.

@@ -7,7 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // The limits of SpectralGap keep it to seconds.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // RingStyle says which way a [Ring] sends.

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // Step is one rank's part in a step of averaging: a *[Topology], the [Peers] from a schedule, or [Weights].

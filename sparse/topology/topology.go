@@ -14,7 +14,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // MaxSize is the greatest number of ranks.

@@ -13,7 +13,7 @@ import (
 	"gonum.org/v1/gonum/graph/simple"
 	"gonum.org/v1/gonum/graph/topo"
 
-	"github.com/skiff/skiff/internal/ranks"
+	"github.com/skiff/skiff/internal/testkit/ranks"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources/comms"
 	"github.com/skiff/skiff/sparse/topology"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/skiff/skiff/internal/emulator"
+	"github.com/skiff/skiff/internal/testkit/emulator"
 )
 
 func main() {

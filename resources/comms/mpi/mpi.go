@@ -13,8 +13,8 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/collective"
+	"github.com/skiff/skiff/internal/compose/collective"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/resources/comms"
 )
 

@@ -16,8 +16,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/collective"
+	"github.com/skiff/skiff/internal/compose/collective"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // maxCount is the most bytes in a buffer of one call of MPI, be it read or written. Tests lower it.

@@ -8,9 +8,9 @@ package expand
 import (
 	"fmt"
 
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // Target says which of the optional instructions a vector unit has. They are Mul, Min, Max and Abs

@@ -3,8 +3,8 @@ package expand
 import (
 	"math"
 
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // expandFloat holds a rule for each floating-point operation that targets lack.

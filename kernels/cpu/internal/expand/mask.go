@@ -1,9 +1,9 @@
 package expand
 
 import (
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // condition rewrites a node that gives or takes a Bool. Its Bool arguments are masks already.

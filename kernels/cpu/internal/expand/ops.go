@@ -1,7 +1,7 @@
 package expand
 
 import (
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 

@@ -3,7 +3,7 @@ package expand
 import (
 	"math"
 
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/core/dtype"
 )
 
 // pow is xʸ, with the special cases of math.Pow.

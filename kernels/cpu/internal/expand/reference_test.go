@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // goOp is exactly rounded arithmetic as Go does it. A comparison gives a mask.

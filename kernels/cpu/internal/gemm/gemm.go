@@ -9,8 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 	"github.com/skiff/skiff/kernels/cpu/internal/workers"

@@ -3,7 +3,7 @@ package gemm
 import (
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/device"
+	"github.com/skiff/skiff/internal/backend/device"
 )
 
 type float interface{ float32 | float64 }

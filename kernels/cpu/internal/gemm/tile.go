@@ -3,7 +3,7 @@ package gemm
 import (
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/core/dtype"
 )
 
 // Kernel is a micro-kernel. It computes c = alpha·a·b + beta·c for a strip of c, and does not read c if beta is 0.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
 )
 
 func vector[T index](data []T) array.Array {

@@ -3,8 +3,8 @@ package group
 import (
 	"math/bits"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
 )
 
 // Runs is device.Stream.GroupRuns.

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // drawProgram nests loops of instructions that read any value defined before them.

@@ -3,8 +3,8 @@ package loops
 import (
 	"slices"
 
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )

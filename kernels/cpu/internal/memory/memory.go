@@ -9,7 +9,7 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
-	"github.com/skiff/skiff/internal/heap"
+	"github.com/skiff/skiff/internal/core/heap"
 )
 
 const (

@@ -3,9 +3,9 @@ package nest
 import (
 	"cmp"
 
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // This file weighs the ways of laying lanes along a nest. The choice shapes the code and the order of sums, so it

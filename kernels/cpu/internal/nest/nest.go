@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/backend/kernel"
 )
 
 // BlockLength is the number of terms that a lane may add one after another. A Routine starts a

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/core/dtype"
 )
 
 // Each loop is spelled out, because Go would not inline a function passed to a shared one.

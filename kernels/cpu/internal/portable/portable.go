@@ -8,9 +8,9 @@ package portable
 import (
 	"slices"
 
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 

@@ -3,7 +3,7 @@ package portable
 import (
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 

@@ -3,7 +3,7 @@ package schedule
 import (
 	"slices"
 
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
 )
 
 // interval runs from first up to end, which it does not include.

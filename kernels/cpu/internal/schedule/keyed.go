@@ -3,8 +3,8 @@ package schedule
 import (
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )

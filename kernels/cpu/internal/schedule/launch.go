@@ -1,8 +1,8 @@
 package schedule
 
 import (
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/kernels/cpu/internal/workers"
 )
 

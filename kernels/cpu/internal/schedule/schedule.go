@@ -17,10 +17,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/cache"
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/cache"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 

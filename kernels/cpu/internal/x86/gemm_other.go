@@ -3,7 +3,7 @@
 package x86
 
 import (
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/asm"
 	"github.com/skiff/skiff/kernels/cpu/internal/expand"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"

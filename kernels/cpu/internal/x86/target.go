@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/dtype"
-	"github.com/skiff/skiff/internal/ir"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/asm"
 	"github.com/skiff/skiff/kernels/cpu/internal/loops"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/driver"
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/backend/driver"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cuda/internal/shared"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/dtype"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cuda/internal/shared"
 )
 

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/driver"
+	"github.com/skiff/skiff/internal/backend/driver"
 	"github.com/skiff/skiff/kernels/cuda/internal/shared"
 )
 

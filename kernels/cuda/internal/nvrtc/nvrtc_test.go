@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/toolkit"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/testkit/toolkit"
 	"github.com/skiff/skiff/kernels/cuda/internal/libcuda"
 	"github.com/skiff/skiff/kernels/cuda/internal/shared"
 )

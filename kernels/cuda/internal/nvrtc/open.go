@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/array"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/kernels/cuda/internal/libcuda"
 	"github.com/skiff/skiff/kernels/cuda/internal/shared"
 )

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/skiff/skiff/internal/toolkit"
+	"github.com/skiff/skiff/internal/testkit/toolkit"
 	"github.com/skiff/skiff/kernels/cuda/internal/shared"
 )
 

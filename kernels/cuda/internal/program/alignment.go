@@ -3,9 +3,9 @@ package program
 import (
 	"slices"
 
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // alignment is what a launch must meet for every whole Pack to be aligned. Results are the same either way.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // The loops and branches inside a Formula.

@@ -3,8 +3,8 @@ package program
 import (
 	"math/bits"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/device"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // launcher turns the extents of one call into launches. Their arguments differ only in the geometry, which comes last.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 const (

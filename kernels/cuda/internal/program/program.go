@@ -3,9 +3,9 @@ package program
 import (
 	"fmt"
 
-	"github.com/skiff/skiff/internal/array"
-	"github.com/skiff/skiff/internal/device"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/array"
 )
 
 // Program is a kernel that is ready to launch, from many goroutines at once.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/conformance"
-	"github.com/skiff/skiff/internal/driver"
-	"github.com/skiff/skiff/internal/emulator"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/backend/driver"
+	"github.com/skiff/skiff/internal/runtime/engine"
+	"github.com/skiff/skiff/internal/testkit/conformance"
+	"github.com/skiff/skiff/internal/testkit/emulator"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"

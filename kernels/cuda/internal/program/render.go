@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skiff/skiff/internal/ir"
-	"github.com/skiff/skiff/internal/kernel"
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // template is a loop that takes a rendered Formula.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/internal/toolkit"
+	"github.com/skiff/skiff/internal/testkit/toolkit"
 )
 
 // SIGKILL takes no handler, so a call that reaches libc fails.

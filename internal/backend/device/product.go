@@ -1,0 +1,68 @@
+package device
+
+import (
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+)
+
+// Matrix is a matrix as BLAS takes it: lines of adjacent elements that do not run into each other.
+type Matrix struct {
+	Data     array.Pointer
+	Lead     int  // the elements from the start of one line to that of the next
+	ColMajor bool // the lines are columns
+}
+
+// MatrixOf returns an array of rank 2 as a Matrix, if its strides allow that. It prefers rows.
+func MatrixOf(a *array.Array) (m Matrix, fits bool) {
+	for across := range 2 {
+		length, lead := a.Extent[1-across], a.Stride[across]
+		if a.Extent[across] == 1 {
+			lead = length
+		}
+		if (length == 1 || a.Stride[1-across] == 1) && lead >= length {
+			return Matrix{Data: a.Data, Lead: lead, ColMajor: across == 1}, true
+		}
+	}
+	return Matrix{}, false
+}
+
+// Strides returns the elements from one row to the next, and from one column to the next.
+func (m Matrix) Strides() (row, col int) {
+	if m.ColMajor {
+		return 1, m.Lead
+	}
+	return m.Lead, 1
+}
+
+func (m Matrix) transposed() Matrix { return Matrix{m.Data, m.Lead, !m.ColMajor} }
+
+// Product is Out = Alpha·A·B + Beta·Out, where A is M×K and B is K×N. Out is not read if Beta is 0.
+// No extent is 0, nor is Alpha, and Out overlaps nothing.
+type Product struct {
+	Type        dtype.Type // Float32 or Float64
+	M, N, K     int
+	Out, A, B   Matrix
+	Alpha, Beta float64
+}
+
+// Transposed returns the same work as Outᵀ = Alpha·Bᵀ·Aᵀ + Beta·Outᵀ.
+func (p Product) Transposed() Product {
+	p.M, p.N = p.N, p.M
+	p.Out, p.A, p.B = p.Out.transposed(), p.B.transposed(), p.A.transposed()
+	return p
+}
+
+// ReportAccesses tells the race detector, in a build that has one, what a product on the host touches.
+func (p *Product) ReportAccesses() {
+	if !array.Racing {
+		return
+	}
+	report := func(m Matrix, rows, cols int, written bool) {
+		layout := array.Layout{Type: p.Type, Rank: 2, Extent: [array.MaxRank]int{rows, cols}}
+		layout.Stride[0], layout.Stride[1] = m.Strides()
+		layout.ReportAccess(m.Data.Host, written)
+	}
+	report(p.Out, p.M, p.N, true)
+	report(p.A, p.M, p.K, false)
+	report(p.B, p.K, p.N, false)
+}

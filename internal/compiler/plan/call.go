@@ -1,0 +1,221 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/internal/core/size"
+	"github.com/skiff/skiff/internal/runtime/engine"
+)
+
+// Slot numbers the memory of a call.
+type Slot int
+
+// NoSlot stands for an optional argument that was not given.
+const NoSlot Slot = -1
+
+// Recipe tells apart the operators that list different loops for the same arguments.
+type Recipe struct {
+	name string
+	id   uint64
+}
+
+var recipes atomic.Uint64
+
+// NewRecipe is called once for each function that is passed to [Call.Run]. The name is for traces.
+func NewRecipe(name string) *Recipe { return &Recipe{name, recipes.Add(1)} }
+
+// Parts is memory that an operator needs only for some formulas, and that is made on demand.
+type Parts interface {
+	// Part returns a contiguous vector, which may be absent, and whether its values never fall.
+	Part(id int) (part *array.Array, ascending bool, err error)
+}
+
+// Call is one call of an operator. It keeps its first error for Run. Calls are pooled, so a warm one allocates nothing.
+type Call struct {
+	Options    Options
+	hasOptions bool
+	handle     *engine.Handle
+	err        error
+
+	key         []uint64
+	values      []int
+	arguments   []argument    // by slot
+	copies      []array.Array // of the arguments that are no leaves
+	nodes       []described
+	number      map[*ir.Node]int // the position in nodes, once there are too many to search
+	spareNumber map[*ir.Node]int
+	parts       Parts
+	declared    declaredReduction
+
+	scratch engine.Scratch
+	slots   []device.Operand
+	launch  device.Launch
+}
+
+var calls = sync.Pool{New: func() any { return new(Call) }}
+
+// Begin starts a call. Unless the operator's name is empty, Run puts it before an error.
+func Begin(h *engine.Handle, operator string) *Call {
+	c := calls.Get().(*Call)
+	c.handle, c.Options.Operator, c.err = h, operator, h.Check()
+	c.key, c.values = append(c.key[:0], 0), size.Start(c.values)
+	return c
+}
+
+// BeginWith is Begin with options. An option may name the operator in its place.
+func BeginWith[O ~Option](h *engine.Handle, operator string, opts []O) *Call {
+	c := Begin(h, "")
+	c.hasOptions = true
+	applyOptions(&c.Options, operator, opts)
+	return c
+}
+
+// Fail refuses the call, unless err is nil.
+func (c *Call) Fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+// Failed reports whether the call has been refused.
+func (c *Call) Failed() bool { return c.err != nil }
+
+// Choice declares a number that the recipe may read. Each value has plans of its own.
+func (c *Call) Choice(v int) { c.key = append(c.key, uint64(v)) }
+
+// Flag is Choice for a truth value.
+func (c *Call) Flag(v bool) { c.key = append(c.key, bit(v)) }
+
+// Text is Choice for a string.
+func (c *Call) Text(s string) {
+	var word uint64
+	for i := range len(s) {
+		if word = word<<8 | uint64(s[i]); i%8 == 7 {
+			c.key = append(c.key, word)
+		}
+	}
+	c.key = append(c.key, word, uint64(len(s)))
+}
+
+// Count declares a number of things, or ir.Missing, which the recipe may use as an extent.
+func (c *Call) Count(n int) size.Size {
+	class, s := c.extent(n)
+	c.key = append(c.key, class)
+	if s >= size.FirstInput {
+		c.nodes = append(c.nodes, described{size: s})
+	}
+	return s
+}
+
+// SetParts declares where [Builder.Part] finds its memory.
+func (c *Call) SetParts(parts Parts) { c.parts = parts }
+
+// Run carries the call out, and ends it. If it is refused for its arguments, nothing has been written.
+//
+// build is called only if there is no plan yet, so it must decide by what has been declared, and by nothing else.
+func (c *Call) Run(recipe *Recipe, build func(*Builder)) error {
+	defer c.end()
+	if c.err == nil {
+		c.err = c.carryOut(recipe, build)
+	}
+	if c.err == nil || c.Options.Operator == "" {
+		return c.err
+	}
+	return array.Named(c.Options.Operator, c.err)
+}
+
+// maxVariants bounds the plans under one key, which differ in their guards.
+const maxVariants = 32
+
+func (c *Call) carryOut(recipe *Recipe, build func(*Builder)) error {
+	c.key[0], c.scratch.Handle = recipe.id^uint64(NarrowLimit)<<16, c.handle
+	c.launch.Trace = c.handle.Trace()
+	cached, inputs := c.handle.Plans().At(c.key), len(c.values)
+	var variants []*plan
+	if known := cached.Load(); known != nil {
+		variants = *known.(*[]*plan)
+	}
+	for _, p := range variants {
+		if fits, err := c.bind(p, inputs, false); err != nil {
+			return err
+		} else if fits {
+			return p.run(c)
+		}
+	}
+
+	c.values = c.values[:inputs]
+	b := newBuilder(c)
+	build(b)
+	p, err := b.finishPlan(recipe)
+	if err != nil {
+		return err
+	}
+	more := append([]*plan{p}, variants[:min(len(variants), maxVariants-1)]...)
+	cached.Store(&more) // if two goroutines do this at once, one of the plans is made again later
+	if fits, err := c.bind(p, inputs, true); !fits {
+		return cmp.Or(err, array.Errorf(array.ErrDevice, "the plan does not fit its own call, which is a fault in Skiff; please report it"))
+	}
+	return p.run(c)
+}
+
+// bind computes the sizes of p for this call, and reports whether p is right for it. A part may turn out to be
+// ascending while p is made. That is only a hint, which the next call gets a plan for.
+func (c *Call) bind(p *plan, inputs int, fresh bool) (fits bool, err error) {
+	if c.values, fits = p.sizes.Bind(c.values[:inputs]); !fits {
+		return false, nil
+	}
+	c.slots = slices.Grow(c.slots[:0], p.slots)[:p.slots]
+	for _, need := range p.parts {
+		part, ascending, err := c.parts.Part(need.id)
+		if err != nil || part.Absent() != (need.slot == NoSlot) || ascending != need.ascending && !fresh {
+			return false, err
+		}
+		if need.slot == NoSlot {
+			continue
+		}
+		if err := c.handle.Admit("the graph", part); err != nil {
+			return false, err
+		}
+		c.slots[need.slot].Bytes = part.Extent[0] * part.Type.Size()
+		if c.slots[need.slot].Data, err = c.scratch.Hold("the graph", part); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// end lets go of all that the call refers to, or the pool would keep it alive.
+func (c *Call) end() {
+	if c.scratch.Handle != nil {
+		c.scratch.Release()
+	}
+	for i := range c.arguments {
+		c.arguments[i].array = nil
+	}
+	for i := range c.copies {
+		a := &c.copies[i]
+		a.Data.Host, a.Memory, a.Err = nil, nil, nil
+	}
+	for i := range c.nodes {
+		c.nodes[i].node = nil
+	}
+	for i := range c.slots {
+		c.slots[i].Data.Host = nil
+	}
+	if c.number != nil {
+		clear(c.number)
+		c.spareNumber = c.number
+	}
+	if c.hasOptions {
+		c.Options, c.declared, c.hasOptions = Options{}, declaredReduction{}, false
+	}
+	c.arguments, c.copies, c.nodes, c.slots = c.arguments[:0], c.copies[:0], c.nodes[:0], c.slots[:0]
+	c.handle, c.scratch.Handle, c.number, c.parts, c.err, c.launch.Trace = nil, nil, nil, nil, nil, nil
+	calls.Put(c)
+}

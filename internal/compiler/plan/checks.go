@@ -1,0 +1,237 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
+)
+
+// A kernel clamps its indices, and so cannot fail. Whether one was out of range is found by
+// reductions of their own, which read the indices and not the features.
+
+// fault is an ErrIndex that a check may raise.
+type fault struct {
+	format   string       // applied to the value, the position and the limit
+	limit    *kernel.Node // or nil
+	unsigned bool
+}
+
+const noFault = math.MaxInt64
+
+func (b *Builder) check(value, bad, position, shown *kernel.Node, format string, limit ...*kernel.Node) *kernel.Node {
+	f := fault{format: format, unsigned: shown.Type.IsUnsigned()}
+	if len(limit) > 0 {
+		f.limit = limit[0]
+	}
+	if !slices.Contains(b.faults, f) {
+		b.faults = append(b.faults, f)
+	}
+	return b.nodes.Make(kernel.Spec{Op: opCheck, Type: value.Type, Bits: uint64(slices.Index(b.faults, f)),
+		Args: [4]*kernel.Node{value, bad, position, b.nodes.Cast(dtype.Int64, shown)}})
+}
+
+// site is one check: where it fails, and what it then reports.
+type site struct {
+	fault           fault
+	position, shown *kernel.Node
+}
+
+// checked adds a step that raises the faults of the checks under root, and returns root without them.
+func (b *Builder) checked(root *kernel.Node) *kernel.Node {
+	if len(b.faults) == 0 {
+		return root
+	}
+	strip := b.nodes.Rewriter(func(s kernel.Spec) *kernel.Node {
+		if s.Op == opCheck {
+			return s.Args[0]
+		}
+		return nil
+	})
+	var sites []site
+	fails := map[site]*kernel.Node{}
+	nodes, reached := b.reach(root)
+	for _, n := range nodes {
+		if b.perEdge[n] {
+			b.perEdge[strip(n)] = true
+		}
+		if n.Op != opCheck {
+			continue
+		}
+		s, condition := site{b.faults[n.Bits], strip(n.Args[2]), strip(n.Args[3])}, strip(b.nodes.Op(ir.And, reached[n], n.Args[1]))
+		if fails[s] == nil {
+			sites, fails[s] = append(sites, s), condition
+		} else if fails[s] != condition {
+			fails[s] = b.nodes.Op(ir.Or, fails[s], condition)
+		}
+	}
+	if len(sites) > 0 && !b.empty {
+		b.addVerification(sites, fails)
+	}
+	return strip(root)
+}
+
+// reach returns the nodes under root, arguments first, and the condition on which each one counts.
+func (b *Builder) reach(root *kernel.Node) ([]*kernel.Node, map[*kernel.Node]*kernel.Node) {
+	var nodes []*kernel.Node
+	kernel.Walk(func(n *kernel.Node) { nodes = append(nodes, n) }, root)
+	k := &b.nodes
+	always := k.Int(dtype.Bool, 1)
+	reached := map[*kernel.Node]*kernel.Node{root: always}
+	for _, n := range slices.Backward(nodes) {
+		for i, arg := range n.Operands() {
+			condition := reached[n]
+			switch {
+			case n.Op == ir.Where && i == 1:
+				condition = k.Op(ir.And, condition, n.Args[0])
+			case n.Op == ir.Where && i == 2:
+				condition = k.Op(ir.And, condition, k.Op(ir.Not, n.Args[0]))
+			}
+			switch other := reached[arg]; {
+			case other == nil || other == condition || condition == always:
+				reached[arg] = condition
+			case other != always:
+				reached[arg] = k.Op(ir.Or, other, condition)
+			}
+		}
+	}
+	return nodes, reached
+}
+
+// verification finds the lowest failing position of each site, and then the value there. Where the host can read
+// the record at once, a cheaper pass first tells whether any site fails at all.
+type verification struct {
+	detect, explain []step
+	record          Slot // a position for each site, then a value for each, and then a limit
+	faults          []fault
+	judge           func([]int64) error
+}
+
+func (b *Builder) addVerification(sites []site, fails map[site]*kernel.Node) {
+	record, k := b.Temporary(dtype.Int64, b.Sizes.Const(3*len(sites))), &b.nodes
+	v := &verification{record: record.Slot}
+	v.judge = v.verdict
+	word := func(i int) []*kernel.Node { return []*kernel.Node{k.Int(dtype.Int64, int64(i))} }
+	for _, s := range sites {
+		if v.faults = append(v.faults, s.fault); fails[s].Vars.Has(kernel.Acc) {
+			b.Refuse("in Final, an index may not depend on the result of the reduction, nor may the choice to read it")
+			return
+		}
+	}
+	if b.call.handle.Space() == "" {
+		v.detect = b.apart(func() {
+			for i, s := range sites {
+				b.total(b.storeAt(record, word(i), nil), ir.Maximum, fails[s], k.Int(dtype.Uint32, 1), nil)
+			}
+		})
+	}
+	v.explain = b.apart(func() {
+		for i, s := range sites {
+			b.total(b.storeAt(record, word(i), nil), ir.Minimum, fails[s], s.position, nil)
+			position := b.load(record, word(i))
+			limit := b.storeAt(record, word(2*len(sites)+i), cmp.Or(s.fault.limit, k.Int(dtype.Int64, 0)))
+			b.total(b.storeAt(record, word(len(sites)+i), nil), ir.Maximum, k.Op(ir.And, fails[s], k.Op(ir.Equal, s.position, position)), s.shown,
+				k.Op(ir.NotEqual, position, k.Int(dtype.Int64, noFault)), limit)
+		}
+	})
+	b.steps = append(b.steps, v)
+}
+
+// apart returns the steps that add lists. They may not run, so nothing later relies on their temporaries.
+func (b *Builder) apart(add func()) []step {
+	steps, stored := b.steps, maps.Clone(b.stored)
+	b.steps = nil
+	add()
+	added := b.steps
+	b.steps, b.stored = steps, stored
+	return added
+}
+
+// total reduces value, wherever the condition holds, into one element. It need do so only when a second condition holds.
+func (b *Builder) total(to store, kind ir.ReducerKind, condition, value, when *kernel.Node, also ...store) {
+	f := b.newFold(kind, value.Type, nil)
+	acc, term := b.nodes.Var(value.Type, kernel.Acc), b.nodes.Op(ir.Where, condition, value, f.identity)
+	l := loop{when: when, accumulators: []kernel.Accumulator{f.of(term)}}
+	vars := b.freeVariables(term)
+	if s := b.segments; s != nil && term.Vars.Has(rowVar) && (term.Vars.Has(idOf(s.variable)) || !s.sound) {
+		vars = slices.DeleteFunc(vars, func(v *kernel.Node) bool { return idOf(v) == rowVar || idOf(v) == idOf(s.variable) })
+		bySegment := loop{over: []*kernel.Node{s.row}, pinned: s.variable, accumulators: l.accumulators}
+		dims, segment := b.renamed(&bySegment, vars, s.variable)
+		vars = append(segment, dims...)
+		partial, load := b.spill(acc, vars)
+		bySegment.dims, bySegment.stores = vars, []store{partial}
+		b.emit(bySegment)
+		l.accumulators = []kernel.Accumulator{f.of(load)}
+	}
+	if last := len(vars) - 1; last >= 0 {
+		first, final := b.renamed(&l, vars[:last], vars[last])
+		l.over = append(first, final...)
+	}
+	to.value = b.nodes.Cast(dtype.Int64, acc)
+	l.stores = append([]store{to}, also...)
+	b.emit(l)
+}
+
+// freeVariables lists the loop variables that root depends on.
+func (b *Builder) freeVariables(root *kernel.Node) (vars []*kernel.Node) {
+	for id := range (root.Vars &^ kernel.SetOf(kernel.Left, kernel.Right, kernel.Acc)).All() {
+		n := root
+		for n.Op != ir.Var {
+			n = n.Args[slices.IndexFunc(n.Operands(), func(arg *kernel.Node) bool { return arg.Vars.Has(id) })]
+		}
+		vars = append(vars, n)
+	}
+	return b.inAxisOrder(vars)
+}
+
+func (v *verification) run(c *Call) error {
+	record := c.slots[v.record].Data
+	if err := runSteps(c, v.detect); err != nil {
+		return err
+	}
+	if v.detect != nil && slices.Max(unsafe.Slice((*int64)(record.Host), len(v.faults))) == 0 {
+		return nil
+	}
+	if err := runSteps(c, v.explain); err != nil {
+		return err
+	}
+	return c.handle.Stream().Inspect(record, 3*len(v.faults), v.judge)
+}
+
+func runSteps(c *Call, steps []step) error {
+	for _, s := range steps {
+		if err := s.run(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *verification) uses() (slots []Slot) {
+	for _, s := range slices.Concat(v.detect, v.explain) {
+		slots = append(slots, s.uses()...)
+	}
+	return append(slots, v.record)
+}
+
+func (v *verification) verdict(record []int64) error {
+	count := len(v.faults)
+	i := slices.Index(record[:count], slices.Min(record[:count]))
+	if record[i] == noFault {
+		return nil
+	}
+	f, args := v.faults[i], []any{record[count+i], record[i]}
+	if f.unsigned {
+		args[0] = uint64(record[count+i])
+	}
+	if f.limit != nil {
+		args = append(args, record[2*count+i])
+	}
+	return array.Errorf(array.ErrIndex, f.format, args...)
+}

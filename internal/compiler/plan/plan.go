@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/size"
+)
+
+// plan is the steps of a call. It holds no memory and no number of any call, and serves many at once.
+type plan struct {
+	sizes   size.Program
+	slots   int
+	parts   []neededPart
+	stages  []stage
+	inPlace map[[2]Slot]bool // the outputs and leaves that may be the very same view
+}
+
+// neededPart is one of the call's Parts, as it was when the plan was made.
+type neededPart struct {
+	id        int
+	slot      Slot
+	ascending bool
+}
+
+// stage is a step with the temporaries that it is the first to use, and the last.
+type stage struct {
+	step
+	borrows []temporary
+	returns []Slot
+}
+
+type temporary struct {
+	slot   Slot
+	t      dtype.Type
+	length size.Size
+}
+
+type step interface {
+	run(*Call) error
+	uses() []Slot
+	trace(*tracer)
+}
+
+func (p *plan) run(c *Call) (err error) {
+	for slot := range c.arguments {
+		a := &c.arguments[slot]
+		if a.use >= written {
+			if err := p.checkOverlap(c, Slot(slot)); err != nil {
+				return err
+			}
+		}
+		c.slots[slot].Bytes = int(a.end - a.first)
+		if c.slots[slot].Data, err = c.scratch.Hold(a.role, a.array); err != nil {
+			return err
+		}
+		if host := c.slots[slot].Data.Host; array.Racing && host != nil {
+			a.array.ReportAccess(host, a.use >= written)
+		}
+	}
+	for i := range p.stages {
+		if err := p.stages[i].carryOut(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stage) carryOut(c *Call) (err error) {
+	for _, t := range s.borrows {
+		bytes := min(c.values[t.length], array.MaxLen) * t.t.Size()
+		if c.slots[t.slot].Data, err = c.scratch.Bytes(bytes); err != nil {
+			return err
+		}
+		c.slots[t.slot].Bytes = bytes
+	}
+	err = s.run(c)
+	for _, slot := range s.returns {
+		c.scratch.Return(c.slots[slot].Data)
+	}
+	return err
+}
+
+func (p *plan) checkOverlap(c *Call, slot Slot) error {
+	out := &c.arguments[slot]
+	for i := range c.arguments {
+		other := &c.arguments[i]
+		if other.first >= out.end || out.first >= other.end || other == out || other.use == paired && out.use == paired {
+			continue
+		}
+		inPlace := out.array.Same(other.array) && p.inPlace[[2]Slot{slot, Slot(i)}]
+		if !inPlace && array.Overlaps(out.array, other.array) {
+			return array.OverlapError(out.role, out.array, other.role, other.array)
+		}
+	}
+	return nil
+}
+
+// stagesOf gives each temporary the shortest life that the steps allow.
+func (b *Builder) stagesOf(steps []step) []stage {
+	stages, last := make([]stage, len(steps)), map[Slot]int{}
+	for i, s := range steps {
+		stages[i].step = s
+		for _, slot := range s.uses() {
+			t, isTemporary := b.temporaries[slot]
+			if _, seen := last[slot]; isTemporary && !seen {
+				t.length = b.Sizes.Use(t.length)
+				stages[i].borrows = append(stages[i].borrows, t)
+			}
+			if isTemporary {
+				last[slot] = i
+			}
+		}
+	}
+	for _, slot := range slices.Sorted(maps.Keys(last)) {
+		stages[last[slot]].returns = append(stages[last[slot]].returns, slot)
+	}
+	return stages
+}

@@ -1,0 +1,283 @@
+// Package ir is the untyped form of a formula: a graph of operations whose leaves are arrays.
+package ir
+
+import (
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+)
+
+const (
+	// AnyRank is the rank of a formula that takes the rank of its surroundings.
+	AnyRank = -1
+	// Missing is an extent that a formula leaves to its surroundings.
+	Missing = -1
+	// MaxNodes is the greatest number of distinct nodes in one call.
+	MaxNodes = 4096
+)
+
+// Node is an immutable formula. The constructors say which fields each Op uses.
+type Node struct {
+	Op     Op
+	Type   dtype.Type
+	Uses   RoleSet // the placeholders that are still unbound
+	depth  int32
+	Args   []*Node
+	Bits   uint64
+	Axis   int
+	Extent int
+	Array  *array.Array
+	Label  string
+
+	Rank    int   // or AnyRank
+	MinRank int   // the least rank at which its axes exist
+	Err     error // why the formula could not be built; the other fields are then void
+}
+
+// newNode returns a node of some operands. Formulas are often built for one call, so it takes one allocation.
+func newNode(op Op, t dtype.Type, args ...*Node) *Node {
+	both := new(struct {
+		Node
+		room [2]*Node
+	})
+	both.Op, both.Type, both.Args = op, t, append(both.room[:0], args...)
+	return &both.Node
+}
+
+// Typed is the representation of expr.Expr and expr.Cond.
+type Typed[T any] struct {
+	_    [0]T
+	node *Node
+}
+
+type typed[T any] interface {
+	~struct {
+		_    [0]T
+		node *Node
+	}
+}
+
+var unbuilt = Failed(array.Errorf(array.ErrShape, "the formula holds a zero Expr or Cond, which has no value"))
+
+// From returns the Node behind an expression.
+func From[E typed[T], T any](e E) *Node {
+	if n := Typed[T](e).node; n != nil {
+		return n
+	}
+	return unbuilt
+}
+
+// As returns n as an expression of type E.
+func As[E typed[T], T any](n *Node) E { return E(Typed[T]{node: n}) }
+
+// Failed returns a formula that carries err to the primitive that receives it.
+func Failed(err error) *Node { return &Node{Err: err} }
+
+// Leaf reads an array. A positive bound is a promise that each value lies in [0, bound).
+func Leaf(a array.Array, bound int) *Node {
+	if err := a.Check("an operand"); err != nil {
+		return Failed(err)
+	}
+	both := new(struct {
+		Node
+		array array.Array
+	})
+	both.array = a
+	n := &both.Node
+	n.Op, n.Type, n.Array, n.Extent, n.Rank, n.MinRank = View, a.Type, &both.array, bound, a.Rank, a.Rank
+	if a.Rank == 0 {
+		n.Rank = AnyRank
+	}
+	return n
+}
+
+// Ascending returns a Leaf with the promise that its values never fall. Bits is then 1.
+func Ascending(leaf *Node) *Node {
+	n := *leaf
+	n.Bits = 1
+	return &n
+}
+
+// NewConst returns a constant that is passed at each launch.
+func NewConst(t dtype.Type, bits uint64) *Node {
+	return &Node{Op: Const, Type: t, Bits: bits, Rank: AnyRank}
+}
+
+// NewLiteral returns a constant that is compiled in.
+func NewLiteral(t dtype.Type, bits uint64) *Node {
+	return &Node{Op: Literal, Type: t, Bits: bits, Rank: AnyRank}
+}
+
+// Int returns v as a literal of any type.
+func Int(t dtype.Type, v int64) *Node { return NewLiteral(t, t.FromInt(v)) }
+
+// Float returns v as a literal of a floating-point type.
+func Float(t dtype.Type, v float64) *Node { return NewLiteral(t, t.FromFloat(v)) }
+
+var zeros = func() (all [dtype.Float64 + 1]*Node) {
+	for t := range all {
+		all[t] = NewLiteral(dtype.Type(t), 0)
+	}
+	return all
+}()
+
+// Zero is Int(t, 0), and allocates nothing.
+func Zero(t dtype.Type) *Node { return zeros[t] }
+
+// NewIndex returns the position along axis. The extent may be Missing.
+func NewIndex(axis, extent int) *Node {
+	return along(&Node{Op: Index, Type: dtype.Int64, Extent: extent, Rank: AnyRank}, axis)
+}
+
+// NewOffset returns the row-major position in the loop.
+func NewOffset() *Node { return &Node{Op: Offset, Type: dtype.Int64, Rank: AnyRank} }
+
+// Apply returns an arithmetic operation whose type follows from its operands.
+func Apply(op Op, args ...*Node) *Node {
+	t := args[len(args)-1].Type
+	if op.IsComparison() {
+		t = dtype.Bool
+	}
+	return derive(newNode(op, t, args...), len(args))
+}
+
+// NewCast converts x to t.
+func NewCast(t dtype.Type, x *Node) *Node {
+	if x.Type == t {
+		return x
+	}
+	return derive(newNode(Cast, t, x), 1)
+}
+
+// NewBitcast reads the bits of x as a t of the same size.
+func NewBitcast(t dtype.Type, x *Node) *Node {
+	return derive(newNode(Bitcast, t, x), 1)
+}
+
+// With returns the same arithmetic, Take or Reduce of other operands.
+func (n *Node) With(args ...*Node) *Node {
+	switch n.Op {
+	case Take:
+		return NewTake(args[0], n.Axis, args[1])
+	case Reduce:
+		return reduce(n.Axis, ReducerKind(n.Bits), args[0], args[1:])
+	default:
+		return derive(newNode(n.Op, n.Type, args...), len(args))
+	}
+}
+
+// NewTake reads x at the positions along axis that the vector index gives.
+func NewTake(x *Node, axis int, index *Node) *Node {
+	if index.Err == nil && index.MinRank > 1 {
+		return Failed(array.Errorf(array.ErrShape, "an index must be a vector, but %s", index.describeRank()))
+	}
+	n := along(derive(newNode(Take, x.Type, x, index), 1), axis)
+	if n.Rank == 1 { // a gathered vector is one value a row, at any rank
+		n.Axis, n.Rank = 0, AnyRank
+	}
+	return n
+}
+
+// NewReduce folds x along axis, which stays with extent 1.
+// Bits holds the reducer's kind, and a Fold's identity and combination follow x in Args.
+func NewReduce(x *Node, axis int, r *Reducer) *Node {
+	return reduce(axis, r.Kind, x, r.Parts())
+}
+
+func reduce(axis int, kind ReducerKind, x *Node, parts []*Node) *Node {
+	n := newNode(Reduce, x.Type, x)
+	n.Args, n.Bits = append(n.Args, parts...), uint64(kind)
+	return along(derive(n, 1), axis)
+}
+
+// NewRows reads the count rows of x along axis in another order, with some placeholders bound.
+// Unlike in a Take, an extent of 1 stretches. The order and the bindings are vectors over the new
+// positions. Args are x, the order and the bindings of the roles in Bits.
+func NewRows(x *Node, axis, count int, order *Node, bindings *Bindings) *Node {
+	args, bound, uses := []*Node{x, order}, RoleSet(0), order.Uses
+	for role, value := range bindings {
+		if value != nil {
+			args, bound, uses = append(args, value), bound|1<<role, uses|value.Uses
+		}
+	}
+	n := along(derive(&Node{Op: Rows, Type: x.Type, Args: args, Extent: count, Bits: uint64(bound)}, 1), axis)
+	if n.Err == nil {
+		n.Uses = x.Uses&^bound | uses
+	}
+	return n
+}
+
+// NewRequire returns the integer vector x, and raises ErrIndex where bad holds.
+// The message is format applied to the value, the position and any limits, which are Int64 constants.
+func NewRequire(x, bad *Node, format string, limits ...*Node) *Node {
+	return derive(&Node{Op: Require, Type: x.Type, Args: append([]*Node{x, bad}, limits...), Label: format}, 2)
+}
+
+// derive completes a node whose rank is that of its first arguments.
+func derive(n *Node, ranked int) *Node {
+	n.Rank = AnyRank
+	var witness *Node
+	for i, arg := range n.Args {
+		if arg.Err != nil {
+			return arg
+		}
+		n.Uses |= arg.Uses
+		n.depth = max(n.depth, arg.depth+1)
+		if i >= ranked {
+			continue
+		}
+		n.MinRank = max(n.MinRank, arg.MinRank)
+		if arg.Rank == AnyRank {
+			continue
+		}
+		if witness != nil && witness.Rank != arg.Rank {
+			return Failed(array.Errorf(array.ErrShape, "%s but %s; add an axis with Unsqueeze", witness.describeRank(), arg.describeRank()))
+		}
+		witness, n.Rank = arg, arg.Rank
+	}
+	if n.Op == Reduce {
+		n.Uses = n.Args[0].Uses // the reducer's own placeholders are bound
+	}
+	if n.depth > MaxNodes {
+		return Failed(ErrTooLarge)
+	}
+	return n
+}
+
+// ErrTooLarge refuses a formula past MaxNodes.
+var ErrTooLarge = array.Errorf(array.ErrShape, "the formula has more than %d nodes; store a part of it in a view first", MaxNodes)
+
+// along gives a new node its axis, and resolves that if the rank is known.
+func along(n *Node, axis int) *Node {
+	if n.Err != nil {
+		return n
+	}
+	rank := n.Rank
+	if rank == AnyRank {
+		rank = array.MaxRank
+	}
+	resolved, err := array.Axis(axis, rank)
+	if err != nil {
+		return Failed(err)
+	}
+	if n.Axis = axis; n.Rank != AnyRank {
+		n.Axis = resolved
+	}
+	n.MinRank = max(n.MinRank, n.Axis+1, -n.Axis)
+	return n
+}
+
+// RankIn returns the rank at which n is evaluated inside a formula of the given rank.
+func (n *Node) RankIn(surroundings int) int {
+	if n.Rank == AnyRank {
+		return surroundings
+	}
+	return n.Rank
+}
+
+// Extents returns the extents of a View, and nothing for another node.
+func (n *Node) Extents() []int {
+	if n.Op != View {
+		return nil
+	}
+	return n.Array.Extents()
+}

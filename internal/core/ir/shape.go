@@ -1,0 +1,244 @@
+package ir
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/size"
+)
+
+// Shape is the extents of a formula at some rank. An extent of 1 stretches, and one may be Missing.
+type Shape struct {
+	Rank   int
+	Extent [array.MaxRank]int       // in this call
+	Size   [array.MaxRank]size.Size // in any call of the plan
+	from   [array.MaxRank]*Node     // who gave each extent, for error messages
+}
+
+func unknownShape(rank int) Shape {
+	s := Shape{Rank: rank}
+	for axis := range rank {
+		s.Extent[axis], s.Size[axis] = Missing, size.MinusOne
+	}
+	return s
+}
+
+// Stretches reports whether the formula fits any extent along axis.
+func (s *Shape) Stretches(axis int) bool { return s.Extent[axis] == 1 || s.Extent[axis] == Missing }
+
+// Describe names the operand that gave axis its extent.
+func (s *Shape) Describe(axis int) string { return s.from[axis].describe() }
+
+func (s Shape) String() string {
+	return strings.ReplaceAll(fmt.Sprint(s.Extent[:s.Rank]), fmt.Sprint(Missing), "any")
+}
+
+// Shapes works out the shapes of formulas, and remembers them. Each comparison of two extents leaves a guard.
+type Shapes struct {
+	Sizes *size.Table
+	// SizeOf returns an extent of a View, or that of an Index or a Rows. It is size.Zero, One or MinusOne
+	// whenever it has such a value.
+	SizeOf func(n *Node, axis int) size.Size
+
+	known map[shapeKey]Shape
+}
+
+type shapeKey struct {
+	node *Node
+	rank int
+}
+
+// NewShapes is for formulas outside any plan, whose extents are simply numbers.
+func NewShapes() *Shapes {
+	t := size.NewTable(size.Start(nil))
+	return &Shapes{Sizes: t, SizeOf: func(n *Node, axis int) size.Size {
+		if n.Op == View {
+			return t.Const(n.Array.Extent[axis])
+		}
+		return t.Const(n.Extent)
+	}}
+}
+
+// Of returns the shape of n inside a formula of the given rank.
+func (all *Shapes) Of(n *Node, rank int) (Shape, error) {
+	if n.Err != nil {
+		return Shape{}, n.Err
+	}
+	rank = n.RankIn(rank)
+	s, found := all.known[shapeKey{n, rank}]
+	if found {
+		return s, nil
+	}
+	if n.MinRank > rank {
+		return s, array.Errorf(array.ErrShape, "%s needs rank %d or more, and the loop has rank %d", n, n.MinRank, rank)
+	}
+	s, err := all.infer(n, rank)
+	if err == nil {
+		if all.known == nil {
+			all.known = map[shapeKey]Shape{}
+		}
+		all.known[shapeKey{n, rank}] = s
+	}
+	return s, err
+}
+
+// Fit checks that f stretches to the extents of a view. The name and the role are for the error.
+func (all *Shapes) Fit(name string, f *Node, role string, extents ...size.Size) error {
+	shape, err := all.Of(f, max(len(extents), f.MinRank))
+	if err != nil {
+		return err
+	}
+	if shape.Rank != len(extents) {
+		return array.Errorf(array.ErrShape, "%s is %v but %s is %s; their ranks must be equal, so add an axis with Unsqueeze", role, all.Values(extents), name, shape)
+	}
+	for axis, extent := range extents {
+		if !shape.Stretches(axis) && !all.Sizes.Equal(shape.Size[axis], extent) {
+			return array.Errorf(array.ErrShape, "%s is %v but %s is %s, as %s; %[1]s needs %[6]s",
+				role, all.Values(extents), name, shape, shape.Describe(axis), Count(shape.Extent[axis], axis, shape.Rank))
+		}
+	}
+	return nil
+}
+
+// Values returns some sizes as they are in this call.
+func (all *Shapes) Values(sizes []size.Size) []int {
+	values := make([]int, len(sizes))
+	for i, s := range sizes {
+		values[i] = all.Sizes.Value(s)
+	}
+	return values
+}
+
+// Count says in everyday words how long an axis is, as in "4 columns".
+func Count(extent, axis, rank int) string {
+	noun := "element"
+	switch {
+	case axis > 0 && rank > 2:
+		return fmt.Sprintf("extent %d along axis %d", extent, axis)
+	case axis > 0:
+		noun = "column"
+	case rank > 1:
+		noun = "row"
+	}
+	if extent != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(extent, " ", noun)
+}
+
+func (all *Shapes) set(s *Shape, axis int, extent size.Size, from *Node) {
+	s.Extent[axis], s.Size[axis], s.from[axis] = all.Sizes.Value(extent), extent, from
+}
+
+func (all *Shapes) infer(n *Node, rank int) (Shape, error) {
+	s := unknownShape(rank)
+	switch n.Op {
+	case View:
+		for axis := range n.Array.Rank {
+			all.set(&s, axis, all.SizeOf(n, axis), n)
+		}
+	case Index:
+		all.set(&s, (n.Axis+rank)%rank, all.SizeOf(n, 0), n)
+	case Take, Reduce, Rows:
+		return all.inferAlong(n, rank)
+	default:
+		for _, arg := range n.Args {
+			other, err := all.Of(arg, rank)
+			if err == nil {
+				err = all.broadcast(&s, &other)
+			}
+			if err != nil {
+				return s, err
+			}
+		}
+	}
+	return s, nil
+}
+
+// inferAlong handles the nodes that replace one axis of their operand.
+func (all *Shapes) inferAlong(n *Node, rank int) (Shape, error) {
+	operand, err := all.Of(n.Args[0], rank)
+	if err != nil {
+		return operand, err
+	}
+	s, axis := unknownShape(rank), (n.Axis+rank)%rank
+	for i, from := range operand.from[:operand.Rank] {
+		if from == n.Args[0] && n.Op == Take {
+			from = n
+		}
+		all.set(&s, i, operand.Size[i], from)
+	}
+	switch {
+	case n.Op == Take:
+		index, err := all.Of(n.Args[1], 1)
+		all.set(&s, axis, index.Size[0], index.from[0])
+		return s, err
+	case n.Op == Reduce && operand.Extent[axis] == Missing:
+		return s, NoExtent(axis)
+	case n.Op == Reduce:
+		all.set(&s, axis, size.One, n)
+	case operand.Stretches(axis) || !n.IsMessage() && all.Sizes.Equal(operand.Size[axis], all.SizeOf(n, 0)):
+		all.set(&s, axis, all.SizeOf(n, 0), n)
+	case n.IsMessage():
+		return s, array.Errorf(array.ErrShape, "in a message an ungathered operand must have one row, but %s; read it with Src, Dst or Edge", operand.Describe(axis))
+	default:
+		return s, array.Errorf(array.ErrShape, "there are %d keys for axis %d, but %s; give one key for each", n.Extent, axis, operand.Describe(axis))
+	}
+	return s, nil
+}
+
+// NoExtent is the error for reducing along an axis whose extent is Missing.
+func NoExtent(axis int) error {
+	return array.Errorf(array.ErrShape, "nothing in the formula gives the reduced axis %d an extent; use expr.Iota", axis)
+}
+
+func (all *Shapes) broadcast(s, other *Shape) error {
+	for axis, extent := range other.Extent[:other.Rank] {
+		switch {
+		case extent == Missing || extent == 1 && s.Extent[axis] != Missing:
+		case s.Stretches(axis):
+			all.set(s, axis, other.Size[axis], other.from[axis])
+		case !all.Sizes.Equal(s.Size[axis], other.Size[axis]):
+			return array.Errorf(array.ErrShape, "%s but %s; along axis %d their extents must be equal, or one of them 1",
+				s.Describe(axis), other.Describe(axis), axis)
+		}
+	}
+	return nil
+}
+
+// Target returns Src, Dst or Edge if n gathers rows in that way, and otherwise the empty string.
+func (n *Node) Target() string {
+	if n.Op != Take || n.Axis != 0 || n.Args[1].Op != Placeholder {
+		return ""
+	}
+	return [NumRoles]string{SrcID: "Src", DstID: "Dst", EdgeID: "Edge"}[n.Args[1].Bits]
+}
+
+// describe names an operand and its shape, as a clause.
+func (n *Node) describe() string {
+	switch {
+	case n.Op == View:
+		return "an operand is " + n.Array.Shape()
+	case n.Op == Take && n.Args[0].Op == View && n.Target() != "":
+		return fmt.Sprintf("%s operand is %s", n.Target(), n.Args[0].Array.Shape())
+	case n.Op == Take && n.Args[0].Op == View:
+		return "a gathered operand is " + n.Args[0].Array.Shape()
+	case n.Op == Rows:
+		return fmt.Sprintf("there are %d rows", n.Extent)
+	}
+	return "there is " + n.String()
+}
+
+// describeRank names the operand that gives n its rank.
+func (n *Node) describeRank() string {
+	if n.Op == Take && n.Args[0].Op == View {
+		return n.describe()
+	}
+	for _, arg := range n.Args {
+		if arg.MinRank == n.MinRank {
+			return arg.describeRank()
+		}
+	}
+	return n.describe()
+}

@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+	"weak"
+
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+)
+
+// buffer is what views refer to. It alone points to a host block, so the collector takes the block with the last view.
+type buffer struct {
+	*allocation
+	host   atomic.Pointer[byte] // nil on a device, and once released
+	handle *Handle              // on a device, keeps the owner from being closed as dropped
+}
+
+// allocation is the record of a buffer. It outlives a buffer that is dropped, to settle its account.
+type allocation struct {
+	owner   *member
+	device  array.Pointer // zero on the host
+	bytes   int           // 0 for another library's memory
+	pinned  bool          // calls pin it; see the package's comment
+	state   atomic.Int64  // freedBit, and the number of pins
+	exposed atomic.Bool   // see array.Reusable
+
+	// Guarded by family.mu. See dropped.go.
+	position int // in owner.owned
+	young    *buffer
+	watched  weak.Pointer[buffer]
+
+	mu       sync.Mutex
+	released bool
+	keep     any       // the other library's object
+	users    []*member // other streams of the device that have queued work on it
+}
+
+const freedBit = 1 << 62
+
+func (a *allocation) Space() string { return string(a.owner.family.space) }
+
+func (a *allocation) Freed() bool { return a.state.Load() >= freedBit }
+
+func (a *allocation) Expose() {
+	if !a.exposed.Load() { // goroutines that fill one view then share the cache line
+		a.exposed.Store(true)
+	}
+}
+
+func (b *buffer) Locate(address uint64) unsafe.Pointer {
+	block := unsafe.Pointer(b.host.Load())
+	if block == nil || b.Freed() {
+		return nil
+	}
+	return unsafe.Add(block, int(address-uint64(uintptr(block))))
+}
+
+// New checks h, and returns a zeroed row-major array. It lives until it is freed or unreachable, or h is closed.
+func (h *Handle) New(t dtype.Type, extents ...int) (array.Array, error) {
+	return h.newArray(device.Kept, t, extents)
+}
+
+// NewUnzeroed is New for a caller who will write every element.
+func (h *Handle) NewUnzeroed(t dtype.Type, extents ...int) (array.Array, error) {
+	return h.newArray(device.Scratch, t, extents)
+}
+
+func (h *Handle) newArray(use device.Use, t dtype.Type, extents []int) (array.Array, error) {
+	layout, err := array.RowMajor(t, extents...)
+	if err := cmp.Or(h.Check(), err); err != nil {
+		return array.Array{}, err
+	}
+	m, bytes := h.member, max(layout.Len()*t.Size(), 1)
+	if !m.enter() {
+		return array.Array{}, errClosed
+	}
+	defer m.leave()
+	m.family.pace()
+	a := &allocation{owner: m, bytes: bytes, pinned: !m.onHost() || bytes > device.SmallBlock}
+	if !a.pinned {
+		use = device.Kept
+	}
+	data, err := m.allocate(bytes, use)
+	if err != nil {
+		return array.Array{}, err
+	}
+	return h.own(a, layout, data)
+}
+
+// Adopt returns an array over another library's memory, and keeps owner alive with it.
+func (h *Handle) Adopt(layout array.Layout, data array.Pointer, owner any) (array.Array, error) {
+	return h.own(&allocation{owner: h.member, pinned: true, keep: owner}, layout, data)
+}
+
+// own enters an allocation in h's books, and returns its first array.
+func (h *Handle) own(a *allocation, layout array.Layout, data array.Pointer) (array.Array, error) {
+	b, m := &buffer{allocation: a}, h.member
+	if m.onHost() {
+		b.host.Store((*byte)(data.Host))
+		data = array.Pointer{Device: data.Address()}
+	} else {
+		b.handle, a.device = h, data
+	}
+	m.family.mu.Lock()
+	defer m.family.mu.Unlock()
+	if m.emptied { // by a Close on another goroutine, which waits for any allocation on a device
+		m.family.budget.refund(a.bytes)
+		return array.Array{}, errClosed
+	}
+	a.position, m.owned = len(m.owned), append(m.owned, a)
+	m.family.track(b)
+	return array.Array{Layout: layout, Data: data, Memory: b}, nil
+}
+
+// disown undoes own, and refunds the bytes in the same step, for collect to rely on.
+// It returns the buffer, unless that was dropped.
+func (a *allocation) disown() *buffer {
+	m := a.owner
+	m.family.mu.Lock()
+	defer m.family.mu.Unlock()
+	if !m.emptied {
+		last := m.owned[len(m.owned)-1]
+		m.owned[a.position], last.position = last, a.position
+		m.owned = slices.Delete(m.owned, len(m.owned)-1, len(m.owned))
+	}
+	m.family.budget.refund(a.bytes)
+	return m.family.untrack(a)
+}
+
+// Free gives up the allocation that an array is part of. A Go slice has none.
+func Free(a array.Array) {
+	if b, allocated := a.Memory.(*buffer); allocated {
+		b.free()
+	}
+}
+
+// free does nothing if the owner is closing, as that frees everything.
+func (a *allocation) free() {
+	if a.owner.enter() {
+		defer a.owner.leave()
+		a.freeOn(a.owner)
+	}
+}
+
+// freeOn refuses new calls. The memory is released now, or by the last call that has it pinned.
+func (a *allocation) freeOn(m *member) {
+	if a.state.Or(freedBit)&^freedBit == 0 {
+		a.release(m)
+	}
+}
+
+func (a *allocation) pin() bool {
+	for state := a.state.Load(); state < freedBit; state = a.state.Load() {
+		if a.state.CompareAndSwap(state, state+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *allocation) unpin(m *member) {
+	if a.state.Add(-1) == freedBit {
+		a.release(m)
+	}
+}
+
+// noteUser makes the release of device memory wait for what m queues.
+func (a *allocation) noteUser(m *member) {
+	if a.owner == m || a.owner.onHost() {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.released && !slices.Contains(a.users, m) {
+		a.users = append(slices.DeleteFunc(a.users, func(user *member) bool { return user.drained.Load() }), m)
+	}
+}
+
+// release gives the memory back. On a device it uses m's stream, which must be open, as the owner's may not be.
+func (a *allocation) release(m *member) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.released {
+		return
+	}
+	if !a.owner.onHost() {
+		a.releaseBehindUsers(m)
+		a.disown()
+	} else if b := a.disown(); b != nil { // a dropped block is the collector's, since a slice may still point into it
+		if block := b.host.Swap(nil); a.bytes > device.SmallBlock && !a.exposed.Load() {
+			a.owner.stream.Free(array.Pointer{Host: unsafe.Pointer(block)}, a.bytes, device.Kept)
+		}
+	}
+	a.released, a.users, a.keep = true, nil, nil
+}
+
+func (a *allocation) releaseBehindUsers(m *member) {
+	for _, user := range append(a.users, a.owner) {
+		if user != m {
+			_ = m.stream.Wait(user.stream) // a device that cannot do this reports so at the next wait
+		}
+	}
+	if a.bytes > 0 {
+		m.stream.Free(a.device, a.bytes, device.Kept)
+	} else if keep := a.keep; keep != nil {
+		_ = m.stream.Inspect(a.device, 0, func([]int64) error { runtime.KeepAlive(keep); return nil })
+	}
+}

@@ -1,0 +1,44 @@
+package engine
+
+import (
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/array"
+)
+
+// collectingStream tries a kernel again, after a collection, if it finds no room for its own temporaries.
+type collectingStream struct {
+	device.Stream
+	family *family
+}
+
+func (s *collectingStream) Launch(p device.Program, args *device.Launch) error {
+	err := s.Stream.Launch(p, args)
+	if err != nil && s.family.madeRoom(err) {
+		return s.Stream.Launch(p, args)
+	}
+	return err
+}
+
+func (s *collectingStream) GroupRuns(offsets, order, keys array.Array, keyValues int) error {
+	err := s.Stream.GroupRuns(offsets, order, keys, keyValues)
+	if err != nil && s.family.madeRoom(err) {
+		return s.Stream.GroupRuns(offsets, order, keys, keyValues)
+	}
+	return err
+}
+
+func (s *collectingStream) Gemm(p device.Product) error {
+	err := s.Stream.Gemm(p)
+	if err != nil && s.family.madeRoom(err) {
+		return s.Stream.Gemm(p)
+	}
+	return err
+}
+
+func (s *collectingStream) GroupByKey(offsets, order, keys array.Array) error {
+	err := s.Stream.GroupByKey(offsets, order, keys)
+	if err != nil && s.family.madeRoom(err) {
+		return s.Stream.GroupByKey(offsets, order, keys)
+	}
+	return err
+}
