@@ -14,8 +14,9 @@ import (
 // The products of all pairs of rows would take far more memory than the operands, so they are computed in the loop that uses them.
 func TestLargeInnerReductionsNeedNoTemporary(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		const rows = 259
 		for _, width := range []int{3, Size(res, 130, 4)} {
+			// The bound is a byte for each pair. A copy of x, which is allowed, must fit under it.
+			rows := max(259, 4*width+11)
 			element := func(row, k int) float32 { return float32((row*7+k*3)%5 - 2) }
 			x := Upload(t, res, Tabulate([]int{rows, width}, func(i []int) float32 { return element(i[0], i[1]) }))
 			want := Tabulate([]int{rows, 1}, func(i []int) (sum float32) {

@@ -19,14 +19,15 @@ type fixture struct {
 	kernel.Builder
 	kernel.Kernel
 	pointers []unsafe.Pointer
+	params   []uint64
 }
 
 func newFixture[T dtype.Number](out []T, extents ...int) *fixture {
 	f := &fixture{}
 	for _, extent := range extents {
-		f.Dims = append(f.Dims, kernel.Dim{Extent: extent})
+		f.Dims = append(f.Dims, kernel.Dim{Extent: f.int(int64(extent))})
 	}
-	f.Address = f.at(0)
+	f.Stores = []kernel.Store{{Address: f.at(0)}}
 	operand(f, out)
 	return f
 }
@@ -53,8 +54,10 @@ func (f *fixture) addition(t dtype.Type) *kernel.Node {
 
 func (f *fixture) sum(term *kernel.Node, length int) {
 	t := term.Type
-	f.Reduction = &kernel.Reduction{Length: length, Term: term, Identity: f.Int(t, 0), Combine: f.addition(t)}
-	f.Value = f.Var(t, kernel.Acc)
+	f.Reduction = &kernel.Reduction{
+		Length: f.int(int64(length)), Accumulators: []kernel.Accumulator{{Term: term, Identity: f.Int(t, 0), Combine: f.addition(t)}},
+	}
+	f.Stores[0].Value = f.Var(t, kernel.Acc)
 }
 
 func (f *fixture) run(t *testing.T, lane kernel.Var) {
@@ -65,12 +68,12 @@ func (f *fixture) run(t *testing.T, lane kernel.Var) {
 	frame := &nest.Frame{
 		Operands: f.pointers, Words: make([]uint64, n.WordCount()), Scratch: make([]uint64, routine.ScratchWords()),
 	}
-	copy(frame.Words, f.Params)
+	copy(frame.Words, f.params)
 	for d, dim := range f.Dims {
-		frame.Words[n.Range(kernel.Var(d))+1] = uint64(dim.Extent)
+		frame.Words[n.Range(kernel.Var(d))+1] = dim.Extent.Bits
 	}
 	if f.Reduction != nil {
-		frame.Words[n.Range(kernel.Row)+1] = uint64(f.Reduction.Length)
+		frame.Words[n.Range(kernel.Row)+1] = f.Reduction.Length.Bits
 	}
 	assert.Zero(t, testing.AllocsPerRun(1, func() { routine.Run(frame) }))
 }
@@ -92,7 +95,7 @@ func mapped[To, From dtype.Number](t *testing.T, op ir.Op, args ...[]From) []To 
 	for i, arg := range args {
 		spec.Args[i] = operand(f, arg)(f.at(0))
 	}
-	f.Value = f.Make(spec)
+	f.Stores[0].Value = f.Make(spec)
 	f.run(t, 0)
 	return out
 }
@@ -124,11 +127,11 @@ func TestReversedLoadsAndScatteredStores(t *testing.T) {
 	const n = 2*tileLength + 3
 	x, out := count[int64](n), make([]int64, n)
 	f := newFixture(out, n)
-	f.Params = []uint64{100}
+	f.Params, f.params = 1, []uint64{100}
 	reversed := operand(f, x[n-1:])(f.Op(ir.Mul, f.at(0), f.int(-1)))
 	small := f.Op(ir.Not, f.Op(ir.LessEqual, f.Param(dtype.Int64, 0), reversed))
-	f.Value = f.Op(ir.Where, f.Op(ir.Xor, small, f.Int(dtype.Bool, 1)), reversed, f.int(-1))
-	f.Address = f.Op(ir.Mod, f.Op(ir.Add, f.at(0), f.int(7)), f.int(n))
+	f.Stores[0].Value = f.Op(ir.Where, f.Op(ir.Xor, small, f.Int(dtype.Bool, 1)), reversed, f.int(-1))
+	f.Stores[0].Address = f.Op(ir.Mod, f.Op(ir.Add, f.at(0), f.int(7)), f.int(n))
 	f.run(t, 0)
 	for i := range n {
 		want := x[n-1-i]
@@ -160,7 +163,7 @@ func TestGatheredSegmentsAlongEitherLane(t *testing.T) {
 		feature := operand(f, x)(f.offset(source, width, f.at(1)))
 		f.sum(f.Op(ir.Mul, feature, f.Cast(dtype.Float64, f.at(kernel.Row))), len(sources))
 		f.Reduction.Segments = &kernel.Segments{Dim: 0, Offsets: 1}
-		f.Address = f.offset(f.at(0), width, f.at(1))
+		f.Stores[0].Address = f.offset(f.at(0), width, f.at(1))
 		f.run(t, lane)
 		assert.Equal(t, want, out, "lane %d", lane)
 	}
@@ -183,7 +186,7 @@ func TestAnEmptyFoldLoadsNothing(t *testing.T) {
 		out := []int32{9, 9}
 		f := newFixture(out, 2)
 		f.sum(operand[int32](f, nil)(f.int(0)), 0)
-		f.Value = f.Op(ir.Add, f.Value, f.Int(dtype.Int32, 1))
+		f.Stores[0].Value = f.Op(ir.Add, f.Stores[0].Value, f.Int(dtype.Int32, 1))
 		f.run(t, lane)
 		assert.Equal(t, []int32{1, 1}, out, "lane %d", lane)
 	}
@@ -203,7 +206,8 @@ func TestLoopsShareVariables(t *testing.T) {
 		uniform := loop(j, 4, f.at(j))                                               // 6 + 4 − 1
 		inner := loop(k, 2, f.Op(ir.Mul, f.at(j), f.at(kernel.Row)))                 // 2·j·row + 1
 		f.sum(f.Op(ir.Add, uniform, loop(j, 3, f.Op(ir.Add, inner, f.at(0)))), rows) // 9 + 6·row + 3·i + 5
-		f.Reduction.Identity, f.Reduction.Combine = f.int(-1), plusOne
+		a := &f.Reduction.Accumulators[0]
+		a.Identity, a.Combine = f.int(-1), plusOne
 		f.run(t, lane)
 		for i, got := range out {
 			assert.EqualValues(t, rows*(15+3*i)+3*rows*(rows-1)-1, got, "lane %d", lane)
@@ -213,7 +217,7 @@ func TestLoopsShareVariables(t *testing.T) {
 
 func TestAnUnknownOperationIsAnError(t *testing.T) {
 	f := newFixture([]int64{0}, 1)
-	f.Value = f.Op(ir.Sqrt, f.at(0))
+	f.Stores[0].Value = f.Op(ir.Sqrt, f.at(0))
 	_, err := Compiler{}.Compile(&nest.Nest{Kernel: &f.Kernel})
 	assert.ErrorContains(t, err, "no sqrt that gives int64")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
@@ -19,22 +20,36 @@ import (
 type fixture struct {
 	kernel.Builder
 	kernel.Kernel
-	pointers []array.Pointer
+	args device.Launch
 }
 
 func operand[T dtype.Number](f *fixture, data []T) int {
-	layout, _ := array.RowMajor(dtype.Of[T](), len(data))
-	f.Operands = append(f.Operands, kernel.Operand{Type: layout.Type, Small: true, Layout: layout})
-	f.pointers = append(f.pointers, array.Pointer{Host: unsafe.Pointer(unsafe.SliceData(data))})
-	return len(f.pointers) - 1
+	t, start := dtype.Of[T](), array.Pointer{Host: unsafe.Pointer(unsafe.SliceData(data))}
+	f.Operands = append(f.Operands, kernel.Operand{Type: t, Small: true})
+	f.args.Operands = append(f.args.Operands, device.Operand{Data: start, Bytes: len(data) * t.Size()})
+	return len(f.Operands) - 1
+}
+
+func (f *fixture) param(value int) *kernel.Node {
+	f.args.Params, f.Params = append(f.args.Params, uint64(value)), f.Params+1
+	return f.Param(dtype.Int64, f.Params-1)
+}
+
+func (f *fixture) dim(extent int, width bool) kernel.Dim {
+	if extent == 1 {
+		return kernel.Dim{Extent: f.Int(dtype.Int64, 1)}
+	}
+	if width {
+		f.Widths = append(f.Widths, f.Params)
+	}
+	return kernel.Dim{Extent: f.param(extent), Width: width}
 }
 
 // plus adds a variable to an offset, with a stride that is a parameter unless it is 1.
 func (f *fixture) plus(offset *kernel.Node, v kernel.Var, stride int) *kernel.Node {
 	step := f.Var(dtype.Int64, v)
 	if stride != 1 {
-		f.Params = append(f.Params, uint64(stride))
-		step = f.Op(ir.Mul, step, f.Param(dtype.Int64, len(f.Params)-1))
+		step = f.Op(ir.Mul, step, f.param(stride))
 	}
 	return f.Op(ir.Add, offset, step)
 }
@@ -42,20 +57,19 @@ func (f *fixture) plus(offset *kernel.Node, v kernel.Var, stride int) *kernel.No
 func (f *fixture) zero() *kernel.Node { return f.Int(dtype.Int64, 0) }
 
 // sum makes the kernel subtract from its output the sum of x at an offset, so that writing twice shows.
-func sum[T dtype.Number](f *fixture, out, x []T, offset *kernel.Node, length int) {
+func sum[T dtype.Number](f *fixture, out, x []T, address, offset *kernel.Node, length int) {
 	t := dtype.Of[T]()
-	f.Value = f.Op(ir.Sub, f.Load(t, operand(f, out), f.Address), f.Var(t, kernel.Acc))
-	f.Reduction = &kernel.Reduction{
-		Length: length, Term: f.Load(t, operand(f, x), offset),
-		Identity: f.Int(t, 0), Combine: f.Op(ir.Add, f.Var(t, kernel.Left), f.Var(t, kernel.Right)),
-	}
+	f.Stores = []kernel.Store{{Address: address, Value: f.Op(ir.Sub, f.Load(t, operand(f, out), address), f.Var(t, kernel.Acc))}}
+	f.Reduction = &kernel.Reduction{Length: f.param(length), Accumulators: []kernel.Accumulator{{
+		Term: f.Load(t, operand(f, x), offset), Identity: f.Int(t, 0), Combine: f.Op(ir.Add, f.Var(t, kernel.Left), f.Var(t, kernel.Right)),
+	}}}
 }
 
 // lineSum reduces the lines of x, whose strides are given.
 func lineSum[T dtype.Number](out, x []T, length, lineStride, rowStride int) *fixture {
 	f := &fixture{}
-	f.Dims, f.Address = []kernel.Dim{{Extent: len(out), Feature: lineStride == 1}}, f.plus(f.zero(), 0, 1)
-	sum(f, out, x, f.plus(f.plus(f.zero(), 0, lineStride), kernel.Row, rowStride), length)
+	f.Dims = []kernel.Dim{f.dim(len(out), lineStride == 1)}
+	sum(f, out, x, f.plus(f.zero(), 0, 1), f.plus(f.plus(f.zero(), 0, lineStride), kernel.Row, rowStride), length)
 	return f
 }
 
@@ -63,9 +77,9 @@ func lineSum[T dtype.Number](out, x []T, length, lineStride, rowStride int) *fix
 func segmentSum[T dtype.Number](out, x []T, offsets []int32, width int, segment kernel.Var) *fixture {
 	f, column := &fixture{}, 1-segment
 	f.Dims = make([]kernel.Dim, 2)
-	f.Dims[segment], f.Dims[column] = kernel.Dim{Extent: len(offsets) - 1}, kernel.Dim{Extent: width, Feature: true}
-	f.Address = f.plus(f.plus(f.zero(), segment, width), column, 1)
-	sum(f, out, x, f.plus(f.plus(f.zero(), kernel.Row, width), column, 1), len(x)/width)
+	f.Dims[segment], f.Dims[column] = f.dim(len(offsets)-1, false), f.dim(width, true)
+	address := f.plus(f.plus(f.zero(), segment, width), column, 1)
+	sum(f, out, x, address, f.plus(f.plus(f.zero(), kernel.Row, width), column, 1), len(x)/width)
 	f.Reduction.Segments = &kernel.Segments{Dim: int(segment), Offsets: operand(f, offsets)}
 	return f
 }
@@ -74,15 +88,13 @@ func segmentSum[T dtype.Number](out, x []T, offsets []int32, width int, segment 
 func (f *fixture) run(t *testing.T, threads int) []call {
 	t.Helper()
 	var r recorder
-	p, err := New(&r, threads).Prepare(&f.Kernel)
-	require.NoError(t, err)
-	p.Run(f.pointers, f.Params)
+	require.NoError(t, New(&r, threads).Prepare(&f.Kernel).Run(&f.args))
 	for _, c := range r.calls {
 		if c.Lane != kernel.Row {
 			require.Zero(t, c.values(c.Lane).first%r.Tile(), "the lane is cut between tiles")
 		}
 		if rows := c.values(kernel.Row); rows.len() > 0 {
-			require.LessOrEqual(t, rows.len(), p.chunk+fanOut)
+			require.LessOrEqual(t, rows.len(), f.args.Workspace.(*launch).chunk+fanOut)
 			require.LessOrEqual(t, uint64(rows.end-1), c.words[c.Last(kernel.Row)])
 		}
 	}

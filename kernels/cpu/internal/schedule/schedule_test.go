@@ -29,7 +29,7 @@ func TestChoiceOfLane(t *testing.T) {
 		"segments of rows":     {segmentSum(x, x, offsets, 16, 0), 1},
 		"segments innermost":   {segmentSum(x, x, offsets, 16, 1), 1},
 	} {
-		n := vectorise(&c.Kernel)
+		n := vectorise(&c.Kernel, c.args.Params, false)
 		assert.Equal(t, c.lane, n.Lane, name)
 		if s := n.Reduction.Segments; s != nil {
 			assert.NotEqual(t, n.Lane, kernel.Var(s.Dim), name)
@@ -40,7 +40,8 @@ func TestChoiceOfLane(t *testing.T) {
 func TestCellsCoverEachPointOnce(t *testing.T) {
 	extents := []int{3, 7, 150}
 	for _, size := range []int{0, 1, 64, 149, 150, 400, 1050, 3000, 1 << 20} {
-		g, visits := newGrid(extents, 64, size), make([]int, 3*7*150)
+		g, visits := new(grid), make([]int, 3*7*150)
+		g.cut(extents, 64, 150, size)
 		for cell := range g.count {
 			var b box
 			g.locate(&b, cell)
@@ -114,11 +115,9 @@ func TestSegmentsWithHubs(t *testing.T) {
 
 func TestMorePartialResultsThanOneWaveHolds(t *testing.T) {
 	const lines, length = waveBytes / 8, chunkAcrossLanes + 1
-	x, out := tabulate(lines, func(i int) int64 { return int64(i) }), make([]int64, lines)
-	f := lineSum(out, x, length, 1, 0)
-	f.Dims[0].Extent = lines/2 + 1000
-	f.run(t, 2)
-	for i, got := range out[:f.Dims[0].Extent] {
+	x, out := tabulate(lines, func(i int) int64 { return int64(i) }), make([]int64, lines/2+1000)
+	lineSum(out, x, length, 1, 0).run(t, 2)
+	for i, got := range out {
 		require.Equal(t, -int64(i)*length, got)
 	}
 }
@@ -147,7 +146,7 @@ func TestLengthsAndCountsCompileNothing(t *testing.T) {
 	var counts []int
 	for _, n := range []int{9, 1000, 1 << 30} {
 		for _, f := range []*fixture{lineSum(x, x, n, 1, 16), lineSum(make([]int32, 2+n%7), x, n, n, 1)} {
-			_, err := s.Prepare(&f.Kernel)
+			_, err := s.variantOf(&f.Kernel, f.args.Params)
 			require.NoError(t, err)
 		}
 		compiled, _ := s.Routines.Counts()
@@ -164,8 +163,9 @@ func TestOnlyALargeOutputThatIsNotReadStreams(t *testing.T) {
 		f, out := &fixture{}, make([]int64, c.bytes/8)
 		operand(f, out)
 		operand(f, slices.Clone(out))
-		f.Dims, f.Address = []kernel.Dim{{Extent: len(out)}}, f.plus(f.zero(), 0, 1)
-		f.Value = f.Load(dtype.Int64, c.source, f.Address)
+		address := f.plus(f.zero(), 0, 1)
+		f.Dims = []kernel.Dim{f.dim(len(out), false)}
+		f.Stores = []kernel.Store{{Address: address, Value: f.Load(dtype.Int64, c.source, address)}}
 		for _, call := range f.run(t, 2) {
 			require.Equal(t, c.want, call.words[call.Streaming()], "%+v", c)
 			require.LessOrEqual(t, call.values(0).len(), maxTaskWork)
@@ -179,8 +179,8 @@ func (broken) Compile(*nest.Nest) (nest.Routine, error) { return nil, errors.Err
 
 func TestACompileErrorIsReturned(t *testing.T) {
 	x := make([]int32, 4)
-	_, err := New(broken{}, 1).Prepare(&lineSum(x, x, 1, 1, 4).Kernel)
-	assert.ErrorIs(t, err, errors.ErrUnsupported)
+	f := lineSum(x, x, 1, 1, 4)
+	assert.ErrorIs(t, New(broken{}, 1).Prepare(&f.Kernel).Run(&f.args), errors.ErrUnsupported)
 }
 
 // idle is a code path that does nothing, which leaves the cost of scheduling.
@@ -192,16 +192,18 @@ func (idle) ScratchWords() int { return 0 }
 
 func (idle) Run(*nest.Frame) {}
 
+func (idle) Form() string { return "idle" }
+
 func BenchmarkScheduling(b *testing.B) {
 	x := make([]int32, 64)
 	for _, length := range []int{1, 1 << 13, 1 << 20} {
 		b.Run(fmt.Sprint(length, " rows"), func(b *testing.B) {
 			f := lineSum(x, x, length, 1, 64)
-			p, err := New(idle{}, 2).Prepare(&f.Kernel)
-			require.NoError(b, err)
+			p := New(idle{}, 2).Prepare(&f.Kernel)
+			require.NoError(b, p.Run(&f.args))
 			b.ReportAllocs()
 			for b.Loop() {
-				p.Run(f.pointers, f.Params)
+				_ = p.Run(&f.args) // only compiling can fail
 			}
 		})
 	}
