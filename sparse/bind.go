@@ -106,7 +106,7 @@ func (e binder) read(p part, bound size.Size) *ir.Node {
 	case a.Absent():
 		return nil
 	case ascending:
-		return ir.Ascending(ir.Leaf(*a, e.Sizes.Value(bound)))
+		return ir.Ascending(a, e.Sizes.Value(bound))
 	default:
 		return ir.Leaf(*a, e.Sizes.Value(bound))
 	}
@@ -222,10 +222,10 @@ func (e binder) checkOperand(target string, x *ir.Node) error {
 	case "Dst":
 		want, noun, spare = e.dst, "destinations", !e.g.store.shifted
 	}
-	if x.Array.Rank > 0 && (spare && !e.Sizes.Less(e.SizeOf(x, 0), want) || !spare && e.Sizes.Equal(e.SizeOf(x, 0), want)) {
+	if x.Array().Rank > 0 && (spare && !e.Sizes.Less(e.SizeOf(x, 0), want) || !spare && e.Sizes.Equal(e.SizeOf(x, 0), want)) {
 		return nil
 	}
-	return array.Errorf(array.ErrShape, "%s operand is %s but the graph has %d %s; it needs a row for each", target, x.Array.Shape(), e.Sizes.Value(want), noun)
+	return array.Errorf(array.ErrShape, "%s operand is %s but the graph has %d %s; it needs a row for each", target, x.Array().Shape(), e.Sizes.Value(want), noun)
 }
 
 // requireRows refuses a call unless an argument has a row for each of some things.

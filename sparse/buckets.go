@@ -69,19 +69,19 @@ func (b *bucketing[T]) admit(msg *ir.Node) error {
 		return array.Errorf(array.ErrShape, "the function given as reduce is nil")
 	case b.out.Rank == 0 || b.out.Extent[0] != b.g.NumDst():
 		return array.Errorf(array.ErrShape, "out is %s but the graph has %d destinations; it needs a row for each", b.out.Shape(), b.g.NumDst())
-	case b.messages.MinRank >= array.MaxRank:
-		return array.Errorf(array.ErrShape, "the message has rank %d, which leaves a mailbox no axis for the degree", b.messages.MinRank)
+	case b.messages.MinRank() >= array.MaxRank:
+		return array.Errorf(array.ErrShape, "the message has rank %d, which leaves a mailbox no axis for the degree", b.messages.MinRank())
 	}
 	ir.Walk(msg, func(n *ir.Node) bool {
-		if n.Op == ir.View && array.Overlaps(&b.out, n.Array) {
-			err = array.OverlapError("out", &b.out, "an operand", n.Array)
+		if n.Op == ir.View && array.Overlaps(&b.out, n.Array()) {
+			err = array.OverlapError("out", &b.out, "an operand", n.Array())
 		}
 		return err == nil
 	})
 	if err != nil {
 		return err
 	}
-	shape, err := ir.NewShapes().Of(b.messages, b.messages.MinRank)
+	shape, err := ir.NewShapes().Of(b.messages, b.messages.MinRank())
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (x Expr[T]) String() string { return ir.From(x).String() }
 func wrap[T mdspan.Number](n *ir.Node) Expr[T] { return ir.As[Expr[T]](n) }
 
 // Of reads a view.
-func Of[T mdspan.Number](v mdspan.View[T]) Expr[T] { return wrap[T](ir.Leaf(array.From(v), 0)) }
+func Of[T mdspan.Number](v mdspan.View[T]) Expr[T] { return wrap[T](ir.LeafAt(array.At(&v), 0)) }
 
 // Row reads a vector as [1, n]: the same in every row, like a bias.
 func Row[T mdspan.Number](v mdspan.View[T]) Expr[T] { return matrix(v, "the operand of expr.Row", 0) }

@@ -77,8 +77,8 @@ func separate[T mdspan.Number](c *call, role string, out mdspan.View[T], formula
 	for _, f := range formulas {
 		c.fail(f.Err)
 		ir.Walk(f, func(n *ir.Node) bool {
-			if c.err == nil && n.Op == ir.View && array.Overlaps(&written, n.Array) {
-				c.err = array.OverlapError(role, &written, "an operand", n.Array)
+			if c.err == nil && n.Op == ir.View && array.Overlaps(&written, n.Array()) {
+				c.err = array.OverlapError(role, &written, "an operand", n.Array())
 			}
 			return c.err == nil
 		})

@@ -96,7 +96,7 @@ func ScaledSum[T constraints.Float](res *resources.Handle, out mdspan.View[T], m
 	c := begin("onebit.ScaledSum", res)
 	words, w := c.expectMessage(msg, g), ir.From(weight)
 	expect(c, "out", out, "destinations, bits", g.NumDst(), msg.width)
-	if separate(c, "out", out, ir.From(words), w); w.Rank != ir.AnyRank || w.MinRank > 1 {
+	if separate(c, "out", out, ir.From(words), w); w.Rank() != ir.AnyRank || w.MinRank() > 1 {
 		c.fail(array.Errorf(array.ErrShape, "the weight %s is not one number for each edge; make it from vectors read with sparse.Src, Dst or Edge", w))
 	}
 	if c.err != nil {

@@ -71,7 +71,7 @@ func sourceViews(msg *ir.Node) (views []array.Array, err error) {
 	ir.Walk(msg, func(n *ir.Node) bool {
 		switch {
 		case n.Target() == "Src" && n.Args[0].Op == ir.View:
-			if x := n.Args[0].Array; !slices.ContainsFunc(views, func(other array.Array) bool { return other.Same(x) }) {
+			if x := n.Args[0].Array(); !slices.ContainsFunc(views, func(other array.Array) bool { return other.Same(x) }) {
 				views = append(views, *x)
 			}
 			return false

@@ -190,7 +190,7 @@ func (c Call) GradOut(b *plan.Builder) plan.Place { return b.Place(c.gradOut) }
 func (s *sweep) aggregate(rows Rows, sizes func() *ir.Node, within *ir.Node) {
 	at := spaceOf(s.gradOut, rows).with(0, rows.Count())
 	runs, _ := rows.Runs(s.formula, ir.Segment)
-	shape, err := s.Shapes.Of(runs.Formula, max(at.rank, runs.Formula.MinRank))
+	shape, err := s.Shapes.Of(runs.Formula, max(at.rank, runs.Formula.MinRank()))
 	if s.Fail(err); s.Failed() {
 		return
 	}

@@ -3,6 +3,7 @@ package grad
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/compiler/plan"
 	"github.com/skiff/skiff/internal/core/array"
 )
 
@@ -10,7 +11,8 @@ import (
 func (c Call) pair(wrt []Wrt) {
 	for i, w := range wrt {
 		read := false
-		for slot, leaf := range c.Leaves {
+		c.LeavesNear(w.View, func(slot plan.Slot, view array.Array) {
+			leaf := &view
 			if c.Failed() {
 				return
 			}
@@ -21,8 +23,8 @@ func (c Call) pair(wrt []Wrt) {
 				c.Fail(array.Errorf(array.ErrOverlap, "the formula reads a view of %s that shares memory with wrt, which is %s, but is not wrt with its axes in some order; "+
 					"pass that view as wrt, and slice or reshape grad in the same way", leaf.Shape(), w.View.Shape()))
 			}
-		}
-		if !read {
+		})
+		if !read && !c.Failed() {
 			c.Fail(array.Errorf(array.ErrShape, "the formula does not read wrt, which is %s; pass the very view that it was built from", w.View.Shape()))
 		}
 	}

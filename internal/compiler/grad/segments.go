@@ -54,7 +54,7 @@ func (s *sweep) rowsUnder(given size.Size) size.Size {
 		s.formula = f.Args[0]
 		return s.SizeOf(f, 0)
 	}
-	shape, err := s.Shapes.Of(s.formula, max(s.gradOut.Rank, s.formula.MinRank))
+	shape, err := s.Shapes.Of(s.formula, max(s.gradOut.Rank, s.formula.MinRank()))
 	if s.Fail(err); !shape.Stretches(0) {
 		return shape.Size[0]
 	}

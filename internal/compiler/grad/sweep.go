@@ -145,7 +145,7 @@ func (s *sweep) sameRead(a, b *ir.Node) bool {
 	case a.Op == ir.View:
 		return s.PlaceOf(a) == s.PlaceOf(b)
 	case a.Op == ir.Take:
-		return a.Axis == b.Axis && s.sameRead(a.Args[0], b.Args[0]) && s.sameRead(a.Args[1], b.Args[1])
+		return a.Axis() == b.Axis() && s.sameRead(a.Args[0], b.Args[0]) && s.sameRead(a.Args[1], b.Args[1])
 	}
 	return a.Op == ir.Placeholder && a.Bits == b.Bits
 }
@@ -153,7 +153,7 @@ func (s *sweep) sameRead(a, b *ir.Node) bool {
 // operandOf returns the axis of a Take or Reduce, and its operand's extent there.
 func (s *sweep) operandOf(n *ir.Node, at space) (axis int, extent size.Size) {
 	shape, err := s.Shapes.Of(n.Args[0], at.rank)
-	axis = (n.Axis + at.rank) % at.rank
+	axis = (n.Axis() + at.rank) % at.rank
 	if s.Fail(err); shape.Extent[axis] == ir.Missing {
 		s.Refuse("a gradient cannot pass through %s, as nothing gives its axis %d an extent; use expr.Iota", n, axis)
 	}
@@ -193,7 +193,7 @@ func (s *sweep) throughReduce(n *ir.Node, at space, w weight, pass passer) {
 func readsPosition(f *ir.Node) (found bool) {
 	ir.Walk(f, func(n *ir.Node) bool {
 		found = found || n.Op == ir.Index || n.Op == ir.Offset
-		return !found && (n.Op != ir.Take || n.Args[0].Op != ir.View || n.Axis != 0 || n.Args[1] != ownRow)
+		return !found && (n.Op != ir.Take || n.Args[0].Op != ir.View || n.Axis() != 0 || n.Args[1] != ownRow)
 	})
 	return found
 }

@@ -36,7 +36,7 @@ func (s *sweep) throughTake(n *ir.Node, at space, w weight, pass passer) {
 func (s *sweep) spaceUnder(take *ir.Node, at space) space {
 	x := take.Args[0]
 	axis, count := s.operandOf(take, at)
-	if x.Rank == 1 {
+	if x.Rank() == 1 {
 		return space{rank: 1, extent: [array.MaxRank]size.Size{count}}
 	}
 	from := at.with(axis, count)
@@ -57,7 +57,7 @@ func (s *sweep) spaceUnder(take *ir.Node, at space) space {
 func (s *sweep) moveInward(take *ir.Node, at space) *ir.Node {
 	x, index := take.Args[0], take.Args[1]
 	axis, count := s.operandOf(take, at)
-	axisOf := func(n *ir.Node) int { return (n.Axis + at.rank) % at.rank }
+	axisOf := func(n *ir.Node) int { return (n.Axis() + at.rank) % at.rank }
 	moved := map[*ir.Node]*ir.Node{}
 	var move func(*ir.Node) *ir.Node
 	moveAnew := func(n *ir.Node) *ir.Node {
@@ -74,11 +74,11 @@ func (s *sweep) moveInward(take *ir.Node, at space) *ir.Node {
 			return n.With(args...)
 		case n.Op == ir.Take && axisOf(n) == axis:
 			return n.With(n.Args[0], ir.NewTake(s.Stretch(n.Args[1], 0, count), 0, index))
-		case n.Op == ir.Take && n.Args[0].Rank == 1:
+		case n.Op == ir.Take && n.Args[0].Rank() == 1:
 			return n
 		case n.Op != ir.View && axisOf(n) != axis:
 			return n.With(slices.Concat([]*ir.Node{move(n.Args[0])}, n.Args[1:])...)
-		case stretches || n.Rank == ir.AnyRank:
+		case stretches || n.Rank() == ir.AnyRank:
 			return n
 		}
 		return ir.NewTake(n, axis, index)
@@ -90,7 +90,7 @@ func (s *sweep) moveInward(take *ir.Node, at space) *ir.Node {
 		return moved[n]
 	}
 
-	if x.Rank == 1 || x.Op == ir.Rows || x.Op == ir.Reduce && axisOf(x) == axis || x.Op == ir.Take && x.Args[0].Rank == 1 {
+	if x.Rank() == 1 || x.Op == ir.Rows || x.Op == ir.Reduce && axisOf(x) == axis || x.Op == ir.Take && x.Args[0].Rank() == 1 {
 		return nil
 	}
 	inward := move(x)

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"io"
-	"maps"
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend/device"
@@ -50,7 +49,7 @@ type slotTraits struct {
 
 func newBuilder(c *Call) *Builder {
 	b := &Builder{
-		Sizes: size.NewTable(c.values), call: c, traits: c.handle.Device().Traits(), plan: &plan{inPlace: map[[2]Slot]bool{}},
+		Sizes: size.NewTable(c.values), call: c, traits: c.handle.Device().Traits(), plan: &plan{},
 		slots: make([]slotTraits, len(c.arguments)), temporaries: map[Slot]temporary{}, parts: map[int]Place{},
 		places: map[*ir.Node]Place{}, numbers: map[*ir.Node]size.Size{}, lowering: newLowering(),
 	}
@@ -133,7 +132,7 @@ func (b *Builder) allowInPlace(l *loop, out Place) {
 	}
 	for slot, a := range b.call.arguments {
 		if a.twin && a.use < written && !b.gathered[Slot(slot)] {
-			b.plan.inPlace[[2]Slot{out.Slot, Slot(slot)}] = true
+			b.plan.inPlace = append(b.plan.inPlace, [2]Slot{out.Slot, Slot(slot)})
 			l.aliased = append(l.aliased, Slot(slot))
 		}
 	}
@@ -161,7 +160,7 @@ func (b *Builder) Scatter(out Place, rows, f *ir.Node) {
 
 // Verify raises the index errors of f, which must have all its extents.
 func (b *Builder) Verify(f *ir.Node) {
-	shape, err := b.Shapes.Of(f, max(f.MinRank, 1))
+	shape, err := b.Shapes.Of(f, max(f.MinRank(), 1))
 	if b.Fail(err); !b.Failed() {
 		b.checked(b.lower(f, b.enter(shape.Size[:shape.Rank])))
 	}
@@ -181,5 +180,5 @@ func (b *Builder) write(l loop) {
 
 // noteRead ends the sharing of a slot with the outputs that have been written.
 func (b *Builder) noteRead(slot Slot) {
-	maps.DeleteFunc(b.plan.inPlace, func(pair [2]Slot, _ bool) bool { return pair[1] == slot && b.slots[pair[0]].written })
+	b.plan.inPlace = slices.DeleteFunc(b.plan.inPlace, func(pair [2]Slot) bool { return pair[1] == slot && b.slots[pair[0]].written })
 }

@@ -42,11 +42,13 @@ type Call struct {
 	hasOptions bool
 	handle     *engine.Handle
 	err        error
+	onHost     bool // whether the handle computes on host memory
+	holds      bool // whether some argument is not a Go slice
+	touches    bool // whether an output lies among the addresses of another argument
 
 	key         []uint64
 	values      []int
-	arguments   []argument    // by slot
-	copies      []array.Array // of the arguments that are no leaves
+	arguments   []argument // by slot
 	nodes       []described
 	number      map[*ir.Node]int // the position in nodes, once there are too many to search
 	spareNumber map[*ir.Node]int
@@ -65,6 +67,7 @@ func Begin(h *engine.Handle, operator string) *Call {
 	c := calls.Get().(*Call)
 	c.handle, c.Options.Operator, c.err = h, operator, h.Check()
 	c.key, c.values = append(c.key[:0], 0), size.Start(c.values)
+	c.onHost, c.holds, c.touches = c.err == nil && h.Space() == "", false, false
 	return c
 }
 
@@ -135,7 +138,9 @@ const maxVariants = 32
 
 func (c *Call) carryOut(recipe *Recipe, build func(*Builder)) error {
 	c.key[0], c.scratch.Handle = recipe.id^uint64(NarrowLimit)<<16, c.handle
-	c.launch.Trace = c.handle.Trace()
+	if w := c.handle.Trace(); w != nil {
+		c.launch.Trace = w
+	}
 	cached, inputs := c.handle.Plans().At(c.key), len(c.values)
 	var variants []*plan
 	if known := cached.Load(); known != nil {
@@ -170,7 +175,9 @@ func (c *Call) bind(p *plan, inputs int, fresh bool) (fits bool, err error) {
 	if c.values, fits = p.sizes.Bind(c.values[:inputs]); !fits {
 		return false, nil
 	}
-	c.slots = slices.Grow(c.slots[:0], p.slots)[:p.slots]
+	if p.slots > len(c.slots) {
+		c.slots = slices.Grow(c.slots, p.slots-len(c.slots))[:p.slots]
+	}
 	for _, need := range p.parts {
 		part, ascending, err := c.parts.Part(need.id)
 		if err != nil || part.Absent() != (need.slot == NoSlot) || ascending != need.ascending && !fresh {
@@ -192,15 +199,11 @@ func (c *Call) bind(p *plan, inputs int, fresh bool) (fits bool, err error) {
 
 // end lets go of all that the call refers to, or the pool would keep it alive.
 func (c *Call) end() {
-	if c.scratch.Handle != nil {
+	if !c.scratch.Idle() {
 		c.scratch.Release()
 	}
-	for i := range c.arguments {
-		c.arguments[i].array = nil
-	}
-	for i := range c.copies {
-		a := &c.copies[i]
-		a.Data.Host, a.Memory, a.Err = nil, nil, nil
+	for i := 0; c.holds && i < len(c.arguments); i++ {
+		c.arguments[i].memory = nil
 	}
 	for i := range c.nodes {
 		c.nodes[i].node = nil
@@ -210,12 +213,12 @@ func (c *Call) end() {
 	}
 	if c.number != nil {
 		clear(c.number)
-		c.spareNumber = c.number
+		c.spareNumber, c.number = c.number, nil
 	}
 	if c.hasOptions {
 		c.Options, c.declared, c.hasOptions = Options{}, declaredReduction{}, false
 	}
-	c.arguments, c.copies, c.nodes, c.slots = c.arguments[:0], c.copies[:0], c.nodes[:0], c.slots[:0]
-	c.handle, c.scratch.Handle, c.number, c.parts, c.err, c.launch.Trace = nil, nil, nil, nil, nil, nil
+	c.arguments, c.nodes, c.slots = c.arguments[:0], c.nodes[:0], c.slots[:0]
+	c.handle, c.scratch.Handle, c.parts, c.err, c.launch.Trace = nil, nil, nil, nil, nil
 	calls.Put(c)
 }

@@ -149,7 +149,8 @@ func (b *Builder) isSmall(slot Slot) bool {
 	if int(slot) >= len(b.arguments) {
 		return b.Sizes.AtMost(b.slots[slot].length, math.MaxInt32)
 	}
-	low, high := b.call.arguments[slot].array.Span() // the key holds this
+	whole := b.call.arrayOf(slot)
+	low, high := whole.Span() // the key holds this
 	return high-low < math.MaxInt32
 }
 

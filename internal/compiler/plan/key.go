@@ -2,8 +2,11 @@ package plan
 
 import (
 	"math"
+	"slices"
 
+	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/internal/core/size"
 )
@@ -12,16 +15,25 @@ import (
 
 // argument is an array of a call.
 type argument struct {
-	array      *array.Array
-	role       string
+	role   string
+	memory array.Memory
+	shape
 	use        use
-	classes    uint64    // of its extents and strides
 	firstValue size.Size // of those that are inputs
-	first, end uint64    // the addresses that it lies between
+	endValue   size.Size
+	first, end uint64 // the addresses that it lies between
+	address    uint64 // of the element whose indices are all 0
 
 	twin bool // whether it may be the very same view as an output
 	pair Slot // see Pair
 	tag  int
+}
+
+// shape is what a plan knows of an argument.
+type shape struct {
+	classes uint32 // of its extents and strides
+	t       dtype.Type
+	rank    uint8
 }
 
 type use uint8
@@ -56,10 +68,10 @@ func (c *Call) input(n int) size.Size {
 }
 
 // Input declares an array that is read.
-func (c *Call) Input(role string, a *array.Array) Slot { return c.declare(role, c.copyOf(a), read) }
+func (c *Call) Input(role string, a *array.Array) Slot { return c.array(role, a, read) }
 
 // Output declares an array that is written. Outputs precede formulas.
-func (c *Call) Output(role string, a *array.Array) Slot { return c.declare(role, c.copyOf(a), written) }
+func (c *Call) Output(role string, a *array.Array) Slot { return c.array(role, a, written) }
 
 // Optional is Input or Output for an array that may be absent.
 func (c *Call) Optional(role string, a *array.Array, isOutput bool) Slot {
@@ -76,71 +88,127 @@ func (c *Call) Optional(role string, a *array.Array, isOutput bool) Slot {
 // Pair declares an output that goes with a leaf, such as its gradient. Such outputs may overlap each other.
 func (c *Call) Pair(of Slot, tag int, role string, a *array.Array) {
 	c.key = append(c.key, uint64(of)<<32|uint64(tag))
-	c.arguments[of].pair, c.arguments[of].tag = c.declare(role, c.copyOf(a), paired), tag
+	slot := c.array(role, a, paired)
+	c.arguments[of].pair, c.arguments[of].tag = slot, tag
 }
 
-// Leaves yields the distinct views that the formulas so far read.
-func (c *Call) Leaves(yield func(Slot, *array.Array) bool) {
-	for slot := range len(c.arguments) {
-		if a := &c.arguments[slot]; a.use == leaf && !yield(Slot(slot), a.array) {
-			return
+// LeavesNear yields the distinct views that the formulas so far read, unless they lie apart from a.
+func (c *Call) LeavesNear(a *array.Array, yield func(Slot, array.Array)) {
+	low, high := a.Span()
+	first, end := a.Data.Address()+uint64(low*a.Type.Size()), a.Data.Address()+uint64((high+1)*a.Type.Size())
+	for slot := range Slot(len(c.arguments)) {
+		if other := &c.arguments[slot]; other.use == leaf && (other.first < end && first < other.end || other.address == a.Data.Address()) {
+			yield(slot, c.arrayOf(slot))
 		}
 	}
 }
 
-func (c *Call) copyOf(a *array.Array) *array.Array {
-	c.copies = append(c.copies, *a)
-	return &c.copies[len(c.copies)-1]
-}
-
-func (c *Call) declare(role string, a *array.Array, u use) Slot {
-	if c.err == nil {
-		c.err = c.handle.Admit(role, a)
+func (c *Call) array(role string, a *array.Array, u use) Slot {
+	if a.Err != nil || a.Absent() {
+		c.Fail(a.Check(role))
 	}
 	if c.err != nil {
 		return NoSlot
 	}
-	var classes uint64
-	firstValue, dense, low, high, empty, plain := size.Size(len(c.values)), 1, 0, 0, false, true
-	for axis := a.Rank - 1; axis >= 0; axis-- {
-		extent, stride, class := a.Extent[axis], a.Stride[axis], uint64(strideDense)
+	return c.declare(role, u, a.Type, a.Extents(), a.Stride[:], a.Data, a.Memory)
+}
+
+// declare adds an argument. Leaves that are the same view share a slot.
+func (c *Call) declare(role string, u use, t dtype.Type, extents, strides []int, data array.Pointer, memory array.Memory) Slot {
+	var classes uint32
+	values, dense, low, high, empty, plain := c.values, 1, 0, 0, false, true
+	for axis := len(extents) - 1; axis >= 0; axis-- {
+		extent, stride, class := extents[axis], strides[axis], uint32(strideDense)
 		if extent <= 1 {
-			classes, empty = classes<<axisBits|uint64(extent+1), empty || extent == 0
+			classes, empty = classes<<axisBits|uint32(extent+1), empty || extent == 0
 			continue
 		}
-		c.values = append(c.values, extent)
+		values = append(values, extent)
 		if plain = plain && stride == dense; uint(stride+1) <= strideOne {
-			class = uint64(stride + 1)
+			class = uint32(stride + 1)
 		} else if stride != dense {
-			class, c.values = strideOther, append(c.values, stride)
+			class, values = strideOther, append(values, stride)
 		}
 		reach := (extent - 1) * stride
 		low, high, dense = low+min(reach, 0), high+max(reach, 0), extent*stride
 		classes = classes<<axisBits | class<<extentBits | extentMore
 	}
-	if u >= written && !plain {
-		c.err = a.CheckWritable(role)
+	slot := len(c.arguments)
+	if slot == cap(c.arguments) || slot == cap(c.slots) {
+		c.arguments, c.slots = slices.Grow(c.arguments, 1), slices.Grow(c.slots, 1)
 	}
-	bytes, address := a.Type.Size(), a.Data.Address()
-	first, end := address+uint64(low*bytes), address+uint64((high+1)*bytes)
-	if empty {
-		end = first
+	a, bytes := &c.arguments[:slot+1][slot], t.Size()
+	a.shape, a.use, a.twin, a.pair = shape{classes, t, uint8(len(extents))}, u, false, NoSlot
+	a.firstValue, a.endValue, a.address = size.Size(len(c.values)), size.Size(len(values)), data.Address()
+	if a.first, a.end = a.address+uint64(low*bytes), a.address+uint64((high+1)*bytes); empty {
+		a.end = a.first
 	}
-	twin := false
+	c.values = values
 	for i := range c.arguments {
-		if other := &c.arguments[i]; other.first == first && other.end == end && (u >= written) != (other.use >= written) {
-			c.key, other.twin, twin = append(c.key, uint64(i)), true, true
+		other := &c.arguments[i]
+		switch {
+		case other.first > a.end || a.first > other.end:
+		case u == leaf && other.use == leaf && other.memory == memory && c.same(a, other):
+			c.values = values[:a.firstValue]
+			return Slot(i)
+		case u >= written || other.use >= written:
+			if c.touches = true; other.first == a.first && other.end == a.end && (u >= written) != (other.use >= written) {
+				c.key, other.twin, a.twin = append(c.key, uint64(i)), true, true
+			}
 		}
 	}
-	c.key = append(c.key, classes<<16|uint64(a.Rank)<<12|uint64(a.Type)<<4|uint64(u)<<1|bit(high-low < math.MaxInt32))
-	c.arguments = append(c.arguments, argument{a, role, u, classes, firstValue, first, end, twin, NoSlot, 0})
-	return Slot(len(c.arguments) - 1)
+	c.arguments, c.slots = c.arguments[:slot+1], c.slots[:slot+1]
+	a.role, c.slots[slot] = role, device.Operand{Data: data, Bytes: int(a.end - a.first)}
+	c.key = append(c.key, uint64(classes)<<16|uint64(a.rank)<<12|uint64(t)<<4|uint64(u)<<1|bit(high-low < math.MaxInt32))
+	if memory != nil || !c.onHost {
+		a.memory, c.holds = memory, true
+	}
+	if (memory != nil || !c.onHost) && !c.handle.Takes(memory) || u >= written && !plain {
+		c.admit(Slot(slot))
+	}
+	return Slot(slot)
+}
+
+func (c *Call) admit(slot Slot) {
+	a, whole := &c.arguments[slot], c.arrayOf(slot)
+	if c.Fail(c.handle.Admit(a.role, &whole)); a.use >= written {
+		c.Fail(whole.CheckWritable(a.role))
+	}
+}
+
+// same reports whether two arguments are the very same elements in the same order.
+func (c *Call) same(a, b *argument) bool {
+	return a.address == b.address && a.shape == b.shape && slices.Equal(c.values[a.firstValue:a.endValue], c.values[b.firstValue:b.endValue])
+}
+
+// arrayOf puts an argument together again. Its Data serves only for comparisons.
+func (c *Call) arrayOf(slot Slot) (whole array.Array) {
+	a := &c.arguments[slot]
+	whole.Type, whole.Rank, whole.Data.Device, whole.Memory = a.t, int(a.rank), a.address, a.memory
+	next, dense := a.firstValue, 1
+	for axis := whole.Rank - 1; axis >= 0; axis-- {
+		class := a.classes >> (axisBits * axis) & (1<<axisBits - 1)
+		if whole.Extent[axis] = int(class&(1<<extentBits-1)) - 1; whole.Extent[axis] != extentMore-1 {
+			continue
+		}
+		whole.Extent[axis], next = c.values[next], next+1
+		switch stride := class >> extentBits; stride {
+		case strideDense:
+			whole.Stride[axis] = dense
+		case strideOther:
+			whole.Stride[axis], next = c.values[next], next+1
+		default:
+			whole.Stride[axis] = int(stride) - 1
+		}
+		dense = whole.Extent[axis] * whole.Stride[axis]
+	}
+	return whole
 }
 
 // placeOf reads the classes of an argument back, in the order in which declare wrote them.
 func (b *Builder) placeOf(slot Slot) Place {
 	a := &b.call.arguments[slot]
-	p := Place{Slot: slot, Type: a.array.Type, Rank: a.array.Rank}
+	p := Place{Slot: slot, Type: a.t, Rank: int(a.rank)}
 	next, dense := a.firstValue, size.One
 	for axis := p.Rank - 1; axis >= 0; axis-- {
 		class := a.classes >> (axisBits * axis) & (1<<axisBits - 1)
@@ -201,16 +269,17 @@ func (c *Call) visit(n *ir.Node) int {
 	case ir.Const:
 		d.size, detail = c.input(int(n.Bits)), 0
 	case ir.View:
-		d.slot = c.leafSlot(n.Array)
+		extents, strides, data, memory := n.View()
+		d.slot = c.declare("an operand", leaf, n.Type, extents, strides, data, memory)
 		detail |= uint64(d.slot) << 1
 		fallthrough
 	case ir.Index, ir.Rows:
 		class, d.size = c.extent(n.Extent)
 	case ir.Require:
-		c.Text(n.Label)
+		c.Text(n.Label())
 	default:
 	}
-	c.key = append(c.key, operands, detail, uint64(n.Op)|uint64(n.Type)<<8|uint64(len(n.Args))<<16|uint64(uint8(n.Axis))<<24|class<<32)
+	c.key = append(c.key, operands, detail, uint64(n.Op)|uint64(n.Type)<<8|uint64(len(n.Args))<<16|uint64(uint8(n.Axis()))<<24|class<<32)
 	return c.add(d)
 }
 
@@ -252,16 +321,6 @@ func (c *Call) numberOf(n *ir.Node) int {
 		}
 	}
 	return -1
-}
-
-// leafSlot returns the slot of a leaf. Leaves that are the same view share one.
-func (c *Call) leafSlot(a *array.Array) Slot {
-	for slot := range c.arguments {
-		if known := &c.arguments[slot]; known.use == leaf && known.array.Data == a.Data && known.array.Memory == a.Memory && known.array.Same(a) {
-			return Slot(slot)
-		}
-	}
-	return c.declare("an operand", a, leaf)
 }
 
 func bit(b bool) uint64 {

@@ -81,7 +81,7 @@ func (b *Builder) lowerNew(n *ir.Node, s scope) *kernel.Node {
 	case ir.View:
 		return b.lowerView(n, s)
 	case ir.Index:
-		return s.coords[(n.Axis+s.rank)%s.rank]
+		return s.coords[(n.Axis()+s.rank)%s.rank]
 	case ir.Offset:
 		return b.rowMajorPosition(s)
 	case ir.Placeholder:
@@ -99,7 +99,7 @@ func (b *Builder) lowerNew(n *ir.Node, s scope) *kernel.Node {
 	}
 	switch n.Op {
 	case ir.Require:
-		return b.check(args[0], args[1], s.coords[0], args[0], n.Label, args[2:]...)
+		return b.check(args[0], args[1], s.coords[0], args[0], n.Label(), args[2:]...)
 	case ir.Cast:
 		return b.cast(n.Type, args[0])
 	case ir.Bitcast:
@@ -194,7 +194,7 @@ func (b *Builder) lowerPlaceholder(n *ir.Node, s scope) *kernel.Node {
 func (b *Builder) axisOf(n *ir.Node, s scope) (axis int, extent size.Size) {
 	shape, err := b.Shapes.Of(n.Args[0], s.rank)
 	b.Fail(err)
-	axis = (n.Axis + s.rank) % s.rank
+	axis = (n.Axis() + s.rank) % s.rank
 	return axis, b.Sizes.Canonical(shape.Size[axis])
 }
 
@@ -207,7 +207,7 @@ func (b *Builder) lowerTake(n *ir.Node, s scope) *kernel.Node {
 		coord, bad = b.within(index, extent)
 	}
 	inner := s.readAt(axis, coord, extent)
-	if x.Rank == 1 {
+	if x.Rank() == 1 {
 		inner = inner.vector(0)
 	}
 	value := b.lower(x, inner)

@@ -15,7 +15,7 @@ type plan struct {
 	slots   int
 	parts   []neededPart
 	stages  []stage
-	inPlace map[[2]Slot]bool // the outputs and leaves that may be the very same view
+	inPlace [][2]Slot // the outputs and leaves that may be the very same view
 }
 
 // neededPart is one of the call's Parts, as it was when the plan was made.
@@ -44,20 +44,15 @@ type step interface {
 	trace(*tracer)
 }
 
-func (p *plan) run(c *Call) (err error) {
-	for slot := range c.arguments {
-		a := &c.arguments[slot]
-		if a.use >= written {
-			if err := p.checkOverlap(c, Slot(slot)); err != nil {
-				return err
-			}
-		}
-		c.slots[slot].Bytes = int(a.end - a.first)
-		if c.slots[slot].Data, err = c.scratch.Hold(a.role, a.array); err != nil {
+func (p *plan) run(c *Call) error {
+	for slot := 0; c.touches && slot < len(c.arguments); slot++ {
+		if err := p.checkOverlap(c, Slot(slot)); err != nil {
 			return err
 		}
-		if host := c.slots[slot].Data.Host; array.Racing && host != nil {
-			a.array.ReportAccess(host, a.use >= written)
+	}
+	for slot := 0; (c.holds || array.Racing) && slot < len(c.arguments); slot++ {
+		if err := c.hold(Slot(slot)); err != nil {
+			return err
 		}
 	}
 	for i := range p.stages {
@@ -83,16 +78,32 @@ func (s *stage) carryOut(c *Call) (err error) {
 	return err
 }
 
+// hold gives an argument the address by which the stream knows it.
+func (c *Call) hold(slot Slot) (err error) {
+	a, data := &c.arguments[slot], &c.slots[slot].Data
+	var held bool
+	if *data, held = c.scratch.HoldMemory(a.memory, *data); !held {
+		whole := c.arrayOf(slot)
+		_, err = c.scratch.Hold(a.role, &whole) // fails too, and says why
+		return err
+	}
+	if array.Racing && data.Host != nil {
+		whole := c.arrayOf(slot)
+		whole.ReportAccess(data.Host, a.use >= written)
+	}
+	return nil
+}
+
 func (p *plan) checkOverlap(c *Call, slot Slot) error {
 	out := &c.arguments[slot]
-	for i := range c.arguments {
+	for i := 0; out.use >= written && i < len(c.arguments); i++ {
 		other := &c.arguments[i]
-		if other.first >= out.end || out.first >= other.end || other == out || other.use == paired && out.use == paired {
+		if other.first >= out.end || out.first >= other.end || other == out || other.use == paired && out.use == paired ||
+			c.same(out, other) && slices.Contains(p.inPlace, [2]Slot{slot, Slot(i)}) {
 			continue
 		}
-		inPlace := out.array.Same(other.array) && p.inPlace[[2]Slot{slot, Slot(i)}]
-		if !inPlace && array.Overlaps(out.array, other.array) {
-			return array.OverlapError(out.role, out.array, other.role, other.array)
+		if x, y := c.arrayOf(slot), c.arrayOf(Slot(i)); array.Overlaps(&x, &y) {
+			return array.OverlapError(out.role, &x, other.role, &y)
 		}
 	}
 	return nil

@@ -96,7 +96,7 @@ type reducing struct {
 
 // ReduceAll reduces every axis.
 func (b *Builder) ReduceAll(r *Reduction) {
-	shape, err := b.Shapes.Of(r.Formula, r.Formula.RankIn(r.Formula.MinRank))
+	shape, err := b.Shapes.Of(r.Formula, r.Formula.RankIn(r.Formula.MinRank()))
 	if b.Fail(err); b.Failed() {
 		return
 	}
@@ -130,7 +130,7 @@ func (b *Builder) ReduceLines(r *Reduction, axis int) {
 // RankOfLines returns the rank of f when it is reduced along axis into result, which may keep or drop the axis.
 func RankOfLines(f *ir.Node, axis int, result Place) int {
 	axis, err := array.Axis(axis, result.Rank)
-	if kept := err == nil && result.Extent[axis] == size.One && result.Rank >= f.MinRank; kept {
+	if kept := err == nil && result.Extent[axis] == size.One && result.Rank >= f.MinRank(); kept {
 		return f.RankIn(result.Rank)
 	}
 	return f.RankIn(min(result.Rank+1, array.MaxRank))

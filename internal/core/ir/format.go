@@ -51,23 +51,23 @@ func (p *printer) print(n *Node, precedence int) {
 	}
 	switch {
 	case n.Op == View:
-		p.WriteString(n.Type.String() + n.Array.Shape())
+		p.WriteString(n.Type.String() + n.Array().Shape())
 	case n.Op == Const || n.Op == Literal:
 		p.WriteString(n.Type.Format(n.Bits))
 	case n.Op == Placeholder:
 		p.WriteString(Role(n.Bits).String())
 	case n.Op == Index && n.Extent != Missing:
-		fmt.Fprintf(p, "iota(%d, %d)", n.Axis, n.Extent)
+		fmt.Fprintf(p, "iota(%d, %d)", n.Axis(), n.Extent)
 	case n.Op == Index:
-		fmt.Fprintf(p, "index(%d)", n.Axis)
+		fmt.Fprintf(p, "index(%d)", n.Axis())
 	case n.Op == Cast:
 		p.call(n.Type.String(), n.Args, "")
 	case n.Target() != "":
 		p.call(n.Target(), n.Args[:1], "")
 	case n.Op == Reduce:
-		p.call("reduce"+ReducerKind(n.Bits).String(), n.Args, fmt.Sprintf(", axis %d", n.Axis))
+		p.call("reduce"+ReducerKind(n.Bits).String(), n.Args, fmt.Sprintf(", axis %d", n.Axis()))
 	case n.Op == Take:
-		p.call("take", n.Args, fmt.Sprintf(", axis %d", n.Axis))
+		p.call("take", n.Args, fmt.Sprintf(", axis %d", n.Axis()))
 	case n.Op == Rows || n.Op == Require:
 		p.print(n.Args[0], precedence)
 	default:

@@ -2,6 +2,8 @@
 package ir
 
 import (
+	"slices"
+
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 )
@@ -17,21 +19,26 @@ const (
 
 // Node is an immutable formula. The constructors say which fields each Op uses.
 type Node struct {
-	Op     Op
-	Type   dtype.Type
-	Uses   RoleSet // the placeholders that are still unbound
-	depth  int32
+	Op                  Op
+	Type                dtype.Type
+	axis, rank, minRank int8
+	Uses                RoleSet // the placeholders that are still unbound
+	depth               int32
+
 	Args   []*Node
 	Bits   uint64
-	Axis   int
 	Extent int
-	Array  *array.Array
-	Label  string
-
-	Rank    int   // or AnyRank
-	MinRank int   // the least rank at which its axes exist
-	Err     error // why the formula could not be built; the other fields are then void
+	Err    error // why the formula could not be built; the other fields are then void
 }
+
+// Axis is that of an Index, Take, Reduce or Rows. It counts from the end if it is negative.
+func (n *Node) Axis() int { return int(n.axis) }
+
+// Rank may be AnyRank.
+func (n *Node) Rank() int { return int(n.rank) }
+
+// MinRank is the least rank at which the axes of n exist.
+func (n *Node) MinRank() int { return int(n.minRank) }
 
 // newNode returns a node of some operands. Formulas are often built for one call, so it takes one allocation.
 func newNode(op Op, t dtype.Type, args ...*Node) *Node {
@@ -39,7 +46,14 @@ func newNode(op Op, t dtype.Type, args ...*Node) *Node {
 		Node
 		room [2]*Node
 	})
-	both.Op, both.Type, both.Args = op, t, append(both.room[:0], args...)
+	if both.Op, both.Type = op, t; len(args) > len(both.room) {
+		both.Args = slices.Clone(args)
+		return &both.Node
+	}
+	for i, arg := range args { // which is faster than a call of copy
+		both.room[i] = arg
+	}
+	both.Args = both.room[:len(args)]
 	return &both.Node
 }
 
@@ -72,39 +86,14 @@ func As[E typed[T], T any](n *Node) E { return E(Typed[T]{node: n}) }
 // Failed returns a formula that carries err to the primitive that receives it.
 func Failed(err error) *Node { return &Node{Err: err} }
 
-// Leaf reads an array. A positive bound is a promise that each value lies in [0, bound).
-func Leaf(a array.Array, bound int) *Node {
-	if err := a.Check("an operand"); err != nil {
-		return Failed(err)
-	}
-	both := new(struct {
-		Node
-		array array.Array
-	})
-	both.array = a
-	n := &both.Node
-	n.Op, n.Type, n.Array, n.Extent, n.Rank, n.MinRank = View, a.Type, &both.array, bound, a.Rank, a.Rank
-	if a.Rank == 0 {
-		n.Rank = AnyRank
-	}
-	return n
-}
-
-// Ascending returns a Leaf with the promise that its values never fall. Bits is then 1.
-func Ascending(leaf *Node) *Node {
-	n := *leaf
-	n.Bits = 1
-	return &n
-}
-
 // NewConst returns a constant that is passed at each launch.
 func NewConst(t dtype.Type, bits uint64) *Node {
-	return &Node{Op: Const, Type: t, Bits: bits, Rank: AnyRank}
+	return &Node{Op: Const, Type: t, Bits: bits, rank: AnyRank}
 }
 
 // NewLiteral returns a constant that is compiled in.
 func NewLiteral(t dtype.Type, bits uint64) *Node {
-	return &Node{Op: Literal, Type: t, Bits: bits, Rank: AnyRank}
+	return &Node{Op: Literal, Type: t, Bits: bits, rank: AnyRank}
 }
 
 // Int returns v as a literal of any type.
@@ -125,11 +114,11 @@ func Zero(t dtype.Type) *Node { return zeros[t] }
 
 // NewIndex returns the position along axis. The extent may be Missing.
 func NewIndex(axis, extent int) *Node {
-	return along(&Node{Op: Index, Type: dtype.Int64, Extent: extent, Rank: AnyRank}, axis)
+	return along(&Node{Op: Index, Type: dtype.Int64, Extent: extent, rank: AnyRank}, axis)
 }
 
 // NewOffset returns the row-major position in the loop.
-func NewOffset() *Node { return &Node{Op: Offset, Type: dtype.Int64, Rank: AnyRank} }
+func NewOffset() *Node { return &Node{Op: Offset, Type: dtype.Int64, rank: AnyRank} }
 
 // Apply returns an arithmetic operation whose type follows from its operands.
 func Apply(op Op, args ...*Node) *Node {
@@ -157,9 +146,9 @@ func NewBitcast(t dtype.Type, x *Node) *Node {
 func (n *Node) With(args ...*Node) *Node {
 	switch n.Op {
 	case Take:
-		return NewTake(args[0], n.Axis, args[1])
+		return NewTake(args[0], n.Axis(), args[1])
 	case Reduce:
-		return reduce(n.Axis, ReducerKind(n.Bits), args[0], args[1:])
+		return reduce(n.Axis(), ReducerKind(n.Bits), args[0], args[1:])
 	default:
 		return derive(newNode(n.Op, n.Type, args...), len(args))
 	}
@@ -167,12 +156,12 @@ func (n *Node) With(args ...*Node) *Node {
 
 // NewTake reads x at the positions along axis that the vector index gives.
 func NewTake(x *Node, axis int, index *Node) *Node {
-	if index.Err == nil && index.MinRank > 1 {
+	if index.Err == nil && index.minRank > 1 {
 		return Failed(array.Errorf(array.ErrShape, "an index must be a vector, but %s", index.describeRank()))
 	}
 	n := along(derive(newNode(Take, x.Type, x, index), 1), axis)
-	if n.Rank == 1 { // a gathered vector is one value a row, at any rank
-		n.Axis, n.Rank = 0, AnyRank
+	if n.rank == 1 { // a gathered vector is one value a row, at any rank
+		n.axis, n.rank = 0, AnyRank
 	}
 	return n
 }
@@ -206,15 +195,9 @@ func NewRows(x *Node, axis, count int, order *Node, bindings *Bindings) *Node {
 	return n
 }
 
-// NewRequire returns the integer vector x, and raises ErrIndex where bad holds.
-// The message is format applied to the value, the position and any limits, which are Int64 constants.
-func NewRequire(x, bad *Node, format string, limits ...*Node) *Node {
-	return derive(&Node{Op: Require, Type: x.Type, Args: append([]*Node{x, bad}, limits...), Label: format}, 2)
-}
-
 // derive completes a node whose rank is that of its first arguments.
 func derive(n *Node, ranked int) *Node {
-	n.Rank = AnyRank
+	n.rank = AnyRank
 	var witness *Node
 	for i, arg := range n.Args {
 		if arg.Err != nil {
@@ -225,14 +208,14 @@ func derive(n *Node, ranked int) *Node {
 		if i >= ranked {
 			continue
 		}
-		n.MinRank = max(n.MinRank, arg.MinRank)
-		if arg.Rank == AnyRank {
+		n.minRank = max(n.minRank, arg.minRank)
+		if arg.rank == AnyRank {
 			continue
 		}
-		if witness != nil && witness.Rank != arg.Rank {
+		if witness != nil && witness.rank != arg.rank {
 			return Failed(array.Errorf(array.ErrShape, "%s but %s; add an axis with Unsqueeze", witness.describeRank(), arg.describeRank()))
 		}
-		witness, n.Rank = arg, arg.Rank
+		witness, n.rank = arg, arg.rank
 	}
 	if n.Op == Reduce {
 		n.Uses = n.Args[0].Uses // the reducer's own placeholders are bound
@@ -251,7 +234,7 @@ func along(n *Node, axis int) *Node {
 	if n.Err != nil {
 		return n
 	}
-	rank := n.Rank
+	rank := n.Rank()
 	if rank == AnyRank {
 		rank = array.MaxRank
 	}
@@ -259,25 +242,17 @@ func along(n *Node, axis int) *Node {
 	if err != nil {
 		return Failed(err)
 	}
-	if n.Axis = axis; n.Rank != AnyRank {
-		n.Axis = resolved
+	if n.axis = int8(axis); n.rank != AnyRank {
+		n.axis = int8(resolved)
 	}
-	n.MinRank = max(n.MinRank, n.Axis+1, -n.Axis)
+	n.minRank = max(n.minRank, n.axis+1, -n.axis)
 	return n
 }
 
 // RankIn returns the rank at which n is evaluated inside a formula of the given rank.
 func (n *Node) RankIn(surroundings int) int {
-	if n.Rank == AnyRank {
+	if n.rank == AnyRank {
 		return surroundings
 	}
-	return n.Rank
-}
-
-// Extents returns the extents of a View, and nothing for another node.
-func (n *Node) Extents() []int {
-	if n.Op != View {
-		return nil
-	}
-	return n.Array.Extents()
+	return n.Rank()
 }

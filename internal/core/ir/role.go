@@ -40,7 +40,7 @@ type Bindings [NumRoles]*Node
 
 // NewPlaceholder returns a value that a primitive or a Rows node supplies. Bits holds the role.
 func NewPlaceholder(t dtype.Type, role Role) *Node {
-	return &Node{Op: Placeholder, Type: t, Bits: uint64(role), Rank: AnyRank, Uses: 1 << role}
+	return &Node{Op: Placeholder, Type: t, Bits: uint64(role), rank: AnyRank, Uses: 1 << role}
 }
 
 // Is reports whether n is the placeholder with the given role.

@@ -54,7 +54,7 @@ func NewShapes() *Shapes {
 	t := size.NewTable(size.Start(nil))
 	return &Shapes{Sizes: t, SizeOf: func(n *Node, axis int) size.Size {
 		if n.Op == View {
-			return t.Const(n.Array.Extent[axis])
+			return t.Const(n.Array().Extent[axis])
 		}
 		return t.Const(n.Extent)
 	}}
@@ -70,8 +70,8 @@ func (all *Shapes) Of(n *Node, rank int) (Shape, error) {
 	if found {
 		return s, nil
 	}
-	if n.MinRank > rank {
-		return s, array.Errorf(array.ErrShape, "%s needs rank %d or more, and the loop has rank %d", n, n.MinRank, rank)
+	if n.MinRank() > rank {
+		return s, array.Errorf(array.ErrShape, "%s needs rank %d or more, and the loop has rank %d", n, n.MinRank(), rank)
 	}
 	s, err := all.infer(n, rank)
 	if err == nil {
@@ -85,7 +85,7 @@ func (all *Shapes) Of(n *Node, rank int) (Shape, error) {
 
 // Fit checks that f stretches to the extents of a view. The name and the role are for the error.
 func (all *Shapes) Fit(name string, f *Node, role string, extents ...size.Size) error {
-	shape, err := all.Of(f, max(len(extents), f.MinRank))
+	shape, err := all.Of(f, max(len(extents), f.MinRank()))
 	if err != nil {
 		return err
 	}
@@ -135,11 +135,11 @@ func (all *Shapes) infer(n *Node, rank int) (Shape, error) {
 	s := unknownShape(rank)
 	switch n.Op {
 	case View:
-		for axis := range n.Array.Rank {
+		for axis := range n.Array().Rank {
 			all.set(&s, axis, all.SizeOf(n, axis), n)
 		}
 	case Index:
-		all.set(&s, (n.Axis+rank)%rank, all.SizeOf(n, 0), n)
+		all.set(&s, (n.Axis()+rank)%rank, all.SizeOf(n, 0), n)
 	case Take, Reduce, Rows:
 		return all.inferAlong(n, rank)
 	default:
@@ -162,7 +162,7 @@ func (all *Shapes) inferAlong(n *Node, rank int) (Shape, error) {
 	if err != nil {
 		return operand, err
 	}
-	s, axis := unknownShape(rank), (n.Axis+rank)%rank
+	s, axis := unknownShape(rank), (n.Axis()+rank)%rank
 	for i, from := range operand.from[:operand.Rank] {
 		if from == n.Args[0] && n.Op == Take {
 			from = n
@@ -209,7 +209,7 @@ func (all *Shapes) broadcast(s, other *Shape) error {
 
 // Target returns Src, Dst or Edge if n gathers rows in that way, and otherwise the empty string.
 func (n *Node) Target() string {
-	if n.Op != Take || n.Axis != 0 || n.Args[1].Op != Placeholder {
+	if n.Op != Take || n.Axis() != 0 || n.Args[1].Op != Placeholder {
 		return ""
 	}
 	return [NumRoles]string{SrcID: "Src", DstID: "Dst", EdgeID: "Edge"}[n.Args[1].Bits]
@@ -219,11 +219,11 @@ func (n *Node) Target() string {
 func (n *Node) describe() string {
 	switch {
 	case n.Op == View:
-		return "an operand is " + n.Array.Shape()
+		return "an operand is " + n.Array().Shape()
 	case n.Op == Take && n.Args[0].Op == View && n.Target() != "":
-		return fmt.Sprintf("%s operand is %s", n.Target(), n.Args[0].Array.Shape())
+		return fmt.Sprintf("%s operand is %s", n.Target(), n.Args[0].Array().Shape())
 	case n.Op == Take && n.Args[0].Op == View:
-		return "a gathered operand is " + n.Args[0].Array.Shape()
+		return "a gathered operand is " + n.Args[0].Array().Shape()
 	case n.Op == Rows:
 		return fmt.Sprintf("there are %d rows", n.Extent)
 	}
@@ -236,7 +236,7 @@ func (n *Node) describeRank() string {
 		return n.describe()
 	}
 	for _, arg := range n.Args {
-		if arg.MinRank == n.MinRank {
+		if arg.MinRank() == n.MinRank() {
 			return arg.describeRank()
 		}
 	}

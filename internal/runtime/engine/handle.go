@@ -128,6 +128,16 @@ func (h *Handle) Close() error {
 	return h.member.close()
 }
 
+// Takes reports whether Admit accepts the arrays of some memory, and is all that those need of it.
+func (h *Handle) Takes(memory array.Memory) bool {
+	b, allocated := memory.(*buffer)
+	if !allocated || b.Freed() || b.Space() != h.Space() {
+		return false
+	}
+	b.noteUser(h.member)
+	return true
+}
+
 // Admit returns the reason why kernels of h cannot use an operand, if there is one.
 // Otherwise it notes the use, so that freeing the operand waits for h.
 func (h *Handle) Admit(role string, a *array.Array) error {

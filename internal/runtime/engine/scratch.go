@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend/device"
@@ -35,31 +36,41 @@ func (*space) Freed() bool { return false }
 // The memory stays the operand's until Release, whoever frees it. Until then Close may wait, so the caller
 // must neither run code of the user's nor wait for other ranks.
 func (s *Scratch) Hold(role string, a *array.Array) (array.Pointer, error) {
+	data, held := s.HoldMemory(a.Memory, a.Data)
+	if !held {
+		return data, cmp.Or(a.Check(role), errClosed)
+	}
+	return data, nil
+}
+
+// HoldMemory is Hold for the parts of an array. It fails if the memory has been freed, or the handle closed.
+func (s *Scratch) HoldMemory(memory array.Memory, data array.Pointer) (_ array.Pointer, held bool) {
 	m := s.Handle.member
 	if !s.entered && !m.onHost() {
 		if s.entered = m.enter(); !s.entered {
-			return array.Pointer{}, errClosed
+			return array.Pointer{}, false
 		}
 	}
-	b, allocated := a.Memory.(*buffer)
+	b, allocated := memory.(*buffer)
 	if !allocated {
-		return a.Data, nil
+		return data, true
 	}
 	if b.pinned {
 		if !b.pin() {
-			return array.Pointer{}, a.Check(role)
+			return array.Pointer{}, false
 		}
 		s.notePin(b)
 		if !b.owner.onHost() {
 			b.noteUser(m)
-			return a.Data, nil
+			return data, true
 		}
 	}
-	if host := b.Locate(a.Data.Address()); host != nil {
-		return array.Pointer{Host: host}, nil
-	}
-	return array.Pointer{}, a.Check(role)
+	host := b.Locate(data.Address())
+	return array.Pointer{Host: host}, host != nil
 }
+
+// Idle reports whether Release has nothing to do.
+func (s *Scratch) Idle() bool { return len(s.blocks) == 0 && s.pins == 0 && !s.entered }
 
 // HoldAll is Hold for arrays that go to a stream whole. It puts each address in its array.
 func (s *Scratch) HoldAll(arrays ...*array.Array) (err error) {
