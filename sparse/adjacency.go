@@ -6,6 +6,7 @@ import (
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/internal/core/size"
 	"github.com/skiff/skiff/internal/runtime/engine"
 )
 
@@ -25,7 +26,7 @@ func (g *Graph) incoming() (*adjacency, error) {
 		if err != nil {
 			return err
 		}
-		return in.fromEdges(b, ir.Leaf(*src, 0), *dst, g.dst.count)
+		return in.fromEdges(b, ir.LeafAt(src, 0), dst, g.dst.count)
 	})
 }
 
@@ -68,21 +69,74 @@ func (a *adjacency) edgeIDs() *ir.Node {
 }
 
 // fromEdges groups edges by their node in nodes. Both vectors go by edge id, and have been checked.
-func (a *adjacency) fromEdges(b *builder, neighbors *ir.Node, nodes array.Array, numNodes int) error {
-	h, numEdges := b.Handle, b.store.numEdges
-	a.offsets, a.neighbors, a.ids = b.keep(numNodes+1), b.keep(numEdges), b.keep(numEdges)
-	if err := indices.Group(h, a.offsets, a.ids, nodes); err != nil {
+func (a *adjacency) fromEdges(b *builder, neighbors *ir.Node, nodes *array.Array, numNodes int) error {
+	found, err := survey(b.Handle, nodes, numNodes, &array.Array{}, 0)
+	if err != nil {
 		return err
 	}
-	ids := ir.Leaf(a.ids, numEdges)
-	if err := indices.Assign(h, a.neighbors, ir.NewTake(neighbors, 0, ids)); err != nil {
-		return err
+	return a.group(b, neighbors, nodes, numNodes, found == ascending)
+}
+
+// finding is the worst that a survey of some edges has met.
+type finding int64
+
+const (
+	ascending finding = iota
+	unsorted
+	outOfRange
+)
+
+var surveyRecipe, adjacencyRecipe = plan.NewRecipe("the survey of a graph"), plan.NewRecipe("the adjacency of a graph")
+
+// survey reads the ends of some edges once. Only the order of nodes counts, and neighbors may be absent.
+func survey(h *engine.Handle, nodes *array.Array, numNodes int, neighbors *array.Array, numNeighbors int) (finding, error) {
+	c := plan.Begin(h, "")
+	slots := [...]plan.Slot{c.Input("the nodes", nodes), c.Optional("the nodes", neighbors, false)}
+	limits := [...]size.Size{c.Count(numNodes), c.Count(numNeighbors)}
+	worst, err := c.Ask(surveyRecipe, func(b *plan.Builder) {
+		found := ir.Int(dtype.Uint32, int64(ascending))
+		where := func(holds *ir.Node, f finding) {
+			found = ir.Apply(ir.Where, holds, ir.Int(dtype.Uint32, int64(f)), found)
+		}
+		for i, slot := range slots {
+			if slot == plan.NoSlot {
+				continue
+			}
+			earlier, later := b.Place(slot), b.Place(slot) // each edge beside the next
+			if count := earlier.Extent[0]; count > size.One {
+				earlier, later = b.Slice(earlier, 0, size.Zero, b.Sizes.Sub(count, size.One)), b.Slice(later, 0, size.One, count)
+			}
+			x, y := b.Leaf(earlier, size.Zero), b.Leaf(later, size.Zero)
+			if i == 0 {
+				where(ir.Apply(ir.Less, y, x), unsorted)
+			}
+			where(ir.Apply(ir.Or, b.Outside(x, limits[i]), b.Outside(y, limits[i])), outOfRange)
+		}
+		b.Answer(found, ir.Maximum)
+	})
+	return finding(worst), err
+}
+
+// group is fromEdges, given whether the nodes ascend. If they do, edge data is read in storage order, and no ids are kept.
+func (a *adjacency) group(b *builder, neighbors *ir.Node, nodes *array.Array, numNodes int, sorted bool) error {
+	if sorted {
+		b.keepTogether([]int{numNodes + 1, nodes.Len()}, &a.offsets, &a.neighbors)
+	} else {
+		b.keepTogether([]int{numNodes + 1, nodes.Len(), nodes.Len()}, &a.offsets, &a.neighbors, &a.ids)
 	}
-	moved := ir.Apply(ir.NotEqual, indices.Wide(ids), indices.Positions(numEdges))
-	anyMoved, err := indices.Total(h, ir.Apply(ir.Where, moved, ir.Int(dtype.Uint32, 1), ir.Int(dtype.Uint32, 0)), ir.Maximum)
-	if err == nil && anyMoved == 0 { // then edge data is read in storage order
-		engine.Free(a.ids)
-		a.ids = array.Array{}
-	}
-	return err
+	c := plan.Begin(b.Handle, "")
+	c.Fail(a.offsets.Err)
+	offsets, ends, ids := c.Output("the graph", &a.offsets), c.Output("the graph", &a.neighbors), c.Optional("the graph", &a.ids, true)
+	keys, count := c.Input("the nodes", nodes), c.Count(numNodes)
+	c.Formula(neighbors)
+	return c.Run(adjacencyRecipe, func(b *plan.Builder) {
+		out, order, moved := b.Place(ends), b.Place(ids), neighbors
+		if sorted {
+			order = b.Temporary(out.Type, out.Extent[0])
+		} else {
+			moved = ir.NewTake(neighbors, 0, b.Leaf(order, out.Extent[0]))
+		}
+		b.GroupInto(b.Place(offsets), order, b.Place(keys), count, false)
+		b.Map(plan.Assignment{Out: out, Formula: ir.NewCast(out.Type, moved)})
+	})
 }

@@ -153,7 +153,7 @@ func (b *bucketing[T]) reduceBatch(nodes array.Array, degree int) error {
 	}
 	ids, mailbox, results := array.From(batch.Nodes), array.From(batch.Mailbox), array.From(batch.Out)
 	edges := array.From(batch.Edges).Reshape(n * degree)
-	defer free([]array.Array{ids, edges, mailbox, results})
+	defer free([]array.Memory{ids.Memory, edges.Memory, mailbox.Memory, results.Memory})
 
 	node := ir.Leaf(nodes, b.g.NumDst())
 	positions := ir.Apply(ir.Add, indices.Wide(ir.NewTake(ir.Leaf(in.offsets, 0), 0, node)), ir.NewIndex(1, degree))

@@ -45,25 +45,29 @@ func EdgeTypes[I constraints.Integer](types mdspan.View[I], numTypes int) GraphO
 // The views may be on the host or on the handle's device. FromEdges waits for the device, and is done with
 // them on return. A node out of range is ErrIndex.
 func FromEdges[I constraints.Integer](res *resources.Handle, src, dst mdspan.View[I], numSrc, numDst int, opts ...GraphOption) (*Graph, error) {
-	g, err := fromEdges((*engine.Handle)(res), array.From(src), array.From(dst), numSrc, numDst, collect(opts))
+	g, err := fromEdges((*engine.Handle)(res), array.At(&src), array.At(&dst), numSrc, numDst, collect(opts))
 	return g, array.Named("sparse.FromEdges", err)
 }
 
-func fromEdges(h *engine.Handle, src, dst array.Array, numSrc, numDst int, o *graphOptions) (*Graph, error) {
-	if err := cmp.Or(src.CheckVector("src"), checkPerEdge("dst", &dst, src.Len())); err != nil {
+func fromEdges(h *engine.Handle, src, dst *array.Array, numSrc, numDst int, o *graphOptions) (*Graph, error) {
+	if err := cmp.Or(src.CheckVector("src"), checkPerEdge("dst", dst, src.Len())); err != nil {
 		return nil, err
 	}
 	if !o.ids.Absent() {
 		return nil, array.Errorf(array.ErrShape, "the option EdgeIDs applies to FromCSC and FromELL; here an edge's id is its position in src and dst")
 	}
-	return construct(h, numSrc, numDst, src.Len(), o, func(b *builder, in *adjacency) (err error) {
-		if src, err = b.admit("source", src, numSrc); err != nil {
+	return construct(h, numSrc, numDst, src.Len(), o, func(b *builder, in *adjacency) error {
+		if err := cmp.Or(b.bringOver(src), b.bringOver(dst)); err != nil {
 			return err
 		}
-		if dst, err = b.admit("destination", dst, numDst); err != nil {
+		found, err := survey(h, dst, numDst, src, numSrc)
+		if err == nil && found == outOfRange {
+			err = cmp.Or(b.verdict(plan.CheckRange(h, "source", *src, numSrc)), b.verdict(plan.CheckRange(h, "destination", *dst, numDst)))
+		}
+		if err != nil {
 			return err
 		}
-		return in.fromEdges(b, ir.Leaf(src, 0), dst, numDst)
+		return in.group(b, ir.LeafAt(src, 0), dst, numDst, found == ascending)
 	})
 }
 
@@ -96,7 +100,7 @@ func fromCSC(h *engine.Handle, offsets, src array.Array, numSrc int, o *graphOpt
 		if !o.ids.Absent() && src.Len() > 0 {
 			return in.fromRenumbered(b, offsets, src, o.ids)
 		}
-		in.offsets, in.neighbors = b.keep(offsets.Len()), b.keep(src.Len())
+		b.keepTogether([]int{offsets.Len(), src.Len()}, &in.offsets, &in.neighbors)
 		return cmp.Or(indices.Assign(h, in.offsets, ir.Leaf(offsets, 0)), indices.Assign(h, in.neighbors, ir.Leaf(src, 0)))
 	})
 }
@@ -115,7 +119,7 @@ func (a *adjacency) fromRenumbered(b *builder, offsets, src, ids array.Array) er
 	if err := indices.Assign(h, byID, ir.NewTake(ir.Leaf(byPosition, 0), 0, positions)); err != nil {
 		return err
 	}
-	return a.fromEdges(b, ir.NewTake(ir.Leaf(src, 0), 0, positions), byID, offsets.Len()-1)
+	return a.fromEdges(b, ir.NewTake(ir.Leaf(src, 0), 0, positions), &byID, offsets.Len()-1)
 }
 
 // invert checks that ids is a permutation of the edges, and returns the position of each id.
@@ -136,7 +140,13 @@ func (b *builder) invert(ids array.Array) (*ir.Node, error) {
 	return positions, b.verdict(plan.Check(h, ir.NewRequire(id, repeated, "edge id %d at position %d is used twice")))
 }
 
+// noOptions is only read.
+var noOptions graphOptions
+
 func collect(opts []GraphOption) *graphOptions {
+	if len(opts) == 0 {
+		return &noOptions
+	}
 	o := new(graphOptions)
 	for _, opt := range opts {
 		if opt != nil {
@@ -159,8 +169,14 @@ func construct(h *engine.Handle, numSrc, numDst, numEdges int, o *graphOptions, 
 		return nil, err
 	}
 	slots, _ := array.Product(max(numSrc, numDst, 1), o.numTypes+1) // the nodes of byType
-	s := &store{owner: h, index: indices.Type(max(slots, numEdges)), numEdges: numEdges, numTypes: o.numTypes}
-	in := new(adjacency)
+	// One allocation, as serving may build a graph for each request.
+	whole := new(struct {
+		graph Graph
+		store store
+		in    adjacency
+	})
+	g, s, in := &whole.graph, &whole.store, &whole.in
+	s.owner, s.index, s.numEdges, s.numTypes = h, indices.Type(max(slots, numEdges)), numEdges, o.numTypes
 	err = s.build(h, func(b *builder) error {
 		if err := fill(b, in); err != nil || o.types.Absent() {
 			return err
@@ -175,7 +191,6 @@ func construct(h *engine.Handle, numSrc, numDst, numEdges int, o *graphOptions, 
 	if err != nil {
 		return nil, err
 	}
-	g := new(Graph)
 	g.init(s, numSrc, numDst)
 	g.dst.adjacency.value.Store(in)
 	return g, nil
@@ -197,11 +212,18 @@ func checkPerEdge(role string, a *array.Array, numEdges int) error {
 
 // admit brings a vector of the caller's to the device, and checks that it lies in [0, limit).
 func (b *builder) admit(noun string, a array.Array, limit int) (array.Array, error) {
-	a, err := transfer.Resident(&b.Scratch, a)
-	if err != nil {
+	if err := b.bringOver(&a); err != nil {
 		return a, err
 	}
 	return a, b.verdict(plan.CheckRange(b.Handle, noun, a, limit))
+}
+
+// bringOver replaces an array that is not on the device by a temporary copy.
+func (b *builder) bringOver(a *array.Array) (err error) {
+	if a.Space() != b.Handle.Space() {
+		*a, err = transfer.Resident(&b.Scratch, *a)
+	}
+	return err
 }
 
 // verdict waits for a check that has been queued, because what follows trusts its outcome.

@@ -125,7 +125,7 @@ func (u *union) build(operator string, res *resources.Handle) (*Graph, error) {
 	if err := cmp.Or(src.Err, dst.Err, o.types.Err); err != nil {
 		return nil, array.Named(operator, err)
 	}
-	g, err := fromEdges(s.Handle, src, dst, u.numSrc, u.numDst, &o)
+	g, err := fromEdges(s.Handle, &src, &dst, u.numSrc, u.numDst, &o)
 	return g, array.Named(operator, err)
 }
 

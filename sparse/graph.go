@@ -49,8 +49,12 @@ type adjacency struct {
 }
 
 func (g *Graph) init(s *store, numSrc, numDst int) {
-	g.store, g.src, g.dst = s, &nodeSet{count: numSrc}, &nodeSet{count: numDst}
-	g.reverse = &Graph{store: s, src: g.dst, dst: g.src, reverse: g}
+	rest := &struct {
+		src, dst nodeSet
+		reverse  Graph
+	}{src: nodeSet{count: numSrc}, dst: nodeSet{count: numDst}}
+	g.store, g.src, g.dst, g.reverse = s, &rest.src, &rest.dst, &rest.reverse
+	rest.reverse = Graph{store: s, src: g.dst, dst: g.src, reverse: g}
 }
 
 // made reports whether g came from a constructor.

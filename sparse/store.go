@@ -20,7 +20,7 @@ type store struct {
 	shifted  bool        // by Batch, so that destination v is not source v
 
 	mu     sync.Mutex
-	arrays []array.Array
+	arrays []array.Memory
 	closed atomic.Bool
 }
 
@@ -39,9 +39,9 @@ func (s *store) close() {
 	s.arrays = nil
 }
 
-func free(arrays []array.Array) {
-	for _, a := range arrays {
-		engine.Free(a)
+func free(arrays []array.Memory) {
+	for _, memory := range arrays {
+		engine.Free(array.Array{Memory: memory})
 	}
 }
 
@@ -49,7 +49,7 @@ func free(arrays []array.Array) {
 type builder struct {
 	engine.Scratch
 	store *store
-	kept  []array.Array
+	kept  []array.Memory
 }
 
 // temporary returns a vector that lasts until the build ends.
@@ -59,13 +59,28 @@ func (b *builder) temporary(length int) array.Array { return b.New(b.store.index
 func (b *builder) keep(length int) array.Array {
 	a, err := b.store.owner.NewUnzeroed(b.store.index, length)
 	if err == nil {
-		b.kept = append(b.kept, a)
+		b.kept = append(b.kept, a.Memory)
 		err = b.Handle.Wait(b.store.owner) // on whose stream it was allocated
 	}
 	if err != nil {
 		return array.Failed(b.store.index, err)
 	}
 	return a
+}
+
+// keepTogether is keep for several vectors, in one allocation. Each starts at a multiple of 128 bytes in it.
+func (b *builder) keepTogether(lengths []int, vectors ...*array.Array) {
+	const unit = 32
+	total := 0
+	for _, length := range lengths {
+		total += (length + unit - 1) &^ (unit - 1)
+	}
+	rest := b.keep(total)
+	for i, length := range lengths {
+		if *vectors[i] = rest; rest.Err == nil {
+			vectors[i].Extent[0], rest.Data = length, rest.Data.Add((length+unit-1)&^(unit-1)*rest.Type.Size())
+		}
+	}
 }
 
 // build runs fill on h and waits, so that any stream may read what it kept. A failure keeps nothing.
@@ -79,7 +94,7 @@ func (s *store) build(h *engine.Handle, fill func(*builder) error) error {
 		free(b.kept)
 		return err
 	}
-	s.arrays = append(s.arrays, b.kept...)
+	s.arrays = append(b.kept, s.arrays...)
 	return nil
 }
 

@@ -40,6 +40,16 @@ func (b *Builder) clamp(index *kernel.Node, extent size.Size) (safe, bad *kernel
 	return b.nodes.Op(ir.Clamp, index, limit), b.nodes.Op(ir.LessEqual, limit, b.nodes.Cast(unsigned, index))
 }
 
+// Outside holds where an integer does not lie in [0, limit).
+func (b *Builder) Outside(x *ir.Node, limit size.Size) *ir.Node {
+	wide := dtype.Int64
+	if x.Type.Size() <= 4 && b.Sizes.AtMost(limit, math.MaxInt32) {
+		wide = dtype.Int32
+	}
+	unsigned := dtype.Unsigned(wide.Size())
+	return ir.Apply(ir.LessEqual, ir.NewCast(unsigned, b.Number(limit)), ir.NewCast(unsigned, ir.NewCast(wide, x)))
+}
+
 // asSum writes differences as sums, the form in which a back end sees how an offset moves.
 func (b *Builder) asSum(n *kernel.Node) *kernel.Node {
 	minusOne := b.nodes.Int(dtype.Int64, -1)

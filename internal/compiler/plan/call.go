@@ -58,6 +58,7 @@ type Call struct {
 	scratch engine.Scratch
 	slots   []device.Operand
 	launch  device.Launch
+	answer  int64
 }
 
 var calls = sync.Pool{New: func() any { return new(Call) }}
@@ -127,6 +128,19 @@ func (c *Call) Run(recipe *Recipe, build func(*Builder)) error {
 	if c.err == nil {
 		c.err = c.carryOut(recipe, build)
 	}
+	return c.named()
+}
+
+// Ask is Run for a recipe that gives a [Builder.Answer].
+func (c *Call) Ask(recipe *Recipe, build func(*Builder)) (int64, error) {
+	defer c.end()
+	if c.err == nil {
+		c.err = c.carryOut(recipe, build)
+	}
+	return c.answer, c.named()
+}
+
+func (c *Call) named() error {
 	if c.err == nil || c.Options.Operator == "" {
 		return c.err
 	}

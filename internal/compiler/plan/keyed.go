@@ -67,12 +67,17 @@ func (b *Builder) Group(keys Place, numKeys size.Size, runs bool) (offsets, orde
 	}
 	t := b.IndexType(count)
 	offsets, order = b.Temporary(t, b.Sizes.Add(groups, size.One)), b.Temporary(t, count)
-	if count == size.Zero || numKeys == size.Zero {
-		b.Map(Assignment{offsets, ir.Int(t, 0)})
+	b.GroupInto(offsets, order, keys, numKeys, runs)
+	return offsets, order
+}
+
+// GroupInto is Group into contiguous vectors of one type, Int32 or Int64.
+func (b *Builder) GroupInto(offsets, order, keys Place, numKeys size.Size, runs bool) {
+	if keys.Extent[0] == size.Zero || numKeys == size.Zero {
+		b.Map(Assignment{offsets, ir.Int(offsets.Type, 0)})
 	} else {
 		b.steps = append(b.steps, &grouping{b.vectorOf(offsets), b.vectorOf(order), b.vectorOf(b.plainIndices(keys)), b.Sizes.Use(numKeys), runs})
 	}
-	return offsets, order
 }
 
 func (b *Builder) inOrderOf(r *Reduction, axis int, order Place) *Reduction {

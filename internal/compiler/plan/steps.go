@@ -2,11 +2,13 @@ package plan
 
 import (
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/internal/core/size"
 )
 
@@ -103,3 +105,19 @@ func (g *grouping) run(c *Call) error {
 }
 
 func (g *grouping) uses() []Slot { return []Slot{g.offsets.slot, g.order.slot, g.keys.slot} }
+
+// answering waits for the device, and brings one Int64 to the host.
+type answering struct{ from Slot }
+
+// Answer reduces an integer formula in its own type. [Call.Ask] returns the result.
+func (b *Builder) Answer(f *ir.Node, kind ir.ReducerKind) {
+	total := b.Temporary(dtype.Int64)
+	b.ReduceAll(&Reduction{Out: total, Formula: f, Reducer: kind.Reducer(), Final: ir.NewCast(dtype.Int64, ir.NewPlaceholder(f.Type, ir.Result))})
+	b.steps = append(b.steps, &answering{total.Slot})
+}
+
+func (a *answering) run(c *Call) error {
+	return c.handle.Stream().Download(unsafe.Slice((*byte)(unsafe.Pointer(&c.answer)), unsafe.Sizeof(c.answer)), c.slots[a.from].Data)
+}
+
+func (a *answering) uses() []Slot { return []Slot{a.from} }

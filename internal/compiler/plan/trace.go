@@ -81,6 +81,8 @@ func (s *segmentIDs) trace(t *tracer) {
 	t.line("number the rows of the segments s%d into s%d", s.offsets.slot, s.ids.slot)
 }
 
+func (a *answering) trace(t *tracer) { t.line("wait, and read s%d", a.from) }
+
 func (g *grouping) trace(t *tracer) {
 	t.line("sort the keys s%d into offsets s%d and order s%d", g.keys.slot, g.offsets.slot, g.order.slot)
 }
