@@ -54,15 +54,22 @@ func (b *Builder) enterSegments(r *Reduction, l *reducing, count size.Size, offs
 func (b *Builder) checkOffsets(offsets Place, length size.Size, bounded bool) {
 	defer func(empty bool) { b.empty = empty }(b.empty)
 	b.empty = false // there is always an offset
-	k, i := &b.nodes, b.variable(spareVar, offsets.Extent[0], false)
-	here := b.element(offsets, i)
-	before := b.element(offsets, k.Op(ir.Max, k.Op(ir.Sub, i, k.Int(dtype.Int64, 1)), k.Int(dtype.Int64, 0)))
+	// Each offset is read beside the next, or alone if there is no other.
+	k, pairs, step := &b.nodes, offsets.Extent[0], int64(0)
+	if pairs > size.One {
+		pairs, step = b.Sizes.Extent(b.Sizes.Sub(pairs, size.One)), 1
+	}
+	i := b.coordinate(spareVar, pairs, false)
+	j := k.Op(ir.Add, i, k.Int(dtype.Int64, step))
+	here, next := b.load(offsets, []*kernel.Node{i}), b.load(offsets, []*kernel.Node{j})
 	_, outside := b.clamp(here, b.Sizes.Add(length, size.One))
-	bad, shown := k.Op(ir.Or, outside, k.Op(ir.Less, here, before)), b.load(offsets, []*kernel.Node{i})
+	_, nextOutside := b.clamp(next, b.Sizes.Add(length, size.One))
+	bad := k.Op(ir.Or, k.Op(ir.Or, outside, nextOutside), k.Op(ir.Less, next, here))
+	position, shown := k.Op(ir.Where, outside, i, j), k.Op(ir.Where, outside, here, next)
 	if bounded {
-		b.checked(b.check(here, bad, i, shown, "offset %d at position %d is outside [0, %d], or below the offset before it", b.known(dtype.Int64, length)))
+		b.checked(b.check(here, bad, position, shown, "offset %d at position %d is outside [0, %d], or below the offset before it", b.known(dtype.Int64, length)))
 	} else {
-		b.checked(b.check(here, bad, i, shown, "offset %d at position %d is negative, too large, or below the offset before it"))
+		b.checked(b.check(here, bad, position, shown, "offset %d at position %d is negative, too large, or below the offset before it"))
 	}
 }
 

@@ -11,6 +11,10 @@ type sorter[Position, Key index] struct {
 }
 
 func byKey[Position, Key index](threads int, offsets, order []Position, keys []Key) error {
+	if few := (sorter[Position, Key]{1, offsets, order, keys, len(offsets) - 1}); len(keys)+few.keyCount <= minPartLength {
+		few.sortByCounting() // which, unlike what threads share, allocates nothing
+		return nil
+	}
 	s := sorter[Position, Key]{threads, offsets, order, keys, len(offsets) - 1}
 	switch {
 	case s.isSorted():

@@ -116,6 +116,14 @@ func (g *generator) skipping(branch lir.Inst, code ...[]lir.Inst) {
 	g.emit(lir.Inst{Op: lir.Label, Target: branch.Target})
 }
 
+// seldom emits code that is the last to get registers: it rarely runs, or it waits for memory anyway.
+func (g *generator) seldom(body func()) {
+	cold := g.cold
+	g.cold = true
+	body()
+	g.cold = cold
+}
+
 // counter returns a general register that may be changed.
 func (g *generator) counter(first *kernel.Node) lir.Value {
 	return g.define(lir.Inst{Op: lir.Move, Args: args{g.general(first)}})

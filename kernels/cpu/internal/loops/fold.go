@@ -92,13 +92,38 @@ func (g *generator) foldAcross(f *fold) []lir.Value {
 	if f.Segments == nil || len(g.folds) > 0 || kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) }, g.formulasOf(f.Accumulators)...) {
 		return g.foldLong(f, totals)
 	}
-	short := lir.Inst{Cond: lir.AtMost, Args: args{g.general(g.b.Op(ir.Sub, f.end, f.first))}, Imm: scalarRows}
-	g.either(short, func() {
-		g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
-			g.loop(f.v, g.counter(f.first), g.general(f.end), 1, func() { g.accumulate(f, []slot{{}}, totals) })
-		})
-	}, func() { g.foldLong(f, totals) })
+	long := func() { g.seldom(func() { g.foldLong(f, totals) }) }
+	atMost := func(rows int) lir.Inst {
+		return lir.Inst{Cond: lir.AtMost, Args: args{g.general(g.b.Op(ir.Sub, f.end, f.first))}, Imm: int64(rows)}
+	}
+	if len(g.scattered) > 0 {
+		g.either(atMost(scalarRows), func() { g.foldInOneLane(f, totals) }, long)
+	} else {
+		lanes := min(g.lanes, segmentLanes)
+		g.either(atMost(lanes), func() { g.foldOneVector(f, totals, lanes) }, long)
+	}
 	return totals[0]
+}
+
+// foldInOneLane has two copies of its loop, which is too short to ask each time whether to prefetch.
+func (g *generator) foldInOneLane(f *fold, totals [][]lir.Value) {
+	loop := func(f *fold) {
+		g.loop(f.v, g.counter(f.first), g.general(f.end), 1, func() { g.accumulate(f, []slot{{}}, totals) })
+	}
+	plain := *f
+	plain.own = false
+	g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
+		g.either(lir.Inst{Cond: lir.Equal, Args: args{g.general(g.word(g.Prefetching()))}}, func() { loop(&plain) }, func() { g.seldom(func() { loop(f) }) })
+	})
+}
+
+// foldOneVector takes no branch on the length, which the processor could not foresee.
+func (g *generator) foldOneVector(f *fold, totals [][]lir.Value, lanes int) {
+	g.retiled(tiling{along: f.v, lanes: lanes, slots: 1}, func() {
+		length, first := g.b.Op(ir.Sub, f.end, f.first), g.general(f.first)
+		g.emit(g.detached(func() { g.accumulate(f, []slot{{count: length}}, totals) }, binding{g.variable(f.v), first})...)
+		g.mergeLanes(f, totals[0], lanes)
+	})
 }
 
 func (g *generator) foldLong(f *fold, totals [][]lir.Value) []lir.Value {

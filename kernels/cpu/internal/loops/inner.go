@@ -138,10 +138,7 @@ func (g *generator) rarely(n *kernel.Node) lir.Value {
 	}
 	assign(n.Args[2])
 	holds := g.any(n.Args[0])
-	cold := g.cold
-	g.cold = true
-	code := g.guarded(func() { assign(g.b.Op(ir.Where, n.Operands()...)) })
-	g.cold = cold
+	code := g.guarded(func() { g.seldom(func() { assign(g.b.Op(ir.Where, n.Operands()...)) }) })
 	g.skipping(lir.Inst{Cond: lir.Equal, Args: args{holds}}, code)
 	return result
 }

@@ -145,7 +145,9 @@ func (g *generator) forEachVector(position lir.Value, end *kernel.Node, body fun
 func (g *generator) tile(tile, ahead []slot) {
 	accs := make([][]lir.Value, len(tile))
 	if g.InOrder() { // the slots may share an element, and so are updated one after another
-		g.prefetch(ahead)
+		if !g.Scalar { // or the processor runs far enough ahead by itself
+			g.prefetch(ahead)
+		}
 		for _, s := range tile {
 			g.addressing(lir.Advance, g.prepare(g.at(s, g.destination(0)), s.count))
 		}

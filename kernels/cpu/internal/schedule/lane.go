@@ -15,6 +15,7 @@ import (
 const (
 	shortLanes  = 4       // what a segment is taken to fill
 	outerWeight = 1.0 / 8 // of an access outside the loop over rows: a scatter there outweighs a plain load inside
+	mergeWeight = 0.6 // of an operation that merges lanes, which overlaps those of the next line
 	storeWeight = 1.5     // a scatter costs more than a gather
 
 	// mostHeads is the most values of the loop around a narrow row that one step covers.
@@ -122,10 +123,28 @@ func elementCost(k *kernel.Kernel, params []uint64, v kernel.Var, lanes float64)
 			step += cost
 		}
 	}
+	if r := k.Reduction; v == kernel.Row && r.Segments == nil {
+		apart += mergeCost(r) / nest.Typical(k.ClassAt(r.Length, params)) * math.Ceil(math.Log2(lanes))
+	}
 	if v == nest.NoLane && kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) }, k.Roots()...) {
 		step += nest.FullLanes
 	}
 	return step/lanes + apart
+}
+
+// mergeCost is what combining two halves of the lanes costs, beyond what it does for a sum.
+func mergeCost(r *kernel.Reduction) float64 {
+	var combines []*kernel.Node
+	for _, a := range r.Accumulators {
+		combines = append(combines, a.Combine)
+	}
+	operations := len(combines) - 2
+	kernel.Walk(func(n *kernel.Node) {
+		if n.Args[0] != nil {
+			operations++
+		}
+	}, combines...)
+	return mergeWeight * float64(max(operations, 0))
 }
 
 // specialise gives a nest the class of its lanes, and compiles in the strides that put narrow rows side by side,
