@@ -57,7 +57,7 @@ func ArrangedLike(leaf, wrt *array.Array, grad array.Array) (array.Array, bool) 
 			continue
 		}
 		from := 0
-		for from < wrt.Rank && (unused[from] != extent || wrt.Stride[from] != leaf.Stride[axis]) {
+		for from < wrt.Rank && (unused[from] != extent || extent > 0 && wrt.Stride[from] != leaf.Stride[axis]) {
 			from++
 		}
 		if from == wrt.Rank {
