@@ -5,10 +5,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skiff/skiff/linalg"
+	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/resources"
 )
 
 func read(t *testing.T, name string) string {
@@ -25,6 +30,23 @@ func TestTheProgramInTheReadmePrintsWhatItSays(t *testing.T) {
 	output, err := exec.CommandContext(t.Context(), "go", "run", program).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	assert.Equal(t, blocks[2], string(output))
+}
+
+func TestThePlanInTheArchitectureIsTheRealOne(t *testing.T) {
+	var trace strings.Builder
+	res, err := resources.New(resources.Trace(&trace))
+	require.NoError(t, err)
+	defer res.Close()
+	x, centres := resources.Alloc[float32](res, 1000, 24), resources.Alloc[float32](res, 10, 24)
+	diff := expr.Of(x).Sub(expr.Gather(centres, expr.Of(resources.Alloc[int32](res, 1000))))
+	require.NoError(t, linalg.Reduce(res, resources.Alloc[float32](res, 1000), diff.Square(), linalg.PerRow, expr.Sum))
+
+	// The first line and the last ones name the machine's code path.
+	steps := regexp.MustCompile(`(?s)plan for linalg.Reduce on [^\n]*\n(.*?)\n  on `)
+	want, got := steps.FindStringSubmatch(read(t, "docs/architecture.md")), steps.FindStringSubmatch(trace.String())
+	require.NotNil(t, want)
+	require.NotNil(t, got, trace.String())
+	assert.Equal(t, want[1], got[1])
 }
 
 func TestLinksInTheManualLeadToFiles(t *testing.T) {

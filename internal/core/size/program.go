@@ -90,10 +90,15 @@ func (t *Table) format(x term) string {
 	}
 }
 
-// Guards prints what a call must satisfy.
+// Guards prints what a call must satisfy, but for bounds that only keep a count from overflowing.
 func (t *Table) Guards() (texts []string) {
 	for _, g := range t.guards {
-		texts = append(texts, t.format(g))
+		switch {
+		case g.op != atLeast || !t.IsConst(g.a):
+			texts = append(texts, t.format(g))
+		case t.values[g.a] < Huge/2:
+			texts = append(texts, t.Format(g.b)+" <= "+t.Format(g.a))
+		}
 	}
 	return texts
 }
