@@ -35,7 +35,8 @@ func (g *generator) prefetch(tile []slot) {
 		}
 		lines = append(lines, g.gatheredLines(tile, rows)...)
 	}
-	if len(lines) == 0 {
+	// A reversed row of bytes, for one, is gathered, and so has no one address.
+	if lines = slices.DeleteFunc(lines, func(l line) bool { return l.access.Op == lir.Gather }); len(lines) == 0 {
 		return
 	}
 	g.skipping(g.ifCached(nest.PrefetchLines), g.detached(func() {

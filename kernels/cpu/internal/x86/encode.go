@@ -90,6 +90,9 @@ func (e *encoder) statement(in *lir.Inst) {
 func slot(p lir.Place) asm.Operand { return asm.At(frame, int32(firstSlot+p.Index*lir.SlotBytes)) }
 
 func (e *encoder) generalOperand(v lir.Value) asm.Operand {
+	if e.sizes[v] != 0 { // its place would name an unrelated register
+		panic("a vector is used as a general register")
+	}
 	if p := e.places[v]; p.Spilled {
 		return slot(p)
 	}
