@@ -84,7 +84,11 @@ func (s *segmentIDs) trace(t *tracer) {
 func (a *answering) trace(t *tracer) { t.line("wait, and read s%d", a.from) }
 
 func (g *grouping) trace(t *tracer) {
-	t.line("sort the keys s%d into offsets s%d and order s%d", g.keys.slot, g.offsets.slot, g.order.slot)
+	starts := "offsets"
+	if g.runs {
+		starts = "runs"
+	}
+	t.line("sort the keys s%d into %s s%d and order s%d", g.keys.slot, starts, g.offsets.slot, g.order.slot)
 }
 
 func (v *verification) trace(t *tracer) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"golang.org/x/exp/constraints"
-	"pgregory.net/rapid"
 
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -22,16 +21,23 @@ type formula[E mdspan.Number] struct {
 
 // scope is where a random formula is drawn: in a loop of some extents, which runs over the edges if there is a graph.
 type scope struct {
-	t       *rapid.T
+	t       T
 	res     *resources.Handle
+	intn    func(n int, label string) int // draws from [0, n)
+	layouts []Layout
 	extents []int
 	depth   int
 	graph   *edgeList
 }
 
-func (s scope) intn(n int, label string) int { return rapid.IntRange(0, n-1).Draw(s.t, label) }
-func (s scope) seed() uint64                 { return rapid.Uint64Range(0, 999).Draw(s.t, "seed") }
-func (s scope) layout() Layout               { return rapid.SampledFrom(Layouts(s.res)).Draw(s.t, "layout") }
+func (s scope) seed() uint64   { return uint64(s.intn(1000, "seed")) }
+func (s scope) layout() Layout { return pick(s, "layout", s.layouts...) }
+
+// innerAxis draws an axis that is not the edges'.
+func (s scope) innerAxis() int {
+	first := choose(s.graph == nil, 0, 1)
+	return first + s.intn(len(s.extents)-first, "axis")
+}
 
 func pick[Item any](s scope, label string, items ...Item) Item {
 	return items[s.intn(len(items), label)]
@@ -45,8 +51,7 @@ func (s scope) deeper() scope {
 // resized returns the scope of the operand of a Take or a Reduce, and the axis along which it differs.
 // The edges' axis is left alone.
 func (s scope) resized() (inner scope, axis int) {
-	axis = rapid.IntRange(choose(s.graph == nil, 0, 1), len(s.extents)-1).Draw(s.t, "axis")
-	inner = s.deeper()
+	inner, axis = s.deeper(), s.innerAxis()
 	inner.extents = with(s.extents, axis, pick(s, "inner extent", 3, 1, 2, 8, 17))
 	return inner, axis
 }
@@ -178,8 +183,12 @@ func drawReducer[E mdspan.Number](s scope) reducer[E] {
 
 func drawReduce[E mdspan.Number](s scope) formula[E] {
 	inner, axis := s.resized()
-	x, r, kept := drawWhole[E](inner), drawReducer[E](s), with(s.extents, axis, 1)
-	known := map[int]estimate[E]{}
+	return reduced(inner, drawWhole[E](inner), axis, drawReducer[E](s))
+}
+
+// reduced is expr.Reduce of an x that has the extent of the scope along axis.
+func reduced[E mdspan.Number](inner scope, x formula[E], axis int, r reducer[E]) formula[E] {
+	kept, known := with(inner.extents, axis, 1), map[int]estimate[E]{}
 	return formula[E]{expr.Reduce(x.expr, axis, r.library), func(i []int) estimate[E] {
 		offset := OffsetOf(kept, i)
 		if _, ok := known[offset]; !ok {

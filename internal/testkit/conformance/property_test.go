@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"flag"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,7 +23,8 @@ func forAll(t *testing.T, byType ...func(scope, *coverage)) {
 		}
 		var seen coverage
 		rapid.Check(t, func(t *rapid.T) {
-			s := scope{t: t, res: res}
+			s := scope{t: t, res: res, layouts: Layouts(res)}
+			s.intn = func(n int, label string) int { return rapid.IntRange(0, n-1).Draw(t, label) }
 			s.depth = pick(s, "depth", 2, 3, 1, 0)
 			s.extents = make([]int, pick(s, "rank", 2, 1, 3))
 			for axis := range s.extents {
@@ -63,23 +65,39 @@ func asOperand[E mdspan.Number](s scope, f formula[E]) operand[E] {
 	return operand[E]{s.t, s.res, s.layout(), Filled[E](0, s.extents...), f.expr}
 }
 
-func checkRandomReduction[E mdspan.Number](s scope, seen *coverage, f formula[E], c reduction[E]) {
-	r, out := drawReducer[E](s), Output[E](s.t, s.res, s.layout(), c.extents...)
-	require.NoError(s.t, Outcome(s.res, c.run(out, r.library)), "%s: %v", c.name, f.expr)
+func checkRandomReduction[E mdspan.Number](s scope, seen *coverage, f formula[E], c reduction[E], r reducer[E], opts options) {
+	name := fmt.Sprintf("%s, %s, %+v: %v", c.name, r.name, opts, f.expr)
+	old, bias := smallValues[E](s, c.extents...), Whole[E](s.seed(), 0, 50, c.extents...)
+	out, given := Place(s.t, s.res, s.layout(), old), libraryOptions(s.t, s.res, s.layout(), opts, bias)
+	var positions mdspan.View[int32]
+	if opts.arg {
+		positions = Output[int32](s.t, s.res, s.layout(), c.extents...)
+	}
+	require.NoError(s.t, Outcome(s.res, c.run(out, r.library, append(given, linalg.Arg(positions))...)), name)
 
-	elements, want := tabulateFormula(f, s.extents), make([]estimate[E], len(c.lines))
+	elements, want, wantPositions := tabulateFormula(f, s.extents), make([]estimate[E], len(c.lines)), make([]estimate[int32], len(c.lines))
 	for i, l := range c.lines {
-		var terms []estimate[E]
-		for _, offset := range l.offsets {
-			terms = append(terms, elements[offset])
+		terms := make([]estimate[E], len(l.offsets))
+		for k, offset := range l.offsets {
+			if terms[k], l.values[k] = elements[offset], elements[offset].value; terms[k].slack > 0 {
+				wantPositions[i].slack = unknown
+			}
 		}
-		if len(terms) > 0 {
-			want[i] = foldEstimates(r, terms)
-		} else if !c.emptyIsZero {
-			want[i].value = r.identity
+		start, position := r.want(line[E]{}, opts, old.Data[i], c.emptyIsZero)
+		if want[i].value = start; len(terms) > 0 {
+			if want[i] = foldEstimates(r, terms); opts.init || opts.accumulate {
+				want[i] = apply(r.combine, 4, estimate[E]{value: start}, want[i])
+			}
+			_, position = r.want(l, opts, old.Data[i], c.emptyIsZero)
+		}
+		if wantPositions[i].value = int32(position); opts.final {
+			want[i] = apply(func(b, x E) E { return b - 2*x }, 1, estimate[E]{value: bias.Data[i]}, want[i])
 		}
 	}
-	checkEstimates(s.t, seen, want, Read(s.t, s.res, out), "%s, %s: %v", c.name, r.name, f.expr)
+	checkEstimates(s.t, seen, want, Read(s.t, s.res, out), name)
+	if opts.arg {
+		checkEstimates(s.t, seen, wantPositions, Read(s.t, s.res, positions), "Arg of "+name)
+	}
 }
 
 func TestRandomReductions(t *testing.T) {
@@ -103,7 +121,7 @@ func randomReduction[E mdspan.Number](s scope, seen *coverage) {
 	default:
 		c = x.whole()
 	}
-	checkRandomReduction(s, seen, f, c)
+	checkRandomReduction(s, seen, f, c, drawReducer[E](s), options{})
 }
 
 func TestRandomMessages(t *testing.T) {
@@ -115,5 +133,5 @@ func randomMessage[E mdspan.Number](s scope, seen *coverage) {
 	e.src, e.dst = Whole[int](s.seed(), 0, e.numSrc, s.extents[0]).Data, Whole[int](s.seed()+1000, 0, e.numDst, s.extents[0]).Data
 	s.graph = &e
 	f := drawWhole[E](s)
-	checkRandomReduction(s, seen, f, asOperand(s, f).messages(e.build(s.t, s.res), e.dst))
+	checkRandomReduction(s, seen, f, asOperand(s, f).messages(e.build(s.t, s.res), e.dst), drawReducer[E](s), options{})
 }

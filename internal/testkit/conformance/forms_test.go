@@ -1,0 +1,180 @@
+package conformance
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skiff/skiff/linalg"
+	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/mdspan"
+	"github.com/skiff/skiff/resources"
+)
+
+var formSeeds = flag.Int("forms.seeds", 450, "the number of random calls in TestEveryFormOfKernel")
+
+var (
+	vectorPaths = []string{"avx2", "avx512"}
+	everywhere  []string
+)
+
+// wantedForms is what the random calls must reach, as patterns for a line of the trace. Whoever gives the planner or
+// a generator a new way names it in the trace, and adds a row here.
+var wantedForms = []struct {
+	backends []string
+	patterns []string
+}{
+	{everywhere, []string{"a temporary", "check the indices", "sort the keys .* into offsets", "sort the keys .* into runs"}},
+	{vectorPaths, []string{`for .* in order`, "with key"}},
+	{vectorPaths, []string{
+		": map, 4 lanes", ": map, 8 lanes", ": map.*no lanes", ": map.*unrolled", ": map.*masked at run time", ": map.*several heads",
+		": map.*inner folds across", ": map.*inner folds down", ": map.*reversing", ": map.*gathering",
+		": map, in order.*no lanes", ": map, in order.* lanes along", ": map, in order.*several heads",
+	}},
+	{vectorPaths, []string{
+		"fold down, 4 lanes", "fold down, 8 lanes", "fold down.*no lanes", "fold down.*unrolled", "fold down.*masked at run time",
+		"fold down.*several heads", "fold down.*in strips", "fold down, segments", "fold down.*several accumulators",
+		"fold down.*several stores", "fold down.*skipping", "fold down.*inner folds across", "fold down.*inner folds down",
+		"fold down.*reversing", "fold down.*gathering",
+	}},
+	{vectorPaths, []string{
+		"fold across, 4 lanes", "fold across, 8 lanes", "fold across.*unrolled", "fold across.*masked at run time",
+		"fold across, segments", "fold across.*several accumulators", "fold across.*several stores", "fold across.*skipping",
+		"fold across.*inner folds across", "fold across.*inner folds down", "fold across.*reversing", "fold across.*gathering",
+	}},
+	{[]string{"avx512"}, []string{": map, 16 lanes", "fold down, 16 lanes", "fold across, 16 lanes"}},
+}
+
+// Each seed draws one call, which it makes with several extents on the handle that all seeds share.
+// So a plan or a kernel that is taken for a call which it does not fit gives a wrong number.
+func TestEveryFormOfKernel(t *testing.T) {
+	byType := []func(scope, *rand.Rand, *coverage){
+		randomCall[float32], randomCall[float32], randomCall[float32], randomCall[float64],
+		randomCall[int8], randomCall[uint8], randomCall[int16], randomCall[int32], randomCall[uint32], randomCall[int64],
+	}
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		var trace strings.Builder
+		var seen coverage
+		res = BackendOf(res).Open(t, resources.Trace(&trace))
+		for seed := range uint64(Size(res, *formSeeds, *formSeeds/100)) {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				sizes := rand.New(rand.NewPCG(seed, 1))
+				for range Size(res, 3, 2) {
+					structure := rand.New(rand.NewPCG(seed, 0))
+					s := scope{t: t, res: res, intn: func(n int, _ string) int { return structure.IntN(n) }}
+					s.layouts = pick(s, "layouts", Layouts(res), EdgeLayouts(res)[:2])
+					pick(s, "type", byType...)(s, sizes, &seen)
+				}
+			})
+		}
+		require.Greater(t, seen.compared, 3*seen.unknown, "most results should be well enough conditioned to compare")
+		if !Slow(res) {
+			requireForms(t, BackendOf(res).Name, trace.String())
+		}
+	})
+}
+
+func requireForms(t *testing.T, backend, trace string) {
+	lines := slices.Compact(slices.Sorted(strings.Lines(trace)))
+	for _, wanted := range wantedForms {
+		if wanted.backends != nil && !slices.Contains(wanted.backends, backend) {
+			continue
+		}
+		for _, pattern := range wanted.patterns {
+			matches, count := regexp.MustCompile(pattern).MatchString, 0
+			for _, line := range lines {
+				if matches(line) {
+					count++
+				}
+			}
+			t.Logf("%4d different lines match %q", count, pattern)
+			assert.NotZero(t, count, "no call reached %q", pattern)
+		}
+	}
+}
+
+// drawExtents straddles the borders of the classes of widths and, along one axis, the lengths at which plans change.
+func drawExtents(rng *rand.Rand, rank int) []int {
+	const mostElements = 6000
+	narrow := []int{1, 2, 3, 4, 5, 7, 8, 9}
+	wide := []int{15, 16, 17, 31, 32, 33, 48, 63, 64, 65, 100, 112, 127, 128, 129, 257}
+	extents := make([]int, rank)
+	for {
+		for axis := range extents {
+			from := choose(rng.IntN(2) == 0, narrow, wide)
+			extents[axis] = from[rng.IntN(len(from))]
+		}
+		limit := mostElements
+		switch axis, kind := rng.IntN(rank), rng.IntN(60); {
+		case kind < 2:
+			extents[axis] = 0
+		case kind < 8:
+			extents[axis] = 1024 + rng.IntN(3)
+		case kind == 8:
+			extents[axis], limit = 16384+rng.IntN(3), 3*16400
+		}
+		if Count(extents) <= limit {
+			return extents
+		}
+	}
+}
+
+// randomCall draws the structure of a call from s, and its extents from sizes.
+func randomCall[E mdspan.Number](s scope, sizes *rand.Rand, seen *coverage) {
+	primitive := pick(s, "primitive", "map", "map", "in place", "axis", "axis", "whole", "segments", "rows", "rows", "columns", "messages", "messages")
+	rank := pick(s, "rank", 1, 2, 2, 2, 3, 3)
+	if primitive == "columns" {
+		rank = max(rank, 2)
+	}
+	s.depth, s.extents = pick(s, "depth", 0, 0, 1, 2), drawExtents(sizes, rank)
+	keyAxis := choose(primitive == "columns", 1, 0)
+	numKeys := []int{1, 2, 5, 9, 17, 2*s.extents[keyAxis] + 3, 2*s.extents[keyAxis] + 3}[sizes.IntN(7)]
+	keys := Whole[int](s.seed(), 0, numKeys, s.extents[keyAxis]).Data
+	if primitive == "messages" {
+		numSrc := 1 + sizes.IntN(12)
+		s.graph = &edgeList{Whole[int](s.seed(), 0, numSrc, len(keys)).Data, keys, numSrc, numKeys}
+	}
+	if primitive == "map" || primitive == "in place" {
+		checkRandomMap[E](s, seen, primitive == "in place")
+		return
+	}
+
+	f := drawPattern(s, drawOperand[E](s))
+	var c reduction[E]
+	switch x := asOperand(s, f); primitive {
+	case "axis":
+		c = x.along(s.intn(rank, "axis"))
+	case "whole":
+		c = x.whole()
+	case "segments":
+		c = x.segments(offsetsOf(keys, numKeys))
+	case "messages":
+		c = x.messages(s.graph.build(s.t, s.res), keys)
+	default:
+		c = x.byKey(keyAxis, keys, numKeys)
+	}
+	r := pick(s, "reducer", sum[E](), drawReducer[E](s))
+	coin := func() bool { return s.intn(2, "option") == 0 }
+	opts := pick(s, "options", options{}, options{accumulate: true}, options{init: coin(), accumulate: coin(), empty: coin(), final: coin()})
+	opts.arg = coin() && r.selects()
+	checkRandomReduction(s, seen, f, c, r, opts)
+}
+
+func checkRandomMap[E mdspan.Number](s scope, seen *coverage, inPlace bool) {
+	old := smallValues[E](s, s.extents...)
+	out := Place(s.t, s.res, s.layout(), old)
+	x := formula[E]{expr.Of(out), func(i []int) estimate[E] { return estimate[E]{value: old.At(i...)} }}
+	if !inPlace {
+		x = drawOperand[E](s)
+	}
+	f := drawPattern(s, x)
+	require.NoError(s.t, Outcome(s.res, linalg.Map(s.res, out, f.expr)), "%v", f.expr)
+	checkEstimates(s.t, seen, tabulateFormula(f, s.extents), Read(s.t, s.res, out), "%v over %v, in place: %t", f.expr, s.extents, inPlace)
+}
