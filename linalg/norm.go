@@ -57,7 +57,7 @@ var (
 // out is shaped as for [Reduce]. An empty line gives 0. For L2, [Init] adds to the sum of squares, [Final]
 // follows the square root, and [Accumulate] is ErrShape. [Arg] applies to LInf.
 func Norm[T constraints.Float](res *resources.Handle, out, x mdspan.View[T], kind NormType, axis int, opts ...Option) error {
-	c, t, leaf := plan.BeginWith(engineOf(res), "linalg.Norm", opts), dtype.Of[T](), ir.From(expr.Of(x))
+	c, t, leaf := plan.BeginWith(engineOf(res), "linalg.Norm", opts), dtype.Of[T](), ir.From(expr.Of(x)).CalledX()
 	reducer, err := kind.reducer()
 	if plan.ZeroIfEmpty(&c.Options); kind == L2 && c.Options.Accumulate {
 		err = array.Errorf(array.ErrShape, "the option Accumulate would add a norm to a sum of squares; accumulate L2Squared instead")
@@ -80,14 +80,16 @@ func Norm[T constraints.Float](res *resources.Handle, out, x mdspan.View[T], kin
 // and one whose norm is NaN becomes NaN. [Init] and [Final] apply to the norm, as in [Norm].
 func RowNormalize[T constraints.Float](res *resources.Handle, out, x mdspan.View[T], kind NormType, opts ...Option) error {
 	reducer, err := kind.reducer()
-	return normalize("linalg.RowNormalize", res, &out, measure{x: ir.From(expr.Of(x)), kind: kind, reducer: reducer}, err, opts)
+	return normalize("linalg.RowNormalize", res, &out, measure{x: ir.From(expr.Of(x)).CalledX(), kind: kind, reducer: reducer}, err, opts)
 }
 
 // RowNormalizeBy is [RowNormalize] by any measure: out[i,j] = x[i,j] / final(init ⊕ main(x)[i,0] ⊕ main(x)[i,1] ⊕ …).
+//
+// With Square, Sum and the [Final] expr.Sqrt it is [L2], and is as safe from overflow. Any other measure is computed as written.
 func RowNormalizeBy[T constraints.Float](res *resources.Handle, out, x mdspan.View[T], main func(expr.Expr[T]) expr.Expr[T], r expr.Reducer, opts ...Option) error {
 	rows := expr.Of(x)
 	reducer, err := ir.ReducerOf[expr.Builtin](r, dtype.Of[T]())
-	return normalize("linalg.RowNormalizeBy", res, &out, measure{x: ir.From(rows), terms: ir.From(apply("main", main, rows)), reducer: reducer}, err, opts)
+	return normalize("linalg.RowNormalizeBy", res, &out, measure{x: ir.From(rows).CalledX(), terms: ir.From(apply("main", main, rows)), reducer: reducer}, err, opts)
 }
 
 // measure is what the rows of x are divided by: a kind of norm, or else a fold of some terms.
@@ -105,6 +107,9 @@ func normalize[T constraints.Float](operator string, res *resources.Handle, out 
 		if m.init, m.epsilon = o.Init, o.Epsilon; o.FinalOf != nil {
 			m.final = o.FinalOf(ir.NewPlaceholder(t, ir.Result))
 		}
+		if m.spellsL2() {
+			m.kind, m.terms, m.final = L2, nil, nil
+		}
 		c.Choice(int(m.kind)<<8 | int(m.reducer.Kind))
 	}
 	slot := c.Output("out", array.At(out))
@@ -116,7 +121,18 @@ func normalize[T constraints.Float](operator string, res *resources.Handle, out 
 			c.Formula(part)
 		}
 	}
-	return c.Run(normalizeRecipe, func(b *plan.Builder) { b.Map(plan.Assignment{Out: b.Place(slot), Formula: m.quotient()}) })
+	return c.Run(normalizeRecipe, func(b *plan.Builder) {
+		out := b.Place(slot)
+		if b.Fail(b.Shapes.Fit("x", m.x, "out", out.Extents()...)); !b.Failed() {
+			b.Map(plan.Assignment{Out: out, Formula: m.quotient()})
+		}
+	})
+}
+
+// spellsL2 reports whether the terms are x², the reducer is Sum and Final is the square root.
+func (m measure) spellsL2() bool {
+	return m.terms != nil && m.terms.Op == ir.Mul && m.terms.Args[0] == m.x && m.terms.Args[1] == m.x &&
+		m.reducer.Kind == ir.Sum && m.final != nil && m.final.Op == ir.Sqrt && m.final.Args[0].Is(ir.Result)
 }
 
 func (m measure) quotient() *ir.Node {

@@ -1,6 +1,9 @@
 package sparse
 
 import (
+	"cmp"
+	"slices"
+
 	"golang.org/x/exp/constraints"
 
 	"github.com/skiff/skiff/internal/compiler/plan"
@@ -23,7 +26,15 @@ func PoolN2SFwd[T constraints.Float, I constraints.Integer](res *resources.Handl
 
 // PoolN2SBwd writes the gradient of [PoolN2SFwd], with the options of linalg.ReduceSegmentsBwd.
 func PoolN2SBwd[T constraints.Float, I constraints.Integer](res *resources.Handle, gradX, gradOut, x mdspan.View[T], nodeOffsets mdspan.View[I], r expr.Reducer, opts ...linalg.Option) error {
-	return linalg.ReduceSegmentsBwd(res, gradX, x, gradOut, nodeRows(x), nodeOffsets, r, append([]linalg.Option{plan.As("sparse.PoolN2SBwd")}, opts...)...)
+	const operator = "sparse.PoolN2SBwd"
+	grad, nodes := array.From(gradX), array.From(x)
+	if err := cmp.Or(grad.Check("gradX"), nodes.Check("x")); err != nil {
+		return array.Named(operator, err)
+	}
+	if !slices.Equal(grad.Extents(), nodes.Extents()) {
+		return array.Named(operator, array.Errorf(array.ErrShape, "gradX is %s but x is %s; their extents must be equal", grad.Shape(), nodes.Shape()))
+	}
+	return linalg.ReduceSegmentsBwd(res, gradX, x, gradOut, nodeRows(x), nodeOffsets, r, append([]linalg.Option{plan.As(operator)}, opts...)...)
 }
 
 // nodeRows is expr.Of(x), except that a single node does not stretch.
@@ -32,5 +43,5 @@ func nodeRows[T constraints.Float](x mdspan.View[T]) expr.Expr[T] {
 	if err := nodes.Check("x"); err != nil {
 		return ir.As[expr.Expr[T]](ir.Failed(err))
 	}
-	return ir.As[expr.Expr[T]](ir.NewRows(ir.Leaf(nodes, 0), 0, x.Extent(0), indices.Positions(x.Extent(0)), &ir.Bindings{}))
+	return ir.As[expr.Expr[T]](ir.NewRows(ir.Leaf(nodes, 0).CalledX(), 0, x.Extent(0), indices.Positions(x.Extent(0)), &ir.Bindings{}))
 }

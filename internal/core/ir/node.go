@@ -24,6 +24,7 @@ type Node struct {
 	axis, rank, minRank int8
 	Uses                RoleSet // the placeholders that are still unbound
 	depth               int32
+	calledX             bool
 
 	Args   []*Node
 	Bits   uint64

@@ -94,8 +94,12 @@ func (all *Shapes) Fit(name string, f *Node, role string, extents ...size.Size) 
 	}
 	for axis, extent := range extents {
 		if !shape.Stretches(axis) && !all.Sizes.Equal(shape.Size[axis], extent) {
-			return array.Errorf(array.ErrShape, "%s is %v but %s is %s, as %s; %[1]s needs %[6]s",
-				role, all.Values(extents), name, shape, shape.Describe(axis), Count(shape.Extent[axis], axis, shape.Rank))
+			cause := ""
+			if f.Op != View {
+				cause = ", as " + shape.Describe(axis)
+			}
+			return array.Errorf(array.ErrShape, "%s is %v but %s is %s%s; %[1]s needs %[6]s",
+				role, all.Values(extents), name, shape, cause, Count(shape.Extent[axis], axis, shape.Rank))
 		}
 	}
 	return nil
@@ -215,9 +219,17 @@ func (n *Node) Target() string {
 	return [NumRoles]string{SrcID: "Src", DstID: "Dst", EdgeID: "Edge"}[n.Args[1].Bits]
 }
 
+// CalledX marks a fresh leaf as an operator's argument x, so that errors call it that.
+func (n *Node) CalledX() *Node {
+	n.calledX = true
+	return n
+}
+
 // describe names an operand and its shape, as a clause.
 func (n *Node) describe() string {
 	switch {
+	case n.calledX:
+		return "x is " + n.Array().Shape()
 	case n.Op == View:
 		return "an operand is " + n.Array().Shape()
 	case n.Op == Take && n.Args[0].Op == View && n.Target() != "":
