@@ -18,7 +18,7 @@ func TestAProgramServesTheCallsThatPassItsGuards(t *testing.T) {
 	count := table.Use(table.Mul(other, n))
 	assert.Equal(t, count, table.Mul(n, m), "sizes that are known to be equal are one")
 	assert.Equal(t, "n0*n1", table.Format(count))
-	assert.Equal(t, []string{"n0 == n2", "100 >= n1"}, table.Guards())
+	assert.Equal(t, []string{"n0 == n2", "n1 <= 100"}, table.Guards())
 
 	p := table.Program()
 	values, fits := p.Bind(call(7, 100, 7))
