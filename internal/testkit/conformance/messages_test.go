@@ -48,7 +48,7 @@ func TestErrorsSpeakOfWhatTheCallerPassed(t *testing.T) {
 			{linalg.RowNormalize(res, v(3, 5), x, linalg.L2), "linalg.RowNormalize", "out is [3 5] but x is [3 4]; out needs 4 columns"},
 			{
 				Outcome(res, linalg.MapBwd(res, v(3, 4), x, v(3, 4), expr.Gather(x, expr.Of(list(0, 9, 1))))),
-				"linalg.MapBwd", "index 9 at position 1 is outside [0, 3)",
+				choose(OnHost(res), "linalg.MapBwd", "resources.Handle.Sync"), "index 9 at position 1 is outside [0, 3)", // a GPU reports it at the next wait
 			},
 		} {
 			assert.ErrorContains(t, c.err, c.operator+": ")
