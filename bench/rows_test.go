@@ -3,6 +3,7 @@ package bench
 import (
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -66,7 +67,7 @@ func benchmark(b *testing.B, c *contest.Contest) {
 	ours := contenders[0].Median()
 	b.ReportMetric(1e9*ours, "ns/op")
 	for _, peer := range contenders[1:] {
-		b.ReportMetric(peer.Median()/ours, "x-"+peer.Name)
+		b.ReportMetric(peer.Median()/ours, "x-"+strings.ReplaceAll(peer.Name, " ", "-"))
 	}
 	if c.Edges > 0 {
 		b.ReportMetric(float64(c.Edges)/ours/1e6, "Medges/s")
