@@ -42,8 +42,8 @@ func (s squares) outOfRange(tinyMatters *ir.Node) *ir.Node {
 	return ir.Apply(ir.Or, tiny, ir.Apply(ir.Equal, s.sum, ir.Float(s.x.Type, math.Inf(1))))
 }
 
-// root is √sum. Where that is out of range it is rescued, and then has moved towards 1 by a power of two.
-func (s squares) root(outOfRange *ir.Node, moved int) *ir.Node {
+// rescued is √sum where that is out of range, moved towards 1 by a power of two.
+func (s squares) rescued(moved int) *ir.Node {
 	p := scalings[s.x.Type]
 	scale := s.byEnd(p.down, p.up)
 	scaled := ir.Apply(ir.Mul, s.x, scale)
@@ -51,17 +51,19 @@ func (s squares) root(outOfRange *ir.Node, moved int) *ir.Node {
 	if s.init != nil {
 		sum = ir.Apply(ir.Add, sum, ir.Apply(ir.Mul, ir.Apply(ir.Mul, s.init, scale), scale))
 	}
-	rescued := ir.Apply(ir.Mul, ir.Apply(ir.Sqrt, sum), s.byEnd(-p.down-moved, -p.up+moved))
-	return ir.Apply(ir.Rarely, outOfRange, rescued, ir.Apply(ir.Sqrt, s.sum))
+	return ir.Apply(ir.Mul, ir.Apply(ir.Sqrt, sum), s.byEnd(-p.down-moved, -p.up+moved))
 }
 
-func (s squares) length() *ir.Node { return s.root(s.outOfRange(nil), 0) }
+func (s squares) length() *ir.Node {
+	return ir.Apply(ir.Rarely, s.outOfRange(nil), s.rescued(0), ir.Apply(ir.Sqrt, s.sum))
+}
 
 // unit is x over its length, or x where that is at most epsilon. It is right also where the length itself does not fit.
 func (s squares) unit(epsilon *ir.Node) *ir.Node {
 	p, one := scalings[s.x.Type], s.power(0)
-	rare := s.outOfRange(ir.Apply(ir.Less, epsilon, s.power(p.tiny/2+1)))
-	factor, length := ir.Apply(ir.Where, rare, s.byEnd(-p.margin, p.margin), one), s.root(rare, p.margin)
-	short := ir.Apply(ir.LessEqual, length, ir.Apply(ir.Mul, epsilon, factor))
-	return ir.Apply(ir.Div, ir.Apply(ir.Mul, s.x, ir.Apply(ir.Where, short, one, factor)), ir.Apply(ir.Where, short, one, length))
+	rare, length := s.outOfRange(ir.Apply(ir.Less, epsilon, s.power(p.tiny/2+1))), ir.Apply(ir.Sqrt, s.sum)
+	factor, moved := s.byEnd(-p.margin, p.margin), s.rescued(p.margin)
+	short := ir.Apply(ir.LessEqual, moved, ir.Apply(ir.Mul, epsilon, factor))
+	divisor := ir.Apply(ir.Rarely, rare, ir.Apply(ir.Where, short, one, moved), ir.Apply(ir.Where, ir.Apply(ir.LessEqual, length, epsilon), one, length))
+	return ir.Apply(ir.Div, ir.Apply(ir.Mul, s.x, ir.Apply(ir.Rarely, rare, ir.Apply(ir.Where, short, one, factor), one)), divisor)
 }

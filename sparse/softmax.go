@@ -34,7 +34,7 @@ var (
 	softmaxBwdRecipe = plan.NewRecipe("EdgeSoftmaxBwd")
 )
 
-// softmax finds each destination's largest score and its sum of exponentials in one pass, and then maps the edges.
+// softmax finds each destination's largest score and its sum of exponentials, and then maps the edges.
 func (e binder) softmax(out plan.Place, score *ir.Node) {
 	b := e.recipe
 	if !e.requireRows("out", out, e.edges, "edges") {

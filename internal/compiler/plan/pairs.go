@@ -77,7 +77,11 @@ func (b *Builder) exponentials(x *kernel.Node) []kernel.Accumulator {
 // sumOfExponentials is Σ exp(x − c), from the accumulators of exponentials.
 func (b *Builder) sumOfExponentials(c *kernel.Node) *kernel.Node {
 	k := &b.nodes
-	return k.Op(ir.Mul, k.Part(c.Type, kernel.Acc, 1), k.Op(ir.Exp, k.Op(ir.Sub, k.Part(c.Type, kernel.Acc, 0), c)))
+	largest, sum := k.Part(c.Type, kernel.Acc, 0), k.Part(c.Type, kernel.Acc, 1)
+	if c == largest { // the difference is 0 or NaN
+		return k.Op(ir.Add, sum, k.Op(ir.Sub, largest, c))
+	}
+	return k.Op(ir.Mul, sum, k.Op(ir.Exp, k.Op(ir.Sub, largest, c)))
 }
 
 // squares keeps Σ x, and returns Σ (x − c)² from the sums of d and d², where d is x less its first value.
@@ -95,4 +99,24 @@ func (b *Builder) squares(x, c, v *kernel.Node) (accumulators []kernel.Accumulat
 	slope := k.Op(ir.Sub, k.Op(ir.Mul, k.Cast(wide, b.known(dtype.Int64, extentOf(v))), shift), k.Op(ir.Add, sum, sum))
 	total = k.Op(ir.Add, k.Part(wide, kernel.Acc, 2), k.Op(ir.Mul, shift, slope))
 	return accumulators, k.Cast(x.Type, k.Op(ir.Max, total, k.Int(wide, 0)))
+}
+
+// shifted makes l the sum of exp(term − shift), as [Reduction.Shift] says. It returns that sum, and the store of the
+// shift if l makes that too. One pass costs half as much arithmetic again as two. A processor that reads the
+// terms in order gains less than that.
+func (b *Builder) shifted(l *reducing, term *kernel.Node, shift Place, at []*kernel.Node) (total *kernel.Node, beside []store) {
+	k, t := &b.nodes, term.Type
+	acc, zero := k.Var(t, kernel.Acc), k.Int(t, 0)
+	masked := k.Op(ir.Equal, acc, k.Literal(t, t.Lowest()))
+	beside = []store{b.storeAt(shift, at, k.Op(ir.Where, masked, zero, acc))}
+	gathers := func(n *kernel.Node) bool { return n.Op == ir.Load && kernel.Holds(kernel.IsLoad, n.Args[0]) }
+	if !b.call.onHost || kernel.Holds(gathers, term) {
+		l.accumulators = b.exponentials(term)
+		return k.Op(ir.Where, masked, zero, b.sumOfExponentials(acc)), beside
+	}
+	largest := l.loop
+	largest.accumulators, largest.stores = []kernel.Accumulator{b.newFold(ir.Maximum, t, nil).of(term)}, beside
+	b.write(largest)
+	l.accumulators = []kernel.Accumulator{b.newFold(ir.Sum, t, nil).of(k.Op(ir.Exp, k.Op(ir.Sub, term, b.load(shift, at))))}
+	return acc, nil
 }

@@ -215,8 +215,7 @@ func (b *Builder) reduce(r *Reduction, l *reducing) {
 	total := k.Var(l.accumulators[0].Identity.Type, kernel.Acc)
 	var beside []store
 	if !r.Shift.Absent() {
-		shift := k.Op(ir.Where, k.Op(ir.Equal, total, k.Literal(f.t, f.t.Lowest())), k.Int(f.t, 0), total)
-		l.accumulators, total, beside = b.exponentials(term), b.sumOfExponentials(shift), []store{b.storeAt(r.Shift, at.coords[:], shift)}
+		total, beside = b.shifted(l, term, r.Shift, at.coords[:])
 	}
 	result := b.resultOf(f, total, l.count)
 	if r.Accumulate {

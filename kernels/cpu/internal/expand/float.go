@@ -11,6 +11,9 @@ import (
 func expandFloat(op ir.Op, x, y value) value {
 	switch op {
 	case ir.Neg:
+		if x.Op == AndNot && x.Args[1] == x.signBit().Node { // of an Abs
+			return value{x.Args[0], x.e}.or(x.signBit())
+		}
 		return x.xor(x.signBit())
 	case ir.Abs:
 		return x.andNot(x.signBit())

@@ -40,5 +40,13 @@ func where(mask, yes, no value) value {
 	if mask.Op == ir.Xor && mask.Args[1].IsInt(-1) {
 		return where(value{mask.Args[0], mask.e}, no, yes)
 	}
+	if mask.Op == ir.Less && yes.Type.IsFloat() {
+		switch [2]*kernel.Node(mask.Args[:2]) {
+		case [2]*kernel.Node{yes.Node, no.Node}:
+			return yes.apply(Least, no)
+		case [2]*kernel.Node{no.Node, yes.Node}:
+			return yes.apply(Greatest, no)
+		}
+	}
 	return cast(mask, dtype.Signed(yes.Type.Size())).apply(ir.Where, yes, no)
 }

@@ -40,7 +40,7 @@ const (
 	minLanes     = 4
 	segmentLanes = 8
 	// inOrderSlots is how many addresses are computed before the first store, where a loop has no lanes.
-	inOrderSlots = 8
+	inOrderSlots = 4
 	// tileNodes bounds the nodes of all slots together, and so the size of a loop. No benchmark chose it.
 	tileNodes = 256
 

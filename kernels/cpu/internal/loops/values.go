@@ -141,9 +141,13 @@ func (g *generator) computeNatural(n *kernel.Node) lir.Value {
 		return g.define(lir.Inst{Op: lir.ToVector, Type: n.Type, Lanes: 1, Args: args{g.general(n)}})
 	}
 	in := lir.Inst{Op: n.Op, Type: n.Type, From: x.Type, Imm: int64(n.Bits)}
-	for i, arg := range n.Operands() {
+	operands := n.Operands()
+	for i := range operands {
+		if n.Op == ir.Where { // its condition comes last, so that a mask register need not be saved
+			i = (i + 1) % len(operands)
+		}
 		var lanes int
-		in.Args[i], lanes = g.inLanes(arg, varies)
+		in.Args[i], lanes = g.inLanes(operands[i], varies)
 		in.Lanes = uint8(lanes)
 	}
 	return g.define(in)

@@ -52,7 +52,7 @@ func upTo(count int) []int {
 
 // splitStages derives the kernels that reduce in pieces: from terms to a partial result, from
 // partial results to another, and from partial results to the output. None has segments.
-// The last two do little of the work, so they serve all widths.
+// The last two do little of the work, so they serve all widths, but for keys, whose tables all go through them.
 func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 	var b kernel.Builder
 	plus := func(sum *kernel.Node, v kernel.Var, stride *kernel.Node) *kernel.Node {
@@ -80,13 +80,13 @@ func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 		like.Kernel = &kernel.Kernel{Dims: n.Dims, When: n.When, Reduction: r, Stores: stores}
 		return stageOf(n, like, outputs)
 	}
+	like := nest.Nest{Lane: n.Lane, Scalar: n.Scalar}
 	if n.Reduction.Keys != nil {
-		partial = keyedStage(&b, n, point)
+		partial, like.Class = keyedStage(&b, n, point), n.Class
 	} else {
 		partial = derive(*n, n.Reduction.Accumulators, toPartials, partials)
 	}
-	anyWidth := nest.Nest{Lane: n.Lane, Scalar: n.Scalar}
-	return partial, derive(anyWidth, pieces, toPartials, partials), derive(anyWidth, pieces, n.Stores, upTo(len(n.Stores)))
+	return partial, derive(like, pieces, toPartials, partials), derive(like, pieces, n.Stores, upTo(len(n.Stores)))
 }
 
 // stageOf numbers the arguments of a nest that is derived from n. It keeps only those in use, so that kernels

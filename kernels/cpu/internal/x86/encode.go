@@ -1,6 +1,7 @@
 package x86
 
 import (
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/asm"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 )
@@ -29,6 +30,8 @@ type encoder struct {
 	places []lir.Place
 	sizes  []int     // in bytes, of each vector as it was last written
 	masked lir.Value // the value whose lanes laneMask holds, if any
+	// onlyMask is a comparison that only the next instruction reads, and from laneMask.
+	onlyMask lir.Value
 }
 
 // encode returns the machine code of p, which takes its operands in RDI, its words in RSI and its scratch memory in RDX.
@@ -42,8 +45,17 @@ func (t target) encode(p *lir.Program) (code []byte, frameBytes int) {
 	e.ScalarImm(asm.AND, asm.R(frame), -lir.SlotBytes)
 	e.Scalar(asm.STORE, asm.RDI, asm.At(frame, 8*lir.Operands))
 	e.Scalar(asm.STORE, asm.RSI, asm.At(frame, 8*lir.Words))
+	reads := make([]int, p.Values)
+	for i := range p.Code {
+		for _, arg := range p.Code[i].Args {
+			reads[arg]++
+		}
+	}
 	for i := range p.Code {
 		in := &p.Code[i]
+		if next := i + 1; reads[in.Dst] == 1 && next < len(p.Code) && p.Code[next].Op == ir.Where && p.Code[next].Args[0] == in.Dst {
+			e.onlyMask = in.Dst
+		}
 		if in.Op == lir.Label || in.Dst == e.masked {
 			e.masked = lir.None
 		}

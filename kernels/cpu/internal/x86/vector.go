@@ -102,8 +102,9 @@ func (e *encoder) compare(in *lir.Inst, out asm.Inst) {
 	switch {
 	case e.avx512:
 		e.binary(asm.Inst{Size: out.Size, Reg: laneMask, Imm: out.Imm}, compareToMask.of(t), x, y)
-		e.unary(out, maskToVector.of(t), asm.R(laneMask))
-		e.masked = in.Dst
+		if e.masked = in.Dst; in.Dst != e.onlyMask {
+			e.unary(out, maskToVector.of(t), asm.R(laneMask))
+		}
 	case t.IsFloat():
 		e.binary(out, compareFloats.of(t), x, y)
 	case in.Op == ir.Equal:
