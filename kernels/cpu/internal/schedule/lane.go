@@ -15,7 +15,7 @@ import (
 const (
 	shortLanes  = 4       // what a segment is taken to fill
 	outerWeight = 1.0 / 8 // of an access outside the loop over rows: a scatter there outweighs a plain load inside
-	mergeWeight = 0.6 // of an operation that merges lanes, which overlaps those of the next line
+	mergeWeight = 0.6     // of an operation that merges lanes, which overlaps those of the next line
 	storeWeight = 1.5     // a scatter costs more than a gather
 
 	// mostHeads is the most values of the loop around a narrow row that one step covers.
