@@ -38,6 +38,12 @@ type Number interface {
 // The zero View stands for an absent optional argument.
 type View[T Number] array.Typed[T]
 
+// Array is a View of any element type.
+type Array interface {
+	Extents() []int
+	Err() error
+}
+
 // Of views data in row-major order: the last axis is contiguous. With no extents it is a vector.
 // data may be longer than the extents need.
 func Of[T Number](data []T, extents ...int) View[T] {
@@ -150,6 +156,21 @@ func (v View[T]) Reshape(extents ...int) View[T] {
 // Transpose makes axes[i] the i-th axis of the result. With no axes it reverses them.
 func (v View[T]) Transpose(axes ...int) View[T] {
 	return array.As[View[T]](array.From(v).Transpose(axes...))
+}
+
+// Data returns the elements as a slice of the memory itself, which is valid until that is freed.
+// Memory on a device is ErrDevice, and a view that is not row-major and contiguous is ErrShape.
+func (v View[T]) Data() ([]T, error) {
+	a := array.From(v)
+	first, err := a.Expose("the view")
+	if err == nil && !a.IsRowMajor() {
+		err = array.Errorf(ErrShape, "the view %s has strides %v, and is not row-major and contiguous; copy it with resources.Download",
+			a.Shape(), v.Strides())
+	}
+	if err != nil {
+		return nil, array.Named("mdspan.View.Data", err)
+	}
+	return unsafe.Slice((*T)(first), a.Len()), nil
 }
 
 // At returns one element of a view of host memory.

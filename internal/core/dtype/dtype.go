@@ -30,25 +30,32 @@ const (
 	Uint64
 	Float32
 	Float64
+	Float16
+	BFloat16
 )
+
+// Count is one more than the greatest Type.
+const Count = BFloat16 + 1
 
 var traits = [...]struct {
 	name       string
 	size       int
 	arithmetic Type
 }{
-	0:       {"nothing", 0, 0},
-	Bool:    {"bool", 0, Bool},
-	Int8:    {"int8", 1, Int32},
-	Int16:   {"int16", 2, Int32},
-	Int32:   {"int32", 4, Int32},
-	Int64:   {"int64", 8, Int64},
-	Uint8:   {"uint8", 1, Uint32},
-	Uint16:  {"uint16", 2, Uint32},
-	Uint32:  {"uint32", 4, Uint32},
-	Uint64:  {"uint64", 8, Uint64},
-	Float32: {"float32", 4, Float32},
-	Float64: {"float64", 8, Float64},
+	0:        {"nothing", 0, 0},
+	Bool:     {"bool", 0, Bool},
+	Int8:     {"int8", 1, Int32},
+	Int16:    {"int16", 2, Int32},
+	Int32:    {"int32", 4, Int32},
+	Int64:    {"int64", 8, Int64},
+	Uint8:    {"uint8", 1, Uint32},
+	Uint16:   {"uint16", 2, Uint32},
+	Uint32:   {"uint32", 4, Uint32},
+	Uint64:   {"uint64", 8, Uint64},
+	Float32:  {"float32", 4, Float32},
+	Float64:  {"float64", 8, Float64},
+	Float16:  {"float16", 2, Uint32},
+	BFloat16: {"bfloat16", 2, Uint32},
 }
 
 // Of returns the Type of T.
@@ -61,6 +68,10 @@ func Of[T Number]() Type {
 		return Float64
 	case kind <= reflect.Int64:
 		return Signed(int(t.Size()))
+	case kind == reflect.Uint16 && t == halves[0]:
+		return Float16
+	case kind == reflect.Uint16 && t == halves[1]:
+		return BFloat16
 	default:
 		return Unsigned(int(t.Size()))
 	}
@@ -77,10 +88,10 @@ func (t Type) String() string { return traits[t].name }
 // Size is the size of an element in bytes.
 func (t Type) Size() int { return traits[t].size }
 
-// Arithmetic is the type in which kernels compute on elements stored as t.
+// Arithmetic is the type in which kernels compute on elements stored as t. They move a 16-bit float as its bits.
 func (t Type) Arithmetic() Type { return traits[t].arithmetic }
 
-// IsFloat reports whether t is a floating-point type.
+// IsFloat reports whether t is a floating-point type, of any size.
 func (t Type) IsFloat() bool { return t >= Float32 }
 
 // IsSigned reports whether t is a signed integer type.
@@ -91,7 +102,7 @@ func (t Type) IsUnsigned() bool { return Uint8 <= t && t <= Uint64 }
 
 // Bits returns v as one word: an integer extended by its own signedness, a float in IEEE form.
 func Bits[T Number](v T) uint64 {
-	if t := Of[T](); t.IsFloat() {
+	if t := Of[T](); t.IsFloat() && !t.IsHalf() {
 		return t.FromFloat(float64(v))
 	}
 	return uint64(v)
@@ -99,8 +110,11 @@ func Bits[T Number](v T) uint64 {
 
 // FromFloat returns the bits of the value of the float type t that is nearest to v.
 func (t Type) FromFloat(v float64) uint64 {
-	if t == Float32 {
+	switch {
+	case t == Float32:
 		return uint64(math.Float32bits(float32(v)))
+	case t.IsHalf():
+		return uint64(t.Narrow(v))
 	}
 	return math.Float64bits(v)
 }
@@ -126,6 +140,8 @@ func (t Type) Float(bits uint64) float64 {
 		return float64(math.Float32frombits(uint32(bits)))
 	case t == Float64:
 		return math.Float64frombits(bits)
+	case t.IsHalf():
+		return float64(t.Widen(uint16(bits)))
 	case t.IsSigned():
 		return float64(int64(bits))
 	}
@@ -181,7 +197,7 @@ func (t Type) Convert(from Type, bits uint64) (converted uint64, fits bool) {
 // Format prints the value of type t with the given bits.
 func (t Type) Format(bits uint64) string {
 	switch {
-	case t == Float32:
+	case t == Float32 || t.IsHalf():
 		return fmt.Sprint(float32(t.Float(bits)))
 	case t == Float64:
 		return fmt.Sprint(t.Float(bits))

@@ -113,7 +113,7 @@ func Int(t dtype.Type, v int64) *Node { return NewLiteral(t, t.FromInt(v)) }
 // Float returns v as a literal of a floating-point type.
 func Float(t dtype.Type, v float64) *Node { return NewLiteral(t, t.FromFloat(v)) }
 
-var zeros = func() (all [dtype.Float64 + 1]*Node) {
+var zeros = func() (all [dtype.Count]*Node) {
 	for t := range all {
 		all[t] = NewLiteral(dtype.Type(t), 0)
 	}
