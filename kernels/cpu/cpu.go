@@ -9,8 +9,8 @@ import (
 	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/heap"
 	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
-	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 	"github.com/skiff/skiff/kernels/cpu/internal/schedule"
 )
 
@@ -50,7 +50,7 @@ func (h *host) String() string {
 
 func (*host) Space() string { return "" }
 
-func (*host) Capacity() int64 { return memory.Capacity() }
+func (*host) Capacity() int64 { return heap.Capacity() }
 
 func (h *host) Prepare(k *kernel.Kernel) device.Program { return h.scheduler.Prepare(k) }
 

@@ -10,7 +10,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -18,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skiff/skiff/internal/testkit/files"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/mdspan/npy"
 )
@@ -77,6 +77,48 @@ func TestHeaderWithoutFinalComma(t *testing.T) {
 	assert.Equal(t, "[[7 8]]", v.String())
 }
 
+func TestTheHeaderIsAPythonLiteral(t *testing.T) {
+	for _, header := range []string{
+		`{'shape': (1, 2), 'fortran_order': False, 'descr': '<i2'}`,
+		`{"descr":"<i2","fortran_order":False,"shape":(1,2,),}`,
+		`{u'descr': u'<h', u'fortran_order': True, u'shape': (1L, 2L)}`,
+		" {\t'descr' : '''<i2''' , # 'shape': (3,)\r\n 'fortran_order' : (False), \\\n 'shape' : ( +1 , 0x2 ) }",
+	} {
+		v, err := read[int16](withHeader(header) + "\x07\x00\x00\x01")
+		require.NoError(t, err, header)
+		assert.Equal(t, "[[7 256]]", v.String(), header)
+	}
+	v, err := read[uint8](describing("uint8", "(2)") + "\x07\x08")
+	require.NoError(t, err)
+	assert.Equal(t, "[7 8]", v.String())
+}
+
+func printed[T mdspan.Number](v mdspan.View[T], err error) string {
+	if err != nil {
+		return err.Error()
+	}
+	return v.String()
+}
+
+func TestFloat16AndBool(t *testing.T) {
+	little, big := describing("<f2", "(3,)")+"\x00\x3e\x00\xfc\x00\xc0", describing(">f2", "(3,)")+"\x3e\x00\xfc\x00\xc0\x00"
+	for _, file := range []string{little, big} {
+		assert.Equal(t, "[1.5 -Inf -2]", printed(read[mdspan.Float16](file)))
+		assert.Equal(t, "[1.5 -Inf -2]", printed(read[float32](file)))
+		assert.Equal(t, "[1.5 -Inf -2]", printed(read[float64](file)))
+		assert.Contains(t, printed(read[uint16](file)), "holds float16, which cannot be read as uint16")
+		assert.Contains(t, printed(read[mdspan.BFloat16](file)), "holds float16, which cannot be read as bfloat16")
+	}
+	assert.ErrorIs(t, readAs[mdspan.Float16](t, uint16(1)), npy.ErrType)
+	assert.ErrorIs(t, readAs[mdspan.Float16](t, uint8(1)), npy.ErrType)
+	assert.ErrorIs(t, npy.Write(io.Discard, mdspan.Of([]mdspan.BFloat16{0})), npy.ErrType)
+
+	mask := describing("|b1", "(3,)") + "\x00\x01\xff"
+	assert.Equal(t, "[0 1 1]", printed(read[uint8](mask)))
+	assert.Equal(t, "[0 1 1]", printed(read[int64](mask)))
+	assert.Contains(t, printed(read[float32](mask)), "holds bool, which cannot be read as float32")
+}
+
 func roundTrip[T mdspan.Number](t *testing.T, extreme T) {
 	data := []T{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, extreme}
 	for _, v := range []mdspan.View[T]{
@@ -103,6 +145,7 @@ func TestEveryTypeAndLayoutSurvives(t *testing.T) {
 	roundTrip[uint64](t, math.MaxUint64)
 	roundTrip[float32](t, math.SmallestNonzeroFloat32)
 	roundTrip(t, math.NaN())
+	roundTrip(t, mdspan.ToFloat16(-65504))
 }
 
 func TestLongArraysInOneStream(t *testing.T) {
@@ -116,6 +159,12 @@ func TestLongArraysInOneStream(t *testing.T) {
 		v, err := npy.Read[int32](stream)
 		require.NoError(t, err)
 		assert.Equal(t, file, written(t, v))
+	}
+
+	backwards, err := read[int64](written(t, mdspan.Strided(data, []int{len(data)}, []int{-1})))
+	require.NoError(t, err)
+	for i := range data {
+		require.Equal(t, int64(len(data)-1-i), backwards.At(i))
 	}
 }
 
@@ -142,7 +191,7 @@ func TestOnlyWideningConverts(t *testing.T) {
 }
 
 func TestUnsupportedTypes(t *testing.T) {
-	for _, descr := range []string{"|b1", "<f2", "<c8", "|O", "<U4", "<M8[s]", ""} {
+	for _, descr := range []string{"<f16", "<l", "<", "<c8", "|O", "<U4", "<M8[s]", ""} {
 		_, err := read[float64](describing(descr, "(1,)"))
 		assert.ErrorIs(t, err, npy.ErrType)
 		assert.ErrorContains(t, err, fmt.Sprintf("the file holds %q", descr))
@@ -155,13 +204,27 @@ func TestUnsupportedTypes(t *testing.T) {
 var malformed = map[string]string{
 	"":                                  "it ends before its header",
 	"1,2,3\n4,5,6\n":                    `it starts with "1,2,3\n"`,
-	"PK\x03\x04\x2d\x00\x00\x00":        "unzip an .npz file",
+	"PK\x03\x04\x2d\x00\x00\x00":        "open an .npz file with OpenArchive",
 	"\x93NUMPY\x09\x00":                 "version 9.0 is not supported",
 	"\x93NUMPY\x02\x00\xff\xff\xff\xff": "the header claims 4294967295 bytes",
 
 	withHeader("{}"): "the header is not a dictionary",
-	withHeader("{'fortran_order': False, 'descr': '<i4', 'shape': (1,), }"): "the header is not a dictionary",
+	withHeader("{'descr': '<i4', 'shape': (1,), 'order': 'C'}"):             "fortran_order must be True or False",
+	withHeader("{'descr': '<i4', 'fortran_order': 0, 'shape': (1,)}"):       "fortran_order must be True or False",
+	withHeader("{'descr': 4, 'fortran_order': False, 'shape': (1,)}"):       "descr must be a dtype",
+	withHeader("{'descr': '<i4', 'fortran_order': False, 'shape': (1,)} 1"): "want the end",
+	withHeader("{'descr': '<i4' 'fortran_order': False, 'shape': (1,)}"):    "want a comma or }",
+	withHeader("{'descr' '<i4'}"):                                           "want a colon",
+	withHeader("{descr: '<i4'}"):                                            "want a key in quotes",
+	withHeader(strings.Repeat("(", 200)):                                    "nested more than 32 deep",
 
+	describing("<i4", "(1,), 'shape': (2,)"):      `the key "shape" comes twice`,
+	describing("<i4", "(1,), 'more': 2"):          "it has 4 keys",
+	describing("<i4", "(2.0,)"):                   "want a comma or )",
+	describing("<i4", "(010,)"):                   "want a value",
+	describing("<i4", "(1,,)"):                    "want a value",
+	describing("<i4", "(True,)"):                  "shape must be a tuple of integers",
+	describing("<i4", "(18446744073709551617,)"):  "not an integer of 64 bits",
 	describing("<i4", "(x,)"):                     "the header is not a dictionary",
 	describing("<i4", "(-1,)"):                    "negative",
 	describing("<i4", "(1, 1, 1, 1, 1, 1, 1)"):    "rank 7 is more than the limit",
@@ -169,15 +232,13 @@ var malformed = map[string]string{
 	describing("<i4", "(100000000,)") + "12345":   "it ends after 1 of the 100000000 elements",
 }
 
+func errorOf[T any](_ T, err error) error { return err }
+
 func TestMalformedFilesAreRefusedCheaply(t *testing.T) {
 	for file, message := range malformed {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		_, err := read[int32](file)
-		runtime.ReadMemStats(&after)
-		assert.ErrorIs(t, err, npy.ErrFormat, file)
-		assert.ErrorContains(t, err, message)
-		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(256<<10), file)
+		path := files.Holding(t, file)
+		files.RefusesCheaply(t, npy.ErrFormat, message, func() error { return errorOf(read[int32](file)) })
+		files.RefusesCheaply(t, npy.ErrFormat, message, func() error { return errorOf(npy.ReadFile[int32](path)) })
 	}
 }
 
@@ -236,6 +297,21 @@ func FuzzRead(f *testing.F) {
 		require.NoError(t, v.Err())
 		require.Less(t, v.Len(), len(file))
 	})
+}
+
+func BenchmarkReadFile(b *testing.B) {
+	for _, n := range []int{16, 1 << 24} {
+		path := filepath.Join(b.TempDir(), "x.npy")
+		require.NoError(b, npy.WriteFile(path, mdspan.Of(make([]float32, n))))
+		b.Run(fmt.Sprint(n, "/same"), func(b *testing.B) { timeReading[float32](b, path) })
+		b.Run(fmt.Sprint(n, "/widened"), func(b *testing.B) { timeReading[float64](b, path) })
+	}
+}
+
+func timeReading[T mdspan.Number](b *testing.B, path string) {
+	for b.Loop() {
+		require.NoError(b, errorOf(npy.ReadFile[T](path)))
+	}
 }
 
 func Example() {

@@ -2,12 +2,8 @@
 package memory
 
 import (
-	"math"
 	"math/bits"
-	"sync"
 	"unsafe"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/skiff/skiff/internal/core/heap"
 )
@@ -21,20 +17,9 @@ const (
 	classBits = 3
 )
 
-// Capacity is the memory of the machine in bytes, or the limit of the control group if that is less.
-var Capacity = sync.OnceValue(func() int64 {
-	capacity := uint64(math.MaxInt)
-	for _, limit := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
-		if bytes, err := limit(); err == nil && bytes > 0 {
-			capacity = min(capacity, bytes)
-		}
-	}
-	return int64(capacity)
-})
-
 // New returns a zeroed block, which the collector frees.
 func New(bytes int) (unsafe.Pointer, error) {
-	if int64(bytes) > Capacity()/idleShare { // it may not fit beside the idle blocks
+	if int64(bytes) > heap.Capacity()/idleShare { // it may not fit beside the idle blocks
 		shelves.empty()
 	}
 	padded, err := heap.Make[byte](bytes + alignment(bytes))
@@ -65,7 +50,7 @@ func Take(bytes int) (block unsafe.Pointer, used bool, err error) {
 	if block := idle(class, size); block != nil {
 		return block, true, nil
 	}
-	if int64(size) > Capacity()/idleShare { // it will not be kept, so it need not be rounded up
+	if int64(size) > heap.Capacity()/idleShare { // it will not be kept, so it need not be rounded up
 		size = bytes
 	}
 	block, err = New(size)
@@ -92,7 +77,7 @@ func idle(class, size int) unsafe.Pointer {
 // Return gives back a block that was taken or borrowed with the same size.
 func Return(block unsafe.Pointer, bytes int) {
 	if class, size := sizeClass(bytes); size >= shelvedFrom {
-		shelves.put(block, class, size, Capacity()/idleShare)
+		shelves.put(block, class, size, heap.Capacity()/idleShare)
 	} else {
 		pools[class].Put(block)
 	}

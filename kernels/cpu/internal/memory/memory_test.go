@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skiff/skiff/internal/core/heap"
 )
 
 func TestBlocksAreAlignedAndZeroed(t *testing.T) {
@@ -22,7 +24,7 @@ func TestBlocksAreAlignedAndZeroed(t *testing.T) {
 
 func TestAClassHasOneSizeThatWastesLittle(t *testing.T) {
 	sizes := map[int]int{}
-	for bytes := cacheLine; bytes < int(Capacity()); bytes += 1 + bytes/100 {
+	for bytes := cacheLine; bytes < int(heap.Capacity()); bytes += 1 + bytes/100 {
 		class, size := sizeClass(bytes)
 		require.Less(t, class, classes)
 		require.True(t, bytes <= size && size <= bytes+bytes/8, "%d bytes get %d", bytes, size)
