@@ -13,9 +13,6 @@ import (
 	"github.com/skiff/skiff/resources"
 )
 
-// digitBits is how much of a key one pass of the radix sort takes. No benchmark has chosen it.
-const digitBits = 16
-
 // MakeMonotonic numbers the distinct keys from 0, in ascending order: out[i] is how many distinct keys are
 // below keys[i]. It waits for the device, and returns how many there are in all.
 //
@@ -40,11 +37,11 @@ func makeMonotonic(h *engine.Handle, out, keys operand) (distinct int, err error
 	}
 	s := engine.Scratch{Handle: h}
 	defer s.Release()
-	order, err := sortedOrder(&s, keys.Array)
+	sorted, order, err := sortKeys(&s, keys.Array)
 	if err != nil {
 		return 0, err
 	}
-	runs, err := runsOf(&s, ir.NewTake(ir.Leaf(keys.Array, 0), 0, order), n)
+	runs, err := runsOf(&s, ir.Leaf(sorted, 0), n)
 	if err != nil {
 		return 0, err
 	}
@@ -56,42 +53,28 @@ func makeMonotonic(h *engine.Handle, out, keys operand) (distinct int, err error
 	if err := indices.SegmentIDs(h, ranks, runs); err != nil {
 		return 0, err
 	}
-	return distinct, plan.Scatter(h, out.Array, order, ir.NewCast(out.Type, ir.Leaf(ranks, 0)))
+	return distinct, plan.Scatter(h, out.Array, ir.Leaf(order, n), ir.NewCast(out.Type, ir.Leaf(ranks, 0)))
 }
 
-// sortedOrder returns the positions of the keys in ascending order of key. It is a radix sort, from the last
-// digit, of each key's distance from the least.
-func sortedOrder(s *engine.Scratch, keys array.Array) (*ir.Node, error) {
+// sortKeys returns the positions of the keys in ascending order of key, and a vector that is equal where they then
+// are. It sorts each key's distance from the least, in as few bytes as that needs.
+func sortKeys(s *engine.Scratch, keys array.Array) (sorted, order array.Array, err error) {
 	h, n, x := s.Handle, keys.Len(), ir.Leaf(keys, 0)
 	least, err := indices.Total(h, x, ir.Minimum)
 	if err != nil {
-		return nil, err
+		return sorted, order, err
 	}
 	greatest, err := indices.Total(h, x, ir.Maximum)
 	if err != nil {
-		return nil, err
+		return sorted, order, err
 	}
-	word := func(v uint64) *ir.Node { return ir.NewConst(dtype.Uint64, v) }
-	distance := ir.Apply(ir.Sub, ir.NewCast(dtype.Uint64, indices.Wide(x)), word(uint64(least)))
-	span, mask := uint64(greatest-least), uint64(1<<digitBits-1)
-
-	t := indices.Type(n)
-	digits, offsets, step := s.New(dtype.Int32, n), s.New(t, int(min(span, mask))+2), s.New(t, n)
-	order, buffers := indices.Positions(n), [2]array.Array{s.New(t, n), s.New(t, n)}
-	for pass := 0; span>>(pass*digitBits) > 0; pass++ {
-		digit := ir.Apply(ir.And, ir.Apply(ir.ShiftRight, distance, word(uint64(pass*digitBits))), word(mask))
-		if err := indices.Assign(h, digits, ir.NewTake(digit, 0, order)); err != nil {
-			return nil, err
-		}
-		if err := indices.Group(h, offsets, step, digits); err != nil {
-			return nil, err
-		}
-		if err := indices.Assign(h, buffers[pass%2], ir.NewTake(order, 0, ir.Leaf(step, n))); err != nil {
-			return nil, err
-		}
-		order = ir.Leaf(buffers[pass%2], n)
+	t := dtype.Uint8
+	for uint64(greatest-least) > t.Highest() {
+		t = dtype.Unsigned(2 * t.Size())
 	}
-	return order, nil
+	distance := ir.NewCast(t, ir.Apply(ir.Sub, indices.Wide(x), indices.Number(int(least))))
+	sorted, order = s.New(t, n), s.New(indices.Type(n), n)
+	return sorted, order, selectLines(plan.Begin(h, ""), &sorted, &order, distance, 0, Ascending, true)
 }
 
 // runsOf returns the offsets of the runs of equal values in a vector of n > 0.

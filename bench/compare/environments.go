@@ -48,7 +48,7 @@ func installed(name string) string {
 
 // environments says which interpreter runs which files of peers/. The graph libraries take seconds to load.
 func (o options) environments(graphs bool) []*python {
-	torch := &python{name: "PyTorch", interpreter: installed("torch"), modules: []string{"with_torch", "with_arrays"}}
+	torch := &python{name: "PyTorch", interpreter: installed("torch"), modules: []string{"with_torch", "with_arrays", "with_sorting"}}
 	if graphs {
 		torch.modules = append(torch.modules, "with_pyg", "with_training")
 	}

@@ -27,6 +27,8 @@ var cpuTargets = []target{
 	{"column-norm", "column L2 norm", []goal{ratio(2.5), noSlower}},
 	{"rows-by-key", "rows by key", []goal{ratio(2), noSlower}},
 	{"columns-by-key", "columns by key", []goal{ratio(2), noSlower}},
+	{"sort", "sort with positions", []goal{ratio(1.5), noSlower}},
+	{"top-k", "top 10 and top 100", []goal{ratio(2), noSlower}},
 	{"add-64", "64-element add", []goal{ratioOver("PyTorch", 1, "PyTorch"), noAllocation}},
 	{"spmm-sum", "SpMM sum", []goal{ratio(1.3), noSlower}},
 	{"spmm-mean", "SpMM mean", []goal{ratio(1.3), noSlower}},
@@ -67,6 +69,8 @@ var gpuTargets = []target{
 	{"row-norm", "row L2 norm", []goal{bandwidth(0.9)}},
 	{"column-norm", "column L2 norm", []goal{bandwidth(0.9)}},
 	{"mean-squared-error", "mean squared error", []goal{bandwidth(0.9)}},
+	{"sort", "sort with positions", []goal{ratio(0.7)}},
+	{"top-k", "top 10 and top 100", []goal{ratioOver("PyTorch", 1, "PyTorch")}},
 }
 
 func (o options) onGPU() bool { return o.device != "cpu" }

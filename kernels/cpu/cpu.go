@@ -11,6 +11,7 @@ import (
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/heap"
 	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
+	"github.com/skiff/skiff/kernels/cpu/internal/radix"
 	"github.com/skiff/skiff/kernels/cpu/internal/schedule"
 )
 
@@ -28,7 +29,7 @@ func Open(threads int) (device.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &host{path: compiler.Name(), threads: threads, scheduler: schedule.New(compiler, threads), multiplier: gemm.New(compiler, threads)}, nil
+	return &host{path: compiler.Name(), threads: threads, scheduler: schedule.New(compiler, threads), multiplier: gemm.New(compiler, threads), sorter: radix.New(compiler, threads)}, nil
 }
 
 // maxThreads bounds the workers, which last as long as the process.
@@ -39,6 +40,7 @@ type host struct {
 	threads    int
 	scheduler  *schedule.Scheduler
 	multiplier *gemm.Multiplier
+	sorter     *radix.Sorter
 }
 
 func (h *host) String() string {
@@ -54,11 +56,21 @@ func (*host) Capacity() int64 { return heap.Capacity() }
 
 func (h *host) Prepare(k *kernel.Kernel) device.Program { return h.scheduler.Prepare(k) }
 
-func (h *host) Traits() device.Traits { return h.scheduler.Traits() }
+// cachedBlock is the elements of a block that stay in the second-level caches of a few threads. It must not depend
+// on their number, since the shape of a block can decide the order of a sum in its formula.
+const cachedBlock = 1 << 19
+
+func (h *host) Traits() device.Traits {
+	traits := h.scheduler.Traits()
+	traits.Block = cachedBlock
+	return traits
+}
 
 func (h *host) Kernels() (compiled, cached int) { return h.scheduler.Routines.Counts() }
 
-func (h *host) NewStream() (device.Stream, error) { return &stream{h.threads, h.multiplier}, nil }
+func (h *host) NewStream() (device.Stream, error) {
+	return &stream{h.threads, h.multiplier, h.sorter}, nil
+}
 
 func (h *host) Close() error {
 	h.scheduler.Routines.Clear()

@@ -8,6 +8,7 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
 	"github.com/skiff/skiff/kernels/cpu/internal/group"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
+	"github.com/skiff/skiff/kernels/cpu/internal/radix"
 	"github.com/skiff/skiff/kernels/cpu/internal/schedule"
 	"github.com/skiff/skiff/kernels/cpu/internal/workers"
 )
@@ -16,6 +17,7 @@ import (
 type stream struct {
 	threads    int
 	multiplier *gemm.Multiplier
+	sorter     *radix.Sorter
 }
 
 // zeroedPerTask takes some ten microseconds.
@@ -63,9 +65,8 @@ func (*stream) Launch(p device.Program, args *device.Launch) error {
 	return p.(*schedule.Program).Run(args)
 }
 
-func (*stream) GroupRuns(offsets, order, keys array.Array, keyValues int) error {
-	group.Runs(offsets, order, keys, keyValues)
-	return nil
+func (s *stream) GroupRuns(offsets, order, keys array.Array, _ int) error {
+	return group.Runs(s.sorter, offsets, order, keys)
 }
 
 func (s *stream) GroupByKey(offsets, order, keys array.Array) error {
@@ -76,6 +77,8 @@ func (s *stream) SegmentIDs(ids, offsets array.Array) error {
 	group.SegmentIDs(s.threads, ids, offsets)
 	return nil
 }
+
+func (s *stream) Select(selection device.Selection) error { return s.sorter.Select(&selection) }
 
 func (s *stream) Gemm(p device.Product) error {
 	p.ReportAccesses()

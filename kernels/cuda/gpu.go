@@ -41,7 +41,9 @@ func (g *gpu) Capacity() int64 { return g.about.Bytes }
 
 func (g *gpu) Kernels() (compiled, cached int) { return g.kernels.Counts() }
 
-func (*gpu) Traits() device.Traits { return device.Traits{SharedRow: program.SharedRow} }
+func (*gpu) Traits() device.Traits {
+	return device.Traits{SharedRow: program.SharedRow, Block: program.SortBlock}
+}
 
 func (*gpu) Prepare(k *kernel.Kernel) device.Program { return program.Prepare(k) }
 

@@ -69,6 +69,10 @@ func (s *stream) GroupRuns(offsets, order, keys array.Array, keyValues int) erro
 	return s.do(func(driver.Driver) error { return program.GroupRuns(&s.queue, offsets, order, keys, keyValues) })
 }
 
+func (s *stream) Select(selection device.Selection) error {
+	return s.do(func(driver.Driver) error { return program.Select(&s.queue, selection) })
+}
+
 func (s *stream) SegmentIDs(ids, offsets array.Array) error {
 	return s.do(func(driver.Driver) error { return program.SegmentIDs(&s.queue, ids, offsets) })
 }

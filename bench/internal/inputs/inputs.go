@@ -21,15 +21,19 @@ type Sizes struct {
 	Graphs   []NamedGraph
 	Widths   []int // of the features that graph operators run on
 	Products []Product
+	Sorted   []Shape // whose rows are sorted
+	Selected Shape   // from whose rows the least few are taken
 }
 
 var (
 	// CPU has 64 Mi elements as typical, narrow and wide rows.
-	CPU = Sizes{[]Shape{{524288, 128}, {8388608, 8}, {16, 4194304}}, graphs, []int{1, 16, 100, 128}, products}
+	CPU = Sizes{[]Shape{{524288, 128}, {8388608, 8}, {16, 4194304}}, graphs, []int{1, 16, 100, 128}, products, sorted, selected}
 	// Small is for checking results, and too small to time.
-	Small = Sizes{[]Shape{{301, 37}}, []NamedGraph{named("tiny", 300, 2000)}, []int{1, 20}, []Product{{70, 33, 20}}}
+	Small = Sizes{[]Shape{{301, 37}}, []NamedGraph{named("tiny", 300, 2000)}, []int{1, 20}, []Product{{70, 33, 20}}, []Shape{{1, 3001}, {7, 130}}, Shape{5, 700}}
 
 	products = []Product{{1024, 1024, 1024}, {170000, 128, 128}, {2708, 1433, 16}}
+	sorted   = []Shape{{1, 1 << 24}, {1 << 17, 128}, {4096, 4096}}
+	selected = Shape{1024, 65536}
 )
 
 // GPU has up to 16 times the rows or columns of CPU: as many as leave half of a card's memory free.
@@ -39,7 +43,7 @@ func GPU(cardBytes int64) Sizes {
 	for n > 1 && int64(arrays*4*n*CPU.Shapes[0].Len()) > cardBytes/2 {
 		n /= 2
 	}
-	return Sizes{[]Shape{{n * 524288, 128}, {n * 8388608, 8}, {16, n * 4194304}}, graphs, []int{16, 100, 128, 256}, products}
+	return Sizes{[]Shape{{n * 524288, 128}, {n * 8388608, 8}, {16, n * 4194304}}, graphs, []int{16, 100, 128, 256}, products, sorted, selected}
 }
 
 // Len returns the number of elements.
@@ -74,6 +78,16 @@ func Signed(n int, seed uint64) []float32 {
 	values := slices.Clone(Floats(n, seed))
 	for i, v := range values {
 		values[i] = float32(int(512*v))/256 - 1
+	}
+	return values
+}
+
+// Distinct returns n evenly spaced values from [0, 1) in random order. They repeat only after 2²⁴, which is as
+// many as a float32 has, so that a sort which is not stable still gives the same positions.
+func Distinct(n int) []float32 {
+	values, ranks := make([]float32, n), Permutation(min(n, 1<<24), 1)
+	for i := range values {
+		values[i] = float32(ranks[i%len(ranks)]) / float32(len(ranks))
 	}
 	return values
 }

@@ -39,6 +39,8 @@ type Traits struct {
 	NestsLoops bool
 	// InOrder says that the device takes kernel.Keys and Dim.InOrder, and that it raises an error at once.
 	InOrder bool
+	// Block is how many elements of a formula to store at a time, for a step that reads them right away.
+	Block int
 }
 
 // Launch is the arguments of one run of a program. The planner reuses it from call to call.
@@ -94,6 +96,8 @@ type Stream interface {
 	// SegmentIDs writes the segment of each row, and some segment for a row that is in none.
 	// There is at least one segment. Both are contiguous vectors of Int32 or Int64.
 	SegmentIDs(ids, offsets array.Array) error
+	// Select sorts lines, or finds their first elements.
+	Select(s Selection) error
 	// Gemm computes a matrix product.
 	Gemm(p Product) error
 

@@ -121,6 +121,12 @@ func (t *Table) Mul(factors ...Size) Size {
 // CeilDiv is a / n, rounded up, for an a that is not negative.
 func (t *Table) CeilDiv(a Size, n int) Size { return t.apply(ceilDiv, a, t.Const(n)) }
 
+// Share is a / b, rounded up, for two sizes that are positive in every call, whatever its guards say.
+func (t *Table) Share(a, b Size) Size { return t.apply(ceilDiv, a, b) }
+
+// Variable returns a size that a step sets as it runs. Only a kernel may read it: no other size, and no guard.
+func (t *Table) Variable() Size { return t.push(term{}, 0, 0) }
+
 // Max is the greater of a and b.
 func (t *Table) Max(a, b Size) Size { return t.apply(greatest, a, b) }
 

@@ -73,6 +73,7 @@ var vectorForms = [vectorOps]vectorForm{
 	VPCMPUD_K: {"vpcmpud", 0x1E, p66 | map3A | compareToMask},
 	VPCMPQ_K:  {"vpcmpq", 0x1F, p66 | map3A | w1 | compareToMask},
 	VPCMPUQ_K: {"vpcmpuq", 0x1E, p66 | map3A | w1 | compareToMask},
+	VPBLENDD:  {"vpblendd", 0x02, p66 | map3A | vexOnly | src | imm8},
 	VBLENDVPS: {"vblendvps", 0x4A, p66 | map3A | vexOnly | src | is4},
 	VBLENDVPD: {"vblendvpd", 0x4B, p66 | map3A | vexOnly | src | is4},
 	VBLENDMPS: {"vblendmps", 0x65, p66 | map38 | evexOnly | src},

@@ -36,7 +36,7 @@ var vectorSyntax = map[string][]VectorOp{
 	"general:4 reg":          {VMOVD_STORE},
 	"general:8 reg":          {VMOVQ_STORE},
 	"reg rm imm":             {VROUNDPS, VROUNDPD, VPSHUFD, VPERMQ_IMM},
-	"reg src rm imm":         {VCMPPS, VCMPPD, VPTERNLOGD, VSHUFPS, VPERM2F128, VSHUFF32X4},
+	"reg src rm imm":         {VCMPPS, VCMPPD, VPBLENDD, VPTERNLOGD, VSHUFPS, VPERM2F128, VSHUFF32X4},
 	"reg:k src rm imm":       {VCMPPS_K, VCMPPD_K, VPCMPD_K, VPCMPUD_K, VPCMPQ_K, VPCMPUQ_K},
 	"reg src rm is4":         {VBLENDVPS, VBLENDVPD},
 	"reg rm:k":               {VPMOVM2D, VPMOVM2Q},

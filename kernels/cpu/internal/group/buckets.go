@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
+	"github.com/skiff/skiff/kernels/cpu/internal/radix"
 	"github.com/skiff/skiff/kernels/cpu/internal/workers"
 )
 
@@ -62,11 +63,11 @@ func (s *sorter[_, _]) sortBlock(b *blocks, block int) {
 	for _, raw := range keys {
 		next[clamp(raw, keyCount)>>shift]++
 	}
-	countsToStarts(next, 0)
+	radix.CountsToStarts(next, 0)
 	warm(entries)
 	for i, raw := range keys {
 		key := clamp(raw, keyCount)
-		entries[take(&next[key>>shift])] = entry{uint16(i), uint16(key & (1<<shift - 1))}
+		entries[radix.Take(&next[key>>shift])] = entry{uint16(i), uint16(key & (1<<shift - 1))}
 	}
 }
 
@@ -81,26 +82,12 @@ func (s *sorter[Position, _]) sortBucket(b *blocks, bucket int) {
 			next[e.low]++
 		}
 	}
-	warm(order[first:countsToStarts(next, first)])
+	warm(order[first:radix.CountsToStarts(next, first)])
 	for block := range b.count {
 		for _, e := range b.run(block, bucket) {
-			order[take(&next[e.low])] = Position(block*blockLength + int(e.position))
+			order[radix.Take(&next[e.low])] = Position(block*blockLength + int(e.position))
 		}
 	}
-}
-
-// countsToStarts lays runs of the given lengths side by side from place on, and returns their end.
-func countsToStarts[T index | uint16](counts []T, place T) T {
-	for i, count := range counts {
-		counts[i], place = place, place+count
-	}
-	return place
-}
-
-func take[T index | uint16](next *T) T {
-	place := *next
-	*next = place + 1
-	return place
 }
 
 // warm brings memory into the cache in order, which is much faster than by scattered writes.

@@ -1,56 +1,32 @@
 package group
 
 import (
-	"math/bits"
-
+	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/kernels/cpu/internal/radix"
 )
 
 // Runs is device.Stream.GroupRuns.
-func Runs(offsets, order, keys array.Array, keyValues int) {
+func Runs(sorter *radix.Sorter, offsets, order, keys array.Array) error {
+	err := sorter.Select(&device.Selection{
+		Type: keys.Type, PositionType: order.Type, Lines: 1, Length: keys.Len(), K: keys.Len(), In: keys.Data, Positions: order.Data,
+	})
 	switch {
+	case err != nil:
 	case order.Type == dtype.Int32 && keys.Type == dtype.Int32:
-		runs(array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int32](keys), keyValues)
+		findRuns(array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int32](keys))
 	case order.Type == dtype.Int32:
-		runs(array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int64](keys), keyValues)
+		findRuns(array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int64](keys))
 	case keys.Type == dtype.Int32:
-		runs(array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int32](keys), keyValues)
+		findRuns(array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int32](keys))
 	default:
-		runs(array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int64](keys), keyValues)
+		findRuns(array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int64](keys))
 	}
+	return err
 }
 
-// mostDigitBits keeps the counts of one pass in the first-level cache.
-const mostDigitBits = 11
-
-// runs is a radix sort from the last digit. Its passes alternate between order and the room of offsets.
-func runs[Position, Key index](offsets, order []Position, keys []Key, keyValues int) {
-	width := max(bits.Len(uint(keyValues-1)), 1)
-	passes := (width + mostDigitBits - 1) / mostDigitBits
-	digitBits := (width + passes - 1) / passes
-	from, to := offsets[:len(order)], order
-	if passes%2 == 0 {
-		from, to = to, from
-	}
-	for i := range from {
-		from[i] = Position(i)
-	}
-	var counts [1 << mostDigitBits]Position
-	next, mask := counts[:1<<digitBits], 1<<digitBits-1
-	for pass := range passes {
-		shift := uint(pass*digitBits) & 63
-		clear(next)
-		for _, key := range keys {
-			next[clamp(key, keyValues)>>shift&mask]++
-		}
-		countsToStarts(next, 0)
-		for _, i := range from {
-			to[take(&next[clamp(keys[i], keyValues)>>shift&mask])] = i
-		}
-		from, to = to, from
-	}
-
+func findRuns[Position, Key index](offsets, order []Position, keys []Key) {
 	start := Position(len(order))
 	for p := len(order); p > 0; p-- {
 		if p < len(order) && keys[order[p]] != keys[order[p-1]] {

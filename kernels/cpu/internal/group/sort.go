@@ -1,6 +1,10 @@
 package group
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/skiff/skiff/kernels/cpu/internal/radix"
+)
 
 // sorter is one stable sort of positions by key.
 type sorter[Position, Key index] struct {
@@ -30,9 +34,9 @@ func (s *sorter[Position, _]) sortByCounting() {
 	for _, key := range s.keys {
 		next[clamp(key, len(next))]++
 	}
-	countsToStarts(next, 0)
+	radix.CountsToStarts(next, 0)
 	for i, key := range s.keys {
-		order[take(&next[clamp(key, len(next))])] = Position(i)
+		order[radix.Take(&next[clamp(key, len(next))])] = Position(i)
 	}
 }
 

@@ -3,6 +3,7 @@ package program
 import (
 	"fmt"
 	"math/bits"
+	"strings"
 	"sync"
 
 	"github.com/skiff/skiff/internal/core/array"
@@ -13,12 +14,13 @@ const digits = 1 << digitBits
 
 // groupKernel is a function of group.cuh for two integer types, A and B.
 type groupKernel struct {
-	call    string   // a format, applied to the list of arguments
-	types   []string // of the arguments
-	sources sync.Map // by A and B
+	call     string   // a format, applied to the list of arguments
+	types    []string // of the arguments
+	template string   // that has the function, if group.cuh does not
+	sources  sync.Map // by A and B
 }
 
-var passFields = []string{"const A*", "const B*", "A*", "B*", "B*", "i64", "i64", "int"}
+var passFields = []string{"const A*", "const B*", "A*", "B*", "B*", "i64", "u64", "int"}
 
 var (
 	countDigits  = &groupKernel{call: "count_digits(Pass<A, B>{%s})", types: passFields}
@@ -36,7 +38,8 @@ func (k *groupKernel) launch(q Queue, a, b dtype.Type, threads int, args ...uint
 		s, w := newSource(), wordReader{}
 		s.constant("kDigitBits", digitBits)
 		s.constant("kTileKeys", tileKeys)
-		s.include(blockThreads, "search", "scan", "group")
+		s.constant("kSortTile", sortTile)
+		s.include(blockThreads, append([]string{"search", "scan", "group"}, strings.Fields(k.template)...)...)
 		s.line("using A = %s;\nusing B = %s;", typeNames[a], typeNames[b])
 		s.entry(len(k.types), fmt.Sprintf(k.call, w.read(k.types...)))
 		text, _ = k.sources.LoadOrStore([2]dtype.Type{a, b}, s.String())
@@ -51,22 +54,23 @@ func (k *groupKernel) launch(q Queue, a, b dtype.Type, threads int, args ...uint
 // GroupByKey implements device.Stream's method of that name.
 func GroupByKey(q Queue, offsets, order, keys array.Array) error {
 	keyValues := offsets.Len() - 1
-	return sortByKey(q, order, keys, keyValues, func(sorted uint64) error {
+	return sortByKey(q, order, keys, 0, uint64(keyValues-1), func(sorted uint64) error {
 		return findOffsets.launch(q, keys.Type, order.Type, keyValues+1, offsets.Data.Device, uint64(keyValues), sorted, uint64(keys.Len()))
 	})
 }
 
 // GroupRuns implements device.Stream's method of that name.
 func GroupRuns(q Queue, offsets, order, keys array.Array, keyValues int) error {
-	return sortByKey(q, order, keys, keyValues, func(sorted uint64) error {
+	return sortByKey(q, order, keys, 0, uint64(keyValues-1), func(sorted uint64) error {
 		return findRuns.launch(q, keys.Type, order.Type, offsets.Len(), offsets.Data.Device, sorted, uint64(keys.Len()))
 	})
 }
 
-// sortByKey writes order, and lends the sorted keys to use.
-func sortByKey(q Queue, order, keys array.Array, keyValues int, use func(sorted uint64) error) error {
+// sortByKey writes order, and lends the sorted keys to use, unless that is nil. The keys' positions are at fromOrder
+// or, if that is 0, their own. A key above lastKey counts as 0.
+func sortByKey(q Queue, order, keys array.Array, fromOrder, lastKey uint64, use func(sorted uint64) error) error {
 	count := keys.Len()
-	tiles, passes := ceilDiv(count, tileKeys), max(ceilDiv(bits.Len(uint(keyValues-1)), digitBits), 1)
+	tiles, passes := ceilDiv(count, tileKeys), max(ceilDiv(bits.Len64(lastKey), digitBits), 1)
 	passes = min(passes, keys.Type.Size()) // a key has no more digits than bytes
 
 	// Passes alternate between two copies of the keys, and between order and a copy of it.
@@ -90,7 +94,7 @@ func sortByKey(q Queue, order, keys array.Array, keyValues int, use func(sorted 
 	}
 	sortedOrder := [2]uint64{order.Data.Device, spareOrder}
 
-	fromKeys, fromOrder := keys.Data.Device, uint64(0)
+	fromKeys := keys.Data.Device
 	for pass := range passes {
 		to := (passes - 1 - pass) % 2
 		for _, step := range []struct {
@@ -98,12 +102,15 @@ func sortByKey(q Queue, order, keys array.Array, keyValues int, use func(sorted 
 			warps  int
 		}{{countDigits, tiles}, {sumCounts, digits}, {moveKeys, tiles}} {
 			err := step.kernel.launch(q, keys.Type, order.Type, step.warps*warpThreads,
-				fromKeys, fromOrder, sortedKeys[to], sortedOrder[to], starts, uint64(count), uint64(keyValues), uint64(pass*digitBits))
+				fromKeys, fromOrder, sortedKeys[to], sortedOrder[to], starts, uint64(count), lastKey, uint64(pass*digitBits))
 			if err != nil {
 				return err
 			}
 		}
 		fromKeys, fromOrder = sortedKeys[to], sortedOrder[to]
+	}
+	if use == nil {
+		return nil
 	}
 	return use(fromKeys)
 }

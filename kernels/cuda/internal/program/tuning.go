@@ -52,4 +52,10 @@ const (
 
 	digitBits = 8    // of a pass of the radix sort
 	tileKeys  = 2048 // that one warp sorts
+
+	sortTile      = 2048 // the longest line that a block sorts in shared memory
+	pieceKeys     = 4096 // that one warp selects from
+	leastNarrowed = 128  // a line up to this long is sorted whole, however few of it are wanted
+	// SortBlock is the elements of a formula that are stored at a time, to be sorted.
+	SortBlock = 1 << 24
 )

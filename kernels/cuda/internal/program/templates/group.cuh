@@ -13,12 +13,12 @@ template <class Key, class Index> struct Pass {
   Index* sorted_positions;
   Index* starts;  // for each digit, one for each tile; then the total of each digit
   i64 count;
-  i64 key_values;
+  u64 last_key;
   int shift;
 
   DEVICE i64 tiles() const { return ceil_div(count, kTileKeys); }
   DEVICE Index* totals() const { return starts + kDigits * tiles(); }
-  DEVICE Key key(i64 i) const { return u64(i64(keys[i])) < u64(key_values) ? keys[i] : 0; }
+  DEVICE Key key(i64 i) const { return u64(keys[i]) <= last_key ? keys[i] : 0; }
   DEVICE int digit(Key key) const { return int(key >> shift) & (kDigits - 1); }
 };
 
