@@ -26,7 +26,7 @@ func ReduceColsByKey[T mdspan.Number, K constraints.Integer](res *resources.Hand
 var byKeyRecipe = plan.NewRecipe("ReduceByKey")
 
 func byKey(c *plan.Call, axis int, keys *array.Array) error {
-	c.Fail(keys.CheckVector("keys"))
+	c.Fail(keys.CheckIndices("keys"))
 	slot := c.Input("keys", keys)
 	c.Choice(axis)
 	return c.Run(byKeyRecipe, func(b *plan.Builder) {

@@ -17,7 +17,7 @@ func admitVectors(h *engine.Handle, vectors ...operand) error {
 		return err
 	}
 	for i, v := range vectors {
-		if err := v.CheckVector(v.role); err != nil {
+		if err := v.CheckIndices(v.role); err != nil {
 			return err
 		}
 		if err := h.Admit(v.role, &v.Array); err != nil {

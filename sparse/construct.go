@@ -50,7 +50,7 @@ func FromEdges[I constraints.Integer](res *resources.Handle, src, dst mdspan.Vie
 }
 
 func fromEdges(h *engine.Handle, src, dst array.Array, numSrc, numDst int, o *graphOptions) (*Graph, error) {
-	if err := cmp.Or(src.CheckVector("src"), checkPerEdge("dst", &dst, src.Len())); err != nil {
+	if err := cmp.Or(src.CheckIndices("src"), checkPerEdge("dst", &dst, src.Len())); err != nil {
 		return nil, err
 	}
 	if !o.ids.Absent() {
@@ -77,7 +77,7 @@ func FromCSC[I constraints.Integer](res *resources.Handle, offsets, indices mdsp
 }
 
 func fromCSC(h *engine.Handle, offsets, src array.Array, numSrc int, o *graphOptions) (*Graph, error) {
-	if err := cmp.Or(offsets.CheckVector("offsets"), src.CheckVector("indices")); err != nil {
+	if err := cmp.Or(offsets.CheckIndices("offsets"), src.CheckIndices("indices")); err != nil {
 		return nil, err
 	}
 	if offsets.Len() == 0 {
@@ -189,7 +189,7 @@ func checkCount(name string, count int) error {
 }
 
 func checkPerEdge(role string, a *array.Array, numEdges int) error {
-	if err := a.CheckVector(role); err != nil || a.Len() == numEdges {
+	if err := a.CheckIndices(role); err != nil || a.Len() == numEdges {
 		return err
 	}
 	return array.Errorf(array.ErrShape, "%s is %s but there are %d edges; it needs one element for each", role, a.Shape(), numEdges)

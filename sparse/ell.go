@@ -26,7 +26,7 @@ func FromELL[I constraints.Integer](res *resources.Handle, table, counts mdspan.
 }
 
 func fromELL(h *engine.Handle, table, counts array.Array, numSrc int, o *graphOptions) (*Graph, error) {
-	if err := cmp.Or(h.Check(), table.Check("table"), counts.CheckVector("counts"), checkCount("numSrc", numSrc)); err != nil {
+	if err := cmp.Or(h.Check(), table.Check("table"), counts.CheckIndices("counts"), checkCount("numSrc", numSrc)); err != nil {
 		return nil, err
 	}
 	if table.Rank != 2 || table.Extent[0] != counts.Len() {

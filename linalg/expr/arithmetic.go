@@ -31,6 +31,9 @@ func (x Expr[T]) Min(y Expr[T]) Expr[T] { return binary(ir.Min, x, y) }
 // Max is the greater of x and y, and NaN if either is.
 func (x Expr[T]) Max(y Expr[T]) Expr[T] { return binary(ir.Max, x, y) }
 
+// Clamp is lo where x is below it, hi where x is above that, and otherwise x. A NaN stays one, and hi wins if it is below lo.
+func (x Expr[T]) Clamp(lo, hi T) Expr[T] { return x.Max(Const(lo)).Min(Const(hi)) }
+
 // Scale is x · c.
 func (x Expr[T]) Scale(c T) Expr[T] { return x.Mul(Const(c)) }
 

@@ -3,6 +3,7 @@ package expr
 import (
 	"golang.org/x/exp/constraints"
 
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/mdspan"
 )
@@ -52,4 +53,7 @@ func Where[T mdspan.Number](c Cond, a, b Expr[T]) Expr[T] {
 }
 
 // Indicator is 1 where c holds, and 0 elsewhere.
-func Indicator[T mdspan.Number](c Cond) Expr[T] { return Where(c, literal[T](1), literal[T](0)) }
+func Indicator[T mdspan.Number](c Cond) Expr[T] {
+	t := dtype.Of[T]()
+	return Where(c, wrap[T](ir.Int(t, 1)), wrap[T](ir.Zero(t)))
+}

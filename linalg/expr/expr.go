@@ -14,7 +14,8 @@
 // # Arithmetic
 //
 // Floats follow IEEE 754, and Min and Max propagate NaN. Integers wrap and shift as in Go, and a
-// division by zero gives 0.
+// division by zero gives 0. mdspan.Float16 and BFloat16 are only for storage: a formula may read, gather,
+// select and [Cast] them, and anything else is an error.
 //
 // # Errors
 //
@@ -37,6 +38,26 @@ type Expr[T mdspan.Number] ir.Typed[T]
 // String prints the formula. A view appears as its type and extents.
 func (x Expr[T]) String() string { return ir.From(x).String() }
 
+// Extents returns the extents of x at the least rank that fits it. One is -1 where the output or the graph will
+// supply it. It is nil if there is an [Expr.Err].
+func (x Expr[T]) Extents() []int {
+	shape, err := ir.LeastShape(ir.From(x))
+	if err != nil {
+		return nil
+	}
+	return append([]int{}, shape.Extent[:shape.Rank]...)
+}
+
+// Err returns the reason why x could not be built, or why its operands do not fit each other, or nil.
+func (x Expr[T]) Err() error {
+	_, err := ir.LeastShape(ir.From(x))
+	return err
+}
+
+// Unsqueeze adds an axis of extent 1 to the [Expr.Extents] of x, which becomes the given axis of the result.
+// In a message the edges stay on axis 0.
+func (x Expr[T]) Unsqueeze(axis int) Expr[T] { return wrap[T](ir.Unsqueeze(ir.From(x), axis)) }
+
 func wrap[T mdspan.Number](n *ir.Node) Expr[T] { return ir.As[Expr[T]](n) }
 
 // Of reads a view.
@@ -56,8 +77,15 @@ func matrix[T mdspan.Number](v mdspan.View[T], role string, newAxis int) Expr[T]
 	return Of(v.Unsqueeze(newAxis))
 }
 
-// Const is the same value everywhere.
-func Const[T mdspan.Number](c T) Expr[T] { return wrap[T](ir.NewConst(dtype.Of[T](), dtype.Bits(c))) }
+// Const is the same value everywhere. Of a 16-bit float it must be 0, since Go would read any other number as bits.
+func Const[T mdspan.Number](c T) Expr[T] {
+	t := dtype.Of[T]()
+	if t.IsHalf() && c != 0 {
+		return wrap[T](ir.Failed(array.Errorf(array.ErrShape,
+			"a constant of %s must be 0, since Go reads any other number as a bit pattern; Cast a constant of float32", t)))
+	}
+	return wrap[T](ir.NewConst(t, dtype.Bits(c)))
+}
 
 // literal is a constant that never changes, and so may be compiled in.
 func literal[T mdspan.Number](c T) Expr[T] {
@@ -95,8 +123,17 @@ func Take[T mdspan.Number, I constraints.Integer](x Expr[T], axis int, index Exp
 	return wrap[T](ir.NewTake(ir.From(x), axis, ir.From(index)))
 }
 
+// TakeAlong reads, in each line of x along axis, the positions that the same line of index names:
+// result[i,j] = x[i, index[i,j]] for axis 1. No copy is made.
+//
+// index has the rank of x, and gives the result its extent along axis. The other axes broadcast. An index out of
+// range is ErrIndex as in [Take], with its row-major position in index.
+func TakeAlong[T mdspan.Number, I constraints.Integer](x Expr[T], axis int, index Expr[I]) Expr[T] {
+	return wrap[T](ir.NewTakeAlong(ir.From(x), axis, ir.From(index)))
+}
+
 // Cast converts each element. Between integers it wraps. A float becomes an integer by dropping
-// its fraction and saturating, and NaN gives 0.
+// its fraction and saturating, and NaN gives 0. Any number becomes a 16-bit float by rounding once, to even.
 func Cast[U, T mdspan.Number](x Expr[T]) Expr[U] {
 	return wrap[U](ir.NewCast(dtype.Of[U](), ir.From(x)))
 }

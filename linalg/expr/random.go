@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"math"
+
 	"golang.org/x/exp/constraints"
 
 	"github.com/skiff/skiff/internal/core/dtype"
@@ -30,4 +32,13 @@ func Uniform[T constraints.Float](seed uint64, counter Expr[int64]) Expr[T] {
 	}
 	z = Xor(z, ShiftRight(z, literal[uint64](31)))
 	return Cast[T](Cast[int64](ShiftRight(z, literal[uint64](11)))).Mul(literal[T](0x1p-53))
+}
+
+// Normal is a pseudo-random number of mean 0 and variance 1 for each value of counter, by Box and Muller's transform.
+//
+// Like [Uniform] it is a pure function of seed and counter, and the two are independent for one seed. Devices agree
+// within rounding. The tails end at ±5.7 in float32, and at ±8.5 in float64.
+func Normal[T constraints.Float](seed uint64, counter Expr[int64]) Expr[T] {
+	radius := Sqrt(Log(literal[T](1).Sub(Uniform[T](seed^mixer[0].factor, counter))).Mul(literal[T](-2)))
+	return radius.Mul(Cos(Uniform[T](seed^mixer[1].factor, counter).Mul(literal[T](2 * math.Pi))))
 }

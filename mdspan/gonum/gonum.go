@@ -88,7 +88,7 @@ func general[T mdspan.Number](v mdspan.View[T]) blas64.General {
 	m.Data = make([]float64, 0, rows*cols)
 	for i := range rows {
 		for j := range cols {
-			m.Data = append(m.Data, float64(v.At(i, j)))
+			m.Data = append(m.Data, a.Type.Float(dtype.Bits(v.At(i, j))))
 		}
 	}
 	return m

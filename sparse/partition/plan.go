@@ -66,7 +66,7 @@ func (p *planner) gatherRanges(ctx context.Context) ([]Range, error) {
 func (p *planner) renumber(src, dst array.Array, opts []sparse.GraphOption) error {
 	s := engine.Scratch{Handle: p.handle()}
 	defer s.Release()
-	if err := cmp.Or(src.CheckVector("src"), dst.CheckVector("dst")); err != nil {
+	if err := cmp.Or(src.CheckIndices("src"), dst.CheckIndices("dst")); err != nil {
 		return err
 	}
 	if src.Len() != dst.Len() {

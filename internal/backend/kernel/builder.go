@@ -43,6 +43,10 @@ func (b *Builder) simplify(s *Spec) *Node {
 		if x.Op == ir.Literal && !x.Type.IsFloat() && !s.Type.IsFloat() {
 			return b.Int(s.Type, int64(x.Bits))
 		}
+	case ir.Where:
+		if y == s.Args[2] && x.Op == ir.Equal && x.Args[0] == x.Args[1] { // any other condition may hold an index check
+			return y
+		}
 	case ir.Add, ir.Or:
 		if x.IsInt(0) {
 			return y

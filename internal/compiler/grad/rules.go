@@ -1,6 +1,11 @@
 package grad
 
-import "github.com/skiff/skiff/internal/core/ir"
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
+)
 
 // chain hands the weight of the arithmetic node n on to its operands.
 func chain(n *ir.Node, w weight, pass func(operand *ir.Node, w weight)) {
@@ -45,6 +50,16 @@ func chain(n *ir.Node, w weight, pass func(operand *ir.Node, w weight)) {
 		pass(a, w.times(ir.Apply(ir.Exp, a))) // n + 1 would cancel for a far below 0
 	case ir.Log:
 		pass(a, w.over(a))
+	case ir.Log1p:
+		pass(a, w.over(ir.Apply(ir.Add, one, a)))
+	case ir.Sin:
+		pass(a, w.times(ir.Apply(ir.Cos, a)))
+	case ir.Cos:
+		pass(a, w.times(ir.Apply(ir.Sin, a)).negated())
+	case ir.Erf:
+		pass(a, w.times(bell(a, 2/math.SqrtPi, 1)))
+	case ir.NormalCDF:
+		pass(a, w.times(bell(a, 1/(math.Sqrt2*math.SqrtPi), 0.5)))
 	case ir.Tanh:
 		pass(a, w.times(ir.Apply(ir.Sub, one, ir.Apply(ir.Mul, n, n))))
 	case ir.Pow:
@@ -52,7 +67,17 @@ func chain(n *ir.Node, w weight, pass func(operand *ir.Node, w weight)) {
 		pass(a, w.unless(ir.Apply(ir.Or, isZero(b), root)).times(ir.Apply(ir.Mul, b, ir.Apply(ir.Pow, a, ir.Apply(ir.Sub, b, one)))))
 		pass(b, w.unless(isZero(a)).times(ir.Apply(ir.Mul, n, ir.Apply(ir.Log, a))))
 	case ir.Cast:
-		pass(a, weight{w.when, ir.NewCast(a.Type, w.value)})
-	default: // Floor, whose derivative is 0
+		t := a.Type
+		if t.IsHalf() { // which would round the weight, and could not add two
+			t = dtype.Float64
+		}
+		pass(a, weight{w.when, ir.NewCast(t, w.value)})
+	default: // Floor and Round, whose derivative is 0
 	}
+}
+
+// bell is height·exp(−rate·x²).
+func bell(x *ir.Node, height, rate float64) *ir.Node {
+	exponent := ir.Apply(ir.Mul, ir.Apply(ir.Mul, x, x), ir.Float(x.Type, -rate))
+	return ir.Apply(ir.Mul, ir.Apply(ir.Exp, exponent), ir.Float(x.Type, height))
 }

@@ -17,7 +17,7 @@ var segmentsRecipe = plan.NewRecipe("ReduceSegmentsBwd")
 
 // Segments ends the call as the gradient of a reduction over runs of rows. rows is the last offset, or ir.Missing.
 func (c Call) Segments(offsets *array.Array, rows int) error {
-	c.Fail(offsets.CheckVector("offsets"))
+	c.Fail(offsets.CheckIndices("offsets"))
 	slot, count := c.Input("offsets", offsets), c.Count(rows)
 	return c.Run(segmentsRecipe, func(b *plan.Builder) { c.newSweep(b).overSegments(b.Place(slot), count) })
 }

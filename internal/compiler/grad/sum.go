@@ -123,8 +123,13 @@ func (s *sweep) verify(take *ir.Node, at space, w weight) {
 // sumByKey sums the count positions of f along axis by their key. A key out of range counts as a valid one.
 func (s *sweep) sumByKey(to sink, axis int, f, key *ir.Node, count size.Size) {
 	numKeys := to.Extent[axis]
-	keys, last := s.Temporary(s.IndexType(numKeys), count), s.Number(s.Sizes.Sub(numKeys, size.One))
-	valid := ir.Apply(ir.Max, ir.Apply(ir.Min, ir.NewCast(dtype.Int64, key), last), ir.Zero(dtype.Int64))
-	s.Map(plan.Assignment{Out: keys, Formula: ir.NewCast(keys.Type, valid)})
+	keys := s.Temporary(s.IndexType(numKeys), count)
+	s.Map(plan.Assignment{Out: keys, Formula: ir.NewCast(keys.Type, s.valid(key, numKeys))})
 	s.ReduceByKey(to.reduction(f, ir.Sum.Reducer()), axis, keys)
+}
+
+// valid returns the Int64 in [0, limit) that is nearest to a key.
+func (s *sweep) valid(key *ir.Node, limit size.Size) *ir.Node {
+	last := s.Number(s.Sizes.Sub(limit, size.One))
+	return ir.Apply(ir.Max, ir.Apply(ir.Min, ir.NewCast(dtype.Int64, key), last), ir.Zero(dtype.Int64))
 }

@@ -71,6 +71,8 @@ func (s *sweep) through(root *ir.Node, at space, w weight) {
 			s.sumInto(s.target(n, at), at, w.formula())
 		case n.Op == ir.Take:
 			s.throughTake(n, at, w, pass)
+		case n.Op == ir.TakeAlong:
+			s.throughTakeAlong(n, at, w, pass)
 		case n.Op == ir.Reduce:
 			s.throughReduce(n, at, w, pass)
 		default:

@@ -27,7 +27,7 @@ func (s *sweep) throughTake(n *ir.Node, at space, w weight, pass passer) {
 			return
 		}
 	}
-	total := s.Temporary(n.Type, from.extents()...)
+	total := s.Temporary(w.value.Type, from.extents()...)
 	s.sumByIndex(sink{Place: withRank(total, at.rank)}, n, at, w)
 	pass(x, from, unlessZero(s.read(from, total)))
 }
@@ -66,7 +66,9 @@ func (s *sweep) moveInward(take *ir.Node, at space) *ir.Node {
 		switch {
 		case !s.dependsOnWrt(n):
 			return ir.NewTake(s.Stretch(n, axis, count), axis, index)
-		case n.Op < ir.View:
+		case n.Op == ir.TakeAlong && axisOf(n) == axis:
+			return n.With(n.Args[0], move(n.Args[1]))
+		case n.Op < ir.View || n.Op == ir.TakeAlong:
 			args := slices.Clone(n.Args)
 			for i := range args {
 				args[i] = move(args[i])

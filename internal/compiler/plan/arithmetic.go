@@ -33,7 +33,13 @@ func (b *Builder) wrap(t dtype.Type, x *kernel.Node) *kernel.Node {
 	return b.nodes.Op(ir.ShiftRight, b.nodes.Op(ir.ShiftLeft, x, spare), spare)
 }
 
-func (b *Builder) cast(t dtype.Type, x *kernel.Node) *kernel.Node {
+func (b *Builder) cast(t, from dtype.Type, x *kernel.Node) *kernel.Node {
+	if from.IsHalf() {
+		x = b.widened(from, x)
+	}
+	if t.IsHalf() {
+		return b.narrowed(t, x)
+	}
 	if x.Type.IsFloat() && t != t.Arithmetic() {
 		whole := b.nodes.Cast(dtype.Int32, x)
 		whole = b.nodes.Op(ir.Max, whole, b.nodes.Literal(dtype.Int32, t.Lowest()))

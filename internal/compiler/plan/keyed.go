@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/internal/core/size"
@@ -26,6 +27,7 @@ const (
 
 // CheckRange raises ErrIndex unless every element of a vector lies in [0, limit). The noun says what an element is.
 func (b *Builder) CheckRange(noun string, x Place, limit size.Size) {
+	b.Fail(array.CheckIndexType("the "+noun, x.Type))
 	s := b.enter(x.Extents())
 	value := b.load(x, s.coords[:])
 	_, bad := b.clamp(value, limit)

@@ -86,7 +86,7 @@ func (b *Builder) lowerNew(n *ir.Node, s scope) *kernel.Node {
 		return b.rowMajorPosition(s)
 	case ir.Placeholder:
 		return b.lowerPlaceholder(n, s)
-	case ir.Take:
+	case ir.Take, ir.TakeAlong:
 		return b.lowerTake(n, s)
 	case ir.Reduce:
 		return b.lowerReduce(n, s)
@@ -101,7 +101,7 @@ func (b *Builder) lowerNew(n *ir.Node, s scope) *kernel.Node {
 	case ir.Require:
 		return b.check(args[0], args[1], s.coords[0], args[0], n.Label, args[2:]...)
 	case ir.Cast:
-		return b.cast(n.Type, args[0])
+		return b.cast(n.Type, n.Args[0].Type, args[0])
 	case ir.Bitcast:
 		return b.nodes.Bitcast(n.Type, args[0])
 	default:
@@ -140,7 +140,7 @@ func (b *Builder) offset(p Place, coords []*kernel.Node) *kernel.Node {
 }
 
 func (b *Builder) operandOf(p Place) int {
-	o := operand{p.Slot, b.Sizes.Canonical(p.Offset), p.Type}
+	o := operand{p.Slot, b.Sizes.Canonical(p.Offset), p.Type.Moved()}
 	if !slices.Contains(b.operands, o) {
 		b.operands = append(b.operands, o)
 	}
@@ -201,7 +201,11 @@ func (b *Builder) axisOf(n *ir.Node, s scope) (axis int, extent size.Size) {
 func (b *Builder) lowerTake(n *ir.Node, s scope) *kernel.Node {
 	x := n.Args[0]
 	axis, extent := b.axisOf(n, s)
-	index := b.lower(n.Args[1], s.vector(axis))
+	at := s
+	if n.Op == ir.Take {
+		at = s.vector(axis)
+	}
+	index := b.lower(n.Args[1], at)
 	coord, bad := b.nodes.Cast(dtype.Int64, index), (*kernel.Node)(nil)
 	if extent != size.MinusOne {
 		coord, bad = b.within(index, extent)
@@ -214,7 +218,23 @@ func (b *Builder) lowerTake(n *ir.Node, s scope) *kernel.Node {
 	if bad == nil {
 		return value
 	}
-	return b.check(value, bad, s.coords[axis], index, "index %d at position %d is outside [0, %d)", b.known(dtype.Int64, extent))
+	position := s.coords[axis]
+	if n.Op == ir.TakeAlong {
+		position = b.positionIn(n.Args[1], s)
+	}
+	return b.check(value, bad, position, index, "index %d at position %d is outside [0, %d)", b.known(dtype.Int64, extent))
+}
+
+// positionIn returns the row-major position of a point among the formula's own elements, however far that is stretched.
+func (b *Builder) positionIn(n *ir.Node, s scope) *kernel.Node {
+	shape, err := b.Shapes.Of(n, s.rank)
+	b.Fail(err)
+	for axis, extent := range shape.Extent[:shape.Rank] {
+		if extent == 1 || extent == ir.Missing && (axis > 0 || !n.Uses.OfEdges()) {
+			s.coords[axis], s.extents[axis] = b.nodes.Int(dtype.Int64, 0), size.One
+		}
+	}
+	return b.rowMajorPosition(s)
 }
 
 func (b *Builder) lowerRows(n *ir.Node, s scope) *kernel.Node {

@@ -105,6 +105,9 @@ func convert(option string, c *ir.Node, t dtype.Type) (*ir.Node, error) {
 	if c == nil || c.Type == t {
 		return c, nil
 	}
+	if c.Err != nil {
+		return nil, c.Err
+	}
 	converted, fits := t.Convert(c.Type, c.Bits)
 	if !fits {
 		return nil, array.Errorf(array.ErrShape, "%s(%s) does not fit the output's type, %s", option, c, t)

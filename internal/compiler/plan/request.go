@@ -72,6 +72,7 @@ func (c *Call) Lines(axis int) error {
 
 // Segments ends it as one of runs along an axis.
 func (c *Call) Segments(axis int, offsets *array.Array, sound bool) error {
+	c.Fail(array.CheckIndexType("offsets", offsets.Type))
 	slot := c.Input("offsets", offsets)
 	c.Choice(axis<<1 | int(bit(sound)))
 	return c.Run(segmentsRecipe, func(b *Builder) { b.ReduceSegments(b.Reduction(), axis, b.Place(slot), sound) })

@@ -211,6 +211,22 @@ func (a *Array) CheckVector(role string) error {
 	return Errorf(ErrShape, "%s is %s, and must be a vector", role, a.Shape())
 }
 
+// CheckIndices is CheckVector for indices, keys or offsets.
+func (a *Array) CheckIndices(role string) error {
+	if err := a.CheckVector(role); err != nil {
+		return err
+	}
+	return CheckIndexType(role, a.Type)
+}
+
+// CheckIndexType refuses the 16-bit floats, which Go takes for integers.
+func CheckIndexType(role string, t dtype.Type) error {
+	if !t.IsHalf() {
+		return nil
+	}
+	return Errorf(ErrShape, "%s is of %s, which is only for storage; Cast it to an integer type first", role, t)
+}
+
 // CheckHost is Check for an operand that Go code will read or write.
 func (a *Array) CheckHost(role string) error {
 	if err := a.Check(role); err != nil || a.Space() == "" {

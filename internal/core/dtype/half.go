@@ -57,3 +57,11 @@ func (t Type) Widen(bits uint16) float32 {
 	}
 	return math.Float32frombits(sign | (magnitude<<13 + (127-15)<<23))
 }
+
+// Moved is the type as which kernels load and store t.
+func (t Type) Moved() Type {
+	if t.IsHalf() {
+		return Uint16
+	}
+	return t
+}

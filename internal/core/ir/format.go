@@ -66,8 +66,8 @@ func (p *printer) print(n *Node, precedence int) {
 		p.call(n.Target(), n.Args[:1], "")
 	case n.Op == Reduce:
 		p.call("reduce"+ReducerKind(n.Bits).String(), n.Args, fmt.Sprintf(", axis %d", n.Axis))
-	case n.Op == Take:
-		p.call("take", n.Args, fmt.Sprintf(", axis %d", n.Axis))
+	case n.Op == Take || n.Op == TakeAlong:
+		p.call(n.Op.String(), n.Args, fmt.Sprintf(", axis %d", n.Axis))
 	case n.Op == Rows || n.Op == Require:
 		p.print(n.Args[0], precedence)
 	default:

@@ -2,6 +2,8 @@
 package ir
 
 import (
+	"cmp"
+
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 )
@@ -134,10 +136,18 @@ func NewOffset() *Node { return &Node{Op: Offset, Type: dtype.Int64, Rank: AnyRa
 // Apply returns an arithmetic operation whose type follows from its operands.
 func Apply(op Op, args ...*Node) *Node {
 	t := args[len(args)-1].Type
+	if t.IsHalf() && op != Where {
+		return Failed(cmp.Or(args[0].Err, StorageOnly(op.String(), t)))
+	}
 	if op.IsComparison() {
 		t = dtype.Bool
 	}
 	return derive(newNode(op, t, args...), len(args))
+}
+
+// StorageOnly is the error for computing with a 16-bit float.
+func StorageOnly(operation string, t dtype.Type) error {
+	return array.Errorf(array.ErrShape, "%s does not apply to %s, which is only for storage; Cast it to float32 first", operation, t)
 }
 
 // NewCast converts x to t.
@@ -158,6 +168,8 @@ func (n *Node) With(args ...*Node) *Node {
 	switch n.Op {
 	case Take:
 		return NewTake(args[0], n.Axis, args[1])
+	case TakeAlong:
+		return NewTakeAlong(args[0], n.Axis, args[1])
 	case Reduce:
 		return reduce(n.Axis, ReducerKind(n.Bits), args[0], args[1:])
 	default:
@@ -170,9 +182,24 @@ func NewTake(x *Node, axis int, index *Node) *Node {
 	if index.Err == nil && index.MinRank > 1 {
 		return Failed(array.Errorf(array.ErrShape, "an index must be a vector, but %s", index.describeRank()))
 	}
+	if err := array.CheckIndexType("the index", index.Type); err != nil {
+		return Failed(err)
+	}
 	n := along(derive(newNode(Take, x.Type, x, index), 1), axis)
 	if n.Rank == 1 { // a gathered vector is one value a row, at any rank
 		n.Axis, n.Rank = 0, AnyRank
+	}
+	return n
+}
+
+// NewTakeAlong reads x with the position along axis that index gives at each point.
+func NewTakeAlong(x *Node, axis int, index *Node) *Node {
+	if err := array.CheckIndexType("the index", index.Type); err != nil {
+		return Failed(err)
+	}
+	n := along(derive(newNode(TakeAlong, x.Type, x, index), 2), axis)
+	if n.Err == nil && x.Rank == 1 {
+		return NewTake(x, axis, index)
 	}
 	return n
 }

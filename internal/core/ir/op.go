@@ -19,10 +19,16 @@ const (
 
 	Sqrt
 	Floor
+	Round // to even
 	Exp
 	Expm1
 	Log
+	Log1p
 	Tanh
+	Sin
+	Cos
+	Erf
+	NormalCDF // the share of the standard normal distribution that lies below x
 	Pow
 	FMA // a·b + c; a back end may round once or twice
 
@@ -41,6 +47,9 @@ const (
 	Where  // condition, if true, if false
 	Rarely // a Where whose condition seldom holds, so that its first arm should cost nothing otherwise
 
+	Widen  // only in kernels: the Float32 that the Float16 in a Uint32 stands for
+	Narrow // the reverse, rounded to even
+
 	Cast    // any number; integers wrap, a float saturates to an integer and NaN gives 0
 	Bitcast // any number of the same size
 )
@@ -53,6 +62,7 @@ const (
 	Offset
 	Placeholder
 	Take
+	TakeAlong
 	Reduce
 	Rows
 	Require
@@ -76,8 +86,9 @@ var opNames = [FirstPrivate]string{
 	Pow: "pow", FMA: "fma", And: "and", Or: "or", Xor: "xor", Not: "not", ShiftLeft: "shiftLeft",
 	ShiftRight: "shiftRight", OnesCount: "onesCount", Less: "less", LessEqual: "lessEqual", Equal: "equal",
 	NotEqual: "notEqual", Where: "where", Rarely: "rarely", Cast: "cast", Bitcast: "bitcast",
+	Round: "round", Log1p: "log1p", Sin: "sin", Cos: "cos", Erf: "erf", NormalCDF: "normalCDF", Widen: "widen", Narrow: "narrow",
 	View: "view", Const: "const", Index: "index", Offset: "offset", Placeholder: "placeholder",
-	Take: "take", Reduce: "reduce", Rows: "rows", Require: "require",
+	Take: "take", TakeAlong: "takeAlong", Reduce: "reduce", Rows: "rows", Require: "require",
 	Var: "var", Param: "param", Load: "load", Clamp: "clamp", Loop: "loop",
 }
 

@@ -74,6 +74,9 @@ func (k ReducerKind) Identity(t dtype.Type) uint64 {
 
 // NewFold returns a user's reducer.
 func NewFold(identity *Node, combine func(a, b *Node) *Node) *Reducer {
+	if identity.Err != nil {
+		return &Reducer{Kind: Fold, parts: []*Node{identity, identity}, err: identity.Err}
+	}
 	combination := combine(NewPlaceholder(identity.Type, Left), NewPlaceholder(identity.Type, Right))
 	r := &Reducer{Kind: Fold, parts: []*Node{identity, combination}, err: combination.Err}
 	Walk(combination, func(n *Node) bool {
@@ -87,6 +90,9 @@ func NewFold(identity *Node, combine func(a, b *Node) *Node) *Reducer {
 
 // ReducerOf returns the Reducer behind an expr.Reducer, for terms of type t. Builtin is expr.Builtin.
 func ReducerOf[Builtin ~uint8](reducer fmt.Stringer, t dtype.Type) (*Reducer, error) {
+	if t.IsHalf() {
+		return nil, StorageOnly("a reduction", t)
+	}
 	switch r := any(reducer).(type) {
 	case Builtin:
 		if kind := ReducerKind(r); Sum <= kind && kind <= Maximum {

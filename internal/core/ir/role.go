@@ -35,6 +35,9 @@ type RoleSet uint16
 // Has reports whether r is in s.
 func (s RoleSet) Has(r Role) bool { return s>>r&1 != 0 }
 
+// OfEdges reports whether any role in s belongs to an edge.
+func (s RoleSet) OfEdges() bool { return s>>SrcID != 0 }
+
 // Bindings gives some roles a value.
 type Bindings [NumRoles]*Node
 

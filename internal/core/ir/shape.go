@@ -83,6 +83,25 @@ func (all *Shapes) Of(n *Node, rank int) (Shape, error) {
 	return s, err
 }
 
+// LeastShape returns the shape of n at the least rank that fits it. The rows of a message are left to its graph.
+func LeastShape(n *Node) (Shape, error) {
+	all, least := NewShapes(), n.MinRank
+	if n.Uses.OfEdges() {
+		least = max(least, 1)
+	}
+	s, first := all.Of(n, least)
+	for rank, err := least+1, first; err != nil; rank++ { // axes that count from either end may need room between them
+		if n.Rank != AnyRank || rank > array.MaxRank {
+			return Shape{}, first
+		}
+		s, err = all.Of(n, rank)
+	}
+	if n.Uses.OfEdges() && s.Extent[0] == 1 {
+		s.Extent[0], s.Size[0] = Missing, size.MinusOne
+	}
+	return s, nil
+}
+
 // Fit checks that f stretches to the extents of a view. The name and the role are for the error.
 func (all *Shapes) Fit(name string, f *Node, role string, extents ...size.Size) error {
 	shape, err := all.Of(f, max(len(extents), f.MinRank))
@@ -140,7 +159,7 @@ func (all *Shapes) infer(n *Node, rank int) (Shape, error) {
 		}
 	case Index:
 		all.set(&s, (n.Axis+rank)%rank, all.SizeOf(n, 0), n)
-	case Take, Reduce, Rows:
+	case Take, TakeAlong, Reduce, Rows:
 		return all.inferAlong(n, rank)
 	default:
 		for _, arg := range n.Args {
@@ -173,6 +192,12 @@ func (all *Shapes) inferAlong(n *Node, rank int) (Shape, error) {
 	case n.Op == Take:
 		index, err := all.Of(n.Args[1], 1)
 		all.set(&s, axis, index.Size[0], index.from[0])
+		return s, err
+	case n.Op == TakeAlong:
+		index, err := all.Of(n.Args[1], rank)
+		if all.set(&s, axis, size.MinusOne, n); err == nil {
+			err = all.broadcast(&s, &index)
+		}
 		return s, err
 	case n.Op == Reduce && operand.Extent[axis] == Missing:
 		return s, NoExtent(axis)

@@ -128,7 +128,32 @@ EMULATOR_UNARY(exp)
 EMULATOR_UNARY(expm1)
 EMULATOR_UNARY(log)
 EMULATOR_UNARY(tanh)
+EMULATOR_UNARY(rint)
+EMULATOR_UNARY(log1p)
+EMULATOR_UNARY(erf)
+// In double, glibc misses CUDA's bound for the huge angle that lies nearest to a multiple of a quarter turn.
+template <class T> EMULATOR_INLINE T sin(T x) { return __builtin_sinl(x); }
+template <class T> EMULATOR_INLINE T cos(T x) { return __builtin_cosl(x); }
+EMULATOR_INLINE double normcdf(double x) { return __builtin_erfcl(-x / __builtin_sqrtl(2)) / 2; }
+EMULATOR_INLINE float normcdff(float x) { return normcdf(x); }
 EMULATOR_INLINE float pow(float x, float y) { return __builtin_powf(x, y); }
 EMULATOR_INLINE double pow(double x, double y) { return __builtin_pow(x, y); }
 EMULATOR_INLINE float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 EMULATOR_INLINE double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
+
+// What a kernel does with PTX's cvt on a GPU.
+
+EMULATOR_INLINE float widen(unsigned bits) {
+  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+  const float finite = exponent ? __builtin_ldexpf(1024 + fraction, exponent - 25) : fraction * 0x1p-24f;
+  const float magnitude = exponent < 31 ? finite : fraction ? __builtin_nanf("") : __builtin_inff();
+  return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+EMULATOR_INLINE unsigned narrow(float x) {
+  if (x != x) return 0x7fff;
+  const unsigned sign = __float_as_uint(x) >> 16 & 0x8000;
+  if (fabs(x) >= 0x1p16f) return sign | 0x7c00;
+  const int exponent = fabs(x) < 0x1p-14f ? -14 : __builtin_ilogbf(x);
+  return sign | (((exponent + 14) << 10) + unsigned(rint(__builtin_ldexpf(fabs(x), 10 - exponent))));
+}

@@ -125,6 +125,8 @@ var vectorForms = [vectorOps]vectorForm{
 	VCVTTPD2DQ:  {"vcvttpd2dq", 0xE6, p66 | evexW1},
 	VCVTPS2PD:   {"vcvtps2pd", 0x5A, half},
 	VCVTPD2PS:   {"vcvtpd2ps", 0x5A, p66 | evexW1},
+	VCVTPH2PS:   {"vcvtph2ps", 0x13, p66 | map38 | half},
+	VCVTPS2PH:   {"vcvtps2ph", 0x1D, p66 | map3A | imm8 | writesRM | half},
 	VCVTUDQ2PS:  {"vcvtudq2ps", 0x7A, pF2 | evexOnly},
 	VCVTUDQ2PD:  {"vcvtudq2pd", 0x7A, pF3 | evexOnly | half},
 	VCVTTPS2UDQ: {"vcvttps2udq", 0x78, evexOnly},

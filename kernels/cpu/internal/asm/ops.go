@@ -119,7 +119,7 @@ const (
 	VPSRAD_IMM
 	VPSRAQ_IMM
 
-	// Conversions. Size is that of the wider side. VPMOVQD, VPMOVDW and VPMOVDB write RM.
+	// Conversions. Size is that of the wider side. VCVTPS2PH, VPMOVQD, VPMOVDW and VPMOVDB write RM.
 
 	VCVTDQ2PS
 	VCVTTPS2DQ
@@ -127,6 +127,8 @@ const (
 	VCVTTPD2DQ
 	VCVTPS2PD
 	VCVTPD2PS
+	VCVTPH2PS
+	VCVTPS2PH
 	VCVTUDQ2PS
 	VCVTUDQ2PD
 	VCVTTPS2UDQ

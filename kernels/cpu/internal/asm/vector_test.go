@@ -27,7 +27,7 @@ var vectorSyntax = map[string][]VectorOp{
 		VPMAXUD, VPMAXUQ, VPSADBW, VPSLLVD, VPSLLVQ, VPSRLVD, VPSRLVQ, VPSRAVD, VPSRAVQ, VPACKUSDW, VPACKUSWB, VPSHUFB, VPERMPS,
 	},
 	"reg rm:/2": {
-		VCVTDQ2PD, VCVTPS2PD, VCVTUDQ2PD, VCVTTPS2QQ, VCVTTPS2UQQ, VPMOVSXWD, VPMOVZXWD, VPMOVSXDQ, VPMOVZXDQ,
+		VCVTDQ2PD, VCVTPS2PD, VCVTUDQ2PD, VCVTTPS2QQ, VCVTTPS2UQQ, VPMOVSXWD, VPMOVZXWD, VPMOVSXDQ, VPMOVZXDQ, VCVTPH2PS,
 	},
 	"rm reg":                 {VMOVUPS_STORE, VMOVUPD_STORE, VMOVNTPS},
 	"rm src reg":             {VMASKMOVPS_STORE, VMASKMOVPD_STORE},
@@ -45,6 +45,7 @@ var vectorSyntax = map[string][]VectorOp{
 	"reg:/2 rm":              {VCVTTPD2DQ, VCVTPD2PS, VCVTTPD2UDQ, VCVTQQ2PS, VCVTUQQ2PS},
 	"reg rm:/4":              {VPMOVSXBD, VPMOVZXBD},
 	"rm:/2 reg":              {VPMOVQD, VPMOVDW},
+	"rm:/2 reg imm":          {VCVTPS2PH},
 	"rm:/4 reg":              {VPMOVDB},
 	"reg rm:4":               {VBROADCASTSS},
 	"reg rm:8":               {VBROADCASTSD},

@@ -1,5 +1,5 @@
 // Package expand rewrites the formulas of a kernel into the operations that a vector unit has.
-// It knows no instruction set, and what it makes is free of branches.
+// It knows no instruction set, and its only branch is a Rarely, for huge angles.
 //
 // No Bool is left. A condition is a mask, all ones or zero, held in the signed integer type of the
 // size of what was compared, and the mask of a Where has the size of its arms.
@@ -73,7 +73,8 @@ func (e *expander) legalise(s kernel.Spec) value {
 func (e *expander) has(op ir.Op, result, operand dtype.Type) bool {
 	optional := func() bool { return e.target.Has(op, result, operand) }
 	switch op {
-	case ir.Neg, ir.Not, ir.Mod, ir.Clamp, ir.Exp, ir.Expm1, ir.Log, ir.Tanh, ir.Pow:
+	case ir.Neg, ir.Not, ir.Mod, ir.Clamp, ir.Exp, ir.Expm1, ir.Log, ir.Tanh, ir.Pow,
+		ir.Round, ir.Log1p, ir.Sin, ir.Cos, ir.Erf, ir.NormalCDF:
 		return false
 	case ir.Div, ir.FMA, ir.Floor, ir.LessEqual, ir.NotEqual:
 		return operand.IsFloat()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/kernels/cpu/internal/circle"
 )
 
 // expandFloat holds a rule for each floating-point operation that targets lack.
@@ -26,6 +27,18 @@ func expandFloat(op ir.Op, x, y value) value {
 		return tanh(x)
 	case ir.Log:
 		return log(x)
+	case ir.Log1p:
+		return log1p(x)
+	case ir.Round:
+		return x.apply(Nearest)
+	case ir.Sin:
+		return sin(x)
+	case ir.Cos:
+		return cos(x)
+	case ir.Erf:
+		return erf(x)
+	case ir.NormalCDF:
+		return normalCDF(x)
 	case ir.Pow:
 		return pow(x, y)
 	}
@@ -56,18 +69,26 @@ type format struct {
 	bias     int     // of the exponent
 	expLimit float64 // beyond ±expLimit, eˣ is 0 or +Inf
 
+	tailLimit float64    // beyond it, the tail of the normal distribution is 0
+	quarter   [3]float64 // π/2 as a sum
+	nearAngle float64    // up to it, those three parts are enough
+
 	// The fewest terms whose error is a fraction of an ulp.
-	exp, expm1, log polynomial
+	exp, expm1, log, sin, cos, erf, tail polynomial
 }
 
 var formats = map[dtype.Type]*format{
 	dtype.Float32: {
 		fraction: 23, bias: 127, expLimit: 105,
 		exp: expSeries(1, 7), expm1: expSeries(2, 7), log: atanhSeries(1, 3),
+		sin: sineSeries(3, 3), cos: sineSeries(2, 4), erf: erfSeries(7), tail: tail32, tailLimit: 15,
+		quarter: [...]float64{0x1.921fb6p0, -0x1.777a5cp-25, math.Pi/2 - 0x1.921fb6p0 + 0x1.777a5cp-25}, nearAngle: 0x1p16,
 	},
 	dtype.Float64: {
 		fraction: 52, bias: 1023, expLimit: 746,
 		exp: expSeries(1, 13), expm1: expSeries(2, 13), log: atanhSeries(1, 7),
+		sin: sineSeries(3, 6), cos: sineSeries(2, 7), erf: erfSeries(13), tail: tail64, tailLimit: 39,
+		quarter: [...]float64{circle.High, circle.Middle, circle.Low}, nearAngle: circle.Near,
 	},
 }
 

@@ -28,6 +28,14 @@ func log(x value) value {
 	return logAtEnds(x, k.fma(x.number(high), f.add(small))).or(x.less(x.zero()))
 }
 
+// log1p adds what rounding took from 1 + x, times the slope of the logarithm.
+func log1p(x value) value {
+	one := x.number(1)
+	sum := x.add(one)
+	lost := x.sub(sum.sub(one)).div(sum)
+	return log(sum).add(lost.and(lost.equal(lost))).or(x.sign())
+}
+
 // logAtEnds is the logarithm of 0, +Inf or NaN, and for any other x the value given.
 func logAtEnds(x, between value) value {
 	return where(x.equal(x.zero()), x.number(math.Inf(-1)), where(x.less(x.number(math.Inf(1))), between, x))

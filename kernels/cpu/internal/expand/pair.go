@@ -9,6 +9,13 @@ func exactSum(a, b value) pair {
 	return pair{sum, a.sub(sum).add(b)}
 }
 
+// twoSum is exactSum for numbers of any size.
+func twoSum(a, b value) pair {
+	sum := a.add(b)
+	fromB := sum.sub(a)
+	return pair{sum, a.sub(sum.sub(fromB)).add(b.sub(fromB))}
+}
+
 func exactProduct(a, b value) pair {
 	product := a.mul(b)
 	return pair{product, a.fma(b, product.neg())}

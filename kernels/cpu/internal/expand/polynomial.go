@@ -36,6 +36,24 @@ func atanhSeries(first, terms int) polynomial {
 	return series.economise(0, s*s, terms)
 }
 
+// sineSeries approximates −Σ (−z)ᵏ/(first+2k)!, the tail of the sine or the cosine in z = r², for r a little past π/4.
+func sineSeries(first, terms int) polynomial {
+	series := make(polynomial, taylorTerms)
+	for k := range series {
+		series[k] = float64(k%2*2-1) / math.Gamma(float64(first+2*k+1))
+	}
+	return series.economise(0, 0.63, terms)
+}
+
+// erfSeries approximates erf(x)/x − 1 in z = x², for z ≤ 1.
+func erfSeries(terms int) polynomial {
+	series := polynomial{2/math.SqrtPi - 1}
+	for k := 1; k < taylorTerms; k++ {
+		series = append(series, float64(2-k%2*4)/(math.SqrtPi*math.Gamma(float64(k+1))*float64(2*k+1)))
+	}
+	return series.economise(0, 1, terms)
+}
+
 // economise shortens p in place to nearly the best polynomial of that many terms on [low, high].
 // It cancels each leading term with a Chebyshev polynomial, the smallest there is on the interval.
 func (p polynomial) economise(low, high float64, terms int) polynomial {

@@ -45,6 +45,9 @@ func (g *generator) prepare(n, count *kernel.Node) *kernel.Node {
 				return g.b.Make(s)
 			case s.Op == ir.Load:
 				return g.lowerLoad(s, prepared)
+			case s.Op == ir.Widen && s.Args[0].Op == lir.Read && storedType(s.Args[0]) == dtype.Uint16 && !g.oneAtATime(s.Args[0]):
+				words := s.Args[0] // one instruction loads and widens them
+				return g.access(lir.Read, s.Type, dtype.Float16, words.Args[0], words.Args[1], displacement(words), words.Args[2:]...)
 			case s.Op == ir.Cast && s.Args[0].Type == dtype.Int64 && s.Type.Size() == 4 && !s.Type.IsFloat():
 				return g.b.Cast(s.Type, g.narrowed(s.Args[0]))
 			}

@@ -30,6 +30,7 @@ type Target interface {
 	expand.Target
 	VectorBytes() int
 	Scatters() bool
+	MasksBytes() bool // whether an access to bytes or words can leave lanes out
 }
 
 const (

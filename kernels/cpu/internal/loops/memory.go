@@ -31,9 +31,9 @@ func (g *generator) lanewise(op ir.Op, access *kernel.Node) lir.Inst {
 	return in
 }
 
-// oneAtATime reports whether an access needs what vector units lack: masks or indices for bytes and words.
-func oneAtATime(access *kernel.Node) bool {
-	return storedType(access).Size() < 4 && (access.Op == lir.Gather || access.Args[3] != nil)
+// oneAtATime reports whether an access needs what the vector unit lacks: masks or indices for bytes and words.
+func (g *generator) oneAtATime(access *kernel.Node) bool {
+	return storedType(access).Size() < 4 && (access.Op == lir.Gather || access.Args[3] != nil && !g.target.MasksBytes())
 }
 
 func (g *generator) readSplat(access *kernel.Node, lanes int) lir.Value {
@@ -43,9 +43,32 @@ func (g *generator) readSplat(access *kernel.Node, lanes int) lir.Value {
 }
 
 func (g *generator) read(access *kernel.Node) lir.Value {
-	if !oneAtATime(access) {
+	switch {
+	case !g.oneAtATime(access):
 		return g.define(g.lanewise(access.Op, access))
+	case access.Op == lir.Read:
+		return g.readWithinPage(access)
 	}
+	return g.readEachLane(access)
+}
+
+// readWithinPage stands in for a masked read. A whole vector cannot fault if it lies in the page of an element
+// that takes part, so it reads that and clears the other lanes.
+func (g *generator) readWithinPage(access *kernel.Node) lir.Value {
+	const pageBytes = 4096
+	whole, result := g.lanewise(lir.Read, access), g.newValue()
+	mask := whole.Args[2]
+	whole.Args[2] = lir.None
+	noLanes := g.general(g.b.Op(ir.Mul, g.b.Op(ir.Max, g.b.Op(ir.Sub, g.int(1), access.Args[3]), g.int(0)), g.int(pageBytes)))
+	inPage := g.define(lir.Inst{Op: ir.And, Args: args{g.define(g.addressing(lir.Advance, access))}, Imm: pageBytes - 1})
+	start := g.define(lir.Inst{Op: ir.Add, Args: args{inPage, noLanes}})
+	g.either(lir.Inst{Cond: lir.AtMost, Args: args{start}, Imm: int64(pageBytes - g.lanes*whole.From.Size())}, func() {
+		g.emit(lir.Inst{Op: ir.And, Type: access.Type, From: access.Type, Lanes: whole.Lanes, Dst: result, Args: args{g.define(whole), mask}})
+	}, func() { g.move(result, g.readEachLane(access), access.Type, g.lanes) })
+	return result
+}
+
+func (g *generator) readEachLane(access *kernel.Node) lir.Value {
 	g.forEachLane(access, func(element, lane lir.Inst) {
 		element.Op, lane.Op = lir.Read, lir.Write
 		lane.Args[3] = g.define(element)
@@ -80,7 +103,7 @@ func (g *generator) write(access *kernel.Node, value lir.Value) {
 	case access.Op == lir.ReadSplat:
 		in = g.addressing(lir.Write, access)
 		in.Lanes = 1
-	case oneAtATime(access) || access.Op == lir.Gather && !g.target.Scatters():
+	case g.oneAtATime(access) || access.Op == lir.Gather && !g.target.Scatters():
 		g.forEachLane(access, func(element, lane lir.Inst) {
 			element.Op, lane.Op = lir.Write, lir.Read
 			element.Args[3] = g.define(lane)

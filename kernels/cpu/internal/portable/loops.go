@@ -264,6 +264,20 @@ func power[T constraints.Float](t tiles) {
 	}
 }
 
+func widen(t tiles) {
+	dst, x := unary[uint32, float32](t)
+	for i := range dst {
+		dst[i] = dtype.Float16.Widen(uint16(x[i]))
+	}
+}
+
+func narrow(t tiles) {
+	dst, x := unary[float32, uint32](t)
+	for i := range dst {
+		dst[i] = uint32(dtype.Float16.Narrow(float64(x[i])))
+	}
+}
+
 // each applies a function that costs much more than calling it.
 func each[T constraints.Float](function func(float64) float64) operation {
 	return func(t tiles) {

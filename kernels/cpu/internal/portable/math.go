@@ -18,6 +18,19 @@ func log(x float64) float64 {
 	return math.Log(x)
 }
 
+// normalCDF is erfc(−x/√2)/2. Far below 0 that would magnify the rounding of its argument, which is made up for.
+func normalCDF(x float64) float64 {
+	const factor = 0x1.6a09e667f3bcdp-1
+	if x < -40 {
+		return 0
+	}
+	if x > 0 {
+		return math.Erfc(-x*factor) / 2
+	}
+	z := wide{factor, 1/math.Sqrt2 - factor}.times(wide{high: -x})
+	return math.Erfc(z.high)/2 - z.low*math.Exp(-z.high*z.high)/math.SqrtPi
+}
+
 // pow is math.Pow without its error, which grows in proportion to y.
 func pow(x, y float64) float64 {
 	switch {

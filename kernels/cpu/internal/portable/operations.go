@@ -40,10 +40,16 @@ func operationFor(n *kernel.Node) operation {
 		return nil
 	}
 	ops := byType[args[len(args)-1].Type] // not the first, which Where has for its condition
-	if n.Op == ir.Cast {
+	switch n.Op {
+	case ir.Cast:
 		return ops.casts[n.Type]
+	case ir.Widen:
+		return widen
+	case ir.Narrow:
+		return narrow
+	default:
+		return ops.arithmetic[n.Op]
 	}
-	return ops.arithmetic[n.Op]
 }
 
 // numberOperations returns what all types share. U is the unsigned type of the size of T.
@@ -85,7 +91,8 @@ func floatOperations[T constraints.Float, U constraints.Unsigned]() *operations 
 	maps.Copy(ops.arithmetic, map[ir.Op]operation{
 		ir.Div: divide[T], ir.Abs: clearSign[U], ir.Sqrt: sqrt[T], ir.Floor: each[T](math.Floor),
 		ir.Exp: each[T](exp), ir.Expm1: each[T](math.Expm1), ir.Log: each[T](log), ir.Tanh: each[T](math.Tanh),
-		ir.Pow: power[T],
+		ir.Pow: power[T], ir.Round: each[T](math.RoundToEven), ir.Log1p: each[T](math.Log1p), ir.Sin: each[T](sin), ir.Cos: each[T](cos),
+		ir.Erf: each[T](math.Erf), ir.NormalCDF: each[T](normalCDF),
 	})
 	maps.Copy(ops.casts, map[dtype.Type]operation{
 		dtype.Int32: saturate[T, int32](), dtype.Int64: saturate[T, int64](),

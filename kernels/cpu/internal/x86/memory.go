@@ -32,6 +32,9 @@ func (e *encoder) read(in *lir.Inst, out asm.Inst) {
 	case in.Op == lir.ReadSplat:
 		e.unary(out, broadcast.of(in.Type), at)
 	case in.From.Size() < 4:
+		if mask != lir.None {
+			out.Mask, out.Zero = e.mask(mask, in.Type, out.Size), true
+		}
 		e.unary(out, extensions[in.From], at)
 	case mask == lir.None:
 		e.unary(out, asm.VMOVUPS, at)
@@ -99,14 +102,26 @@ func (e *encoder) write(in *lir.Inst) {
 // writePacked stores lanes of 32 bits as bytes or words, which hold their values as unsigned numbers.
 func (e *encoder) writePacked(in *lir.Inst, out asm.Inst, at asm.Operand) {
 	if e.avx512 {
+		if mask := in.Args[2]; mask != lir.None {
+			out.Mask = e.mask(mask, in.Type, out.Size)
+		}
 		e.unary(out, [...]asm.VectorOp{1: asm.VPMOVDB, 2: asm.VPMOVDW}[in.From.Size()], at)
 		return
 	}
-	e.Vector(asm.Inst{Op: asm.VEXTRACTI128, Size: 32, Reg: out.Reg, RM: asm.R(vectorB), Imm: 1})
-	packed := asm.Inst{Size: 16, Reg: vectorB, Src: out.Reg}
-	e.unary(packed, asm.VPACKUSDW, asm.R(vectorB))
-	if packed.Src = vectorB; in.From.Size() == 1 {
+	packed := asm.Inst{Size: 16, Reg: e.packWords(out.Reg, out.Size), Src: vectorB}
+	if in.From.Size() == 1 {
 		e.unary(packed, asm.VPACKUSWB, asm.R(vectorB))
 	}
 	e.unary(packed, [...]asm.VectorOp{4: asm.VMOVD_STORE, 8: asm.VMOVQ_STORE, 16: asm.VMOVUPS_STORE}[int(in.Lanes)*in.From.Size()], at)
+}
+
+// packWords puts the lanes of x, which hold 16 bits each, side by side in vectorB, and returns that.
+func (e *encoder) packWords(x asm.Reg, size int) asm.Reg {
+	if e.avx512 {
+		e.Vector(asm.Inst{Op: asm.VPMOVDW, Size: size, Reg: x, RM: asm.R(vectorB)})
+		return vectorB
+	}
+	e.Vector(asm.Inst{Op: asm.VEXTRACTI128, Size: 32, Reg: x, RM: asm.R(vectorB), Imm: 1})
+	e.Vector(asm.Inst{Op: asm.VPACKUSDW, Size: 16, Reg: vectorB, Src: x, RM: asm.R(vectorB)})
+	return vectorB
 }

@@ -101,7 +101,10 @@ var (
 	gathers  = [...]bySize{4: {asm.VGATHERDPS, asm.VGATHERDPD}, 8: {asm.VGATHERQPS, asm.VGATHERQPD}}
 	scatters = [...]bySize{4: {asm.VSCATTERDPS, asm.VSCATTERDPD}, 8: {asm.VSCATTERQPS, asm.VSCATTERQPD}}
 
-	extensions = [...]asm.VectorOp{dtype.Int8: asm.VPMOVSXBD, dtype.Int16: asm.VPMOVSXWD, dtype.Uint8: asm.VPMOVZXBD, dtype.Uint16: asm.VPMOVZXWD}
+	extensions = [...]asm.VectorOp{
+		dtype.Int8: asm.VPMOVSXBD, dtype.Int16: asm.VPMOVSXWD, dtype.Uint8: asm.VPMOVZXBD, dtype.Uint16: asm.VPMOVZXWD,
+		dtype.Float16: asm.VCVTPH2PS,
+	}
 )
 
 // conversions are those from or to a float.

@@ -21,6 +21,7 @@ type target struct {
 }
 
 // AVX2 returns the code path for AVX2 with FMA, or the reason why it cannot run here.
+// It also uses F16C, which is older than both.
 func AVX2() (nest.Compiler, error) {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		return nil, errors.New("the processor lacks AVX2 or FMA")
@@ -68,6 +69,8 @@ func (t target) VectorBytes() int {
 }
 
 func (t target) Scatters() bool { return t.avx512 }
+
+func (t target) MasksBytes() bool { return t.avx512 }
 
 func (t target) Has(op ir.Op, _, operand dtype.Type) bool {
 	if op == ir.OnesCount {

@@ -15,6 +15,8 @@ var spellings = map[ir.Op]string{
 	ir.Mod: "modulo(%s, %s)", ir.Min: "least(%s, %s)", ir.Max: "greatest(%s, %s)", ir.Neg: "negate(%s)", ir.Abs: "magnitude(%s)",
 	ir.Sqrt: "sqrt(%s)", ir.Floor: "floor(%s)", ir.Exp: "exp(%s)", ir.Expm1: "expm1(%s)", ir.Log: "log(%s)",
 	ir.Tanh: "tanh(%s)", ir.Pow: "pow(%s, %s)", ir.FMA: "fma(%s, %s, %s)",
+	ir.Round: "rint(%s)", ir.Log1p: "log1p(%s)", ir.Sin: "sin(%s)", ir.Cos: "cos(%s)", ir.Erf: "erf(%s)",
+	ir.NormalCDF: "normal_cdf(%s)", ir.Widen: "widen(%s)", ir.Narrow: "narrow(%s)",
 	ir.And: "%s & %s", ir.Or: "%s | %s", ir.Xor: "%s ^ %s", ir.Not: "~%s",
 	ir.ShiftLeft: "shift_left(%s, %s)", ir.ShiftRight: "shift_right(%s, %s)", ir.OnesCount: "ones_count(%s)",
 	ir.Less: "%s < %s", ir.LessEqual: "%s <= %s", ir.Equal: "%s == %s", ir.NotEqual: "%s != %s",

@@ -79,6 +79,24 @@ template <class To, class From> DEVICE To convert(From x) {
   }
 }
 
+// widen and narrow convert the bits of a float16. They need no cuda_fp16.h, which NVRTC does not bring.
+#ifdef __CUDA_ARCH__
+DEVICE f32 widen(u32 bits) {
+  f32 x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(u16(bits)));
+  return x;
+}
+
+DEVICE u32 narrow(f32 x) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+#endif
+
+DEVICE f32 normal_cdf(f32 x) { return normcdff(x); }
+DEVICE f64 normal_cdf(f64 x) { return normcdf(x); }
+
 // Divisor divides counts by multiplying, since a GPU divides in software. The host finds the reciprocal.
 struct Divisor {
   i64 value;
