@@ -34,6 +34,8 @@ var cpuTargets = []target{
 	{"spmm-mean", "SpMM mean", []goal{ratio(1.3), noSlower}},
 	{"spmm-weighted", "SpMM with edge weights", []goal{ratio(1.4), noSlower}},
 	{"spmm-weighted-shuffled", "SpMM with edge weights, shuffled ids", []goal{ratio(1.4), noSlower}},
+	{"spmm-float16", "SpMM sum from float16", []goal{ratio(2), noSlower}},
+	{"spmm-bfloat16", "SpMM sum from bfloat16", []goal{ratio(2), noSlower}},
 	{"spmm-max", "SpMM max", []goal{ratio(2), noSlower}},
 	{"sddmm-dot", "SDDMM dot", []goal{ratio(2), noSlower}},
 	{"edge-softmax", "edge softmax, 8 heads", []goal{ratio(4), noSlower}},

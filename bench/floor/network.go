@@ -33,10 +33,7 @@ func softmax(rows, width int) func(*site) sides {
 	return func(s *site) sides {
 		x, xs := s.floats(rows, width)
 		out, want := output[float32](s, rows, width)
-		return sides{func() error {
-			e := expr.Exp(expr.Of(x).Sub(expr.Reduce(expr.Of(x), 1, expr.Max)))
-			return linalg.Map(s.res, out, e.Div(expr.Reduce(e, 1, expr.Sum)))
-		}, func() {
+		return sides{func() error { return linalg.Map(s.res, out, expr.Softmax(expr.Of(x), 1)) }, func() {
 			for i := range rows {
 				from, to := row(xs, i, width), row(want, i, width)
 				top, total := slices.Max(from), float32(0)

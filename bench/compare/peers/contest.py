@@ -18,6 +18,9 @@ device = torch.device("cpu")  # set before any file of peers is loaded
 SUMS = ("spmm-sum", "spmm-weighted", "spmm-weighted-shuffled")
 REDUCERS = dict.fromkeys(SUMS, "sum") | {"spmm-mean": "mean", "spmm-max": "max"}
 
+# The rows whose features fit 16 bits. A peer may sum them in any precision.
+HALVES = ("spmm-float16", "spmm-bfloat16")
+
 
 class Declined(Exception):
     """The peer cannot run this input on this machine."""
@@ -125,7 +128,8 @@ def peer(name: str, *rows: str) -> Callable[[SetUp], SetUp]:
 
     def enter(set_up: SetUp) -> SetUp:
         for row in rows:
-            peers[row][name] = set_up
+            for entered in (row, *HALVES) if row == "spmm-sum" else (row,):
+                peers[entered][name] = set_up
         return set_up
 
     return enter

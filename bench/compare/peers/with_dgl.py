@@ -5,7 +5,7 @@ from typing import Any
 
 import dgl
 import torch
-from contest import Call, Case, Entry, peer
+from contest import HALVES, Call, Case, Entry, peer
 
 VERSION = f"DGL {dgl.__version__} on PyTorch {torch.__version__}"
 
@@ -18,6 +18,12 @@ def graph(c: Case) -> dgl.DGLGraph:
 @peer("DGL", "spmm-sum")
 def total(c: Case) -> Call:
     return partial(dgl.ops.copy_u_sum, graph(c), c["x"])
+
+
+@peer("DGL in bfloat16", *HALVES)
+def total_of_halves(c: Case) -> Entry:
+    call = partial(dgl.ops.copy_u_sum, graph(c), c["x"].bfloat16())
+    return Entry(call, torch.Tensor.float)
 
 
 @peer("DGL", "spmm-mean")

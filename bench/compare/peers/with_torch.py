@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from contest import REDUCERS, SUMS, Call, Case, Declined, Entry, device, peer
+from contest import HALVES, REDUCERS, SUMS, Call, Case, Declined, Entry, device, peer
 from torch import Tensor
 from torch.linalg import vector_norm
 from torch.nn import functional
@@ -122,6 +122,15 @@ def embedding_bag(c: Case) -> Callable[..., Tensor]:
 def bags(mode: str, c: Case) -> Call:
     bag, weights = embedding_bag(c), c.weights()
     return lambda: bag(mode=mode, per_sample_weights=weights())
+
+
+def bags_of_halves(dtype: torch.dtype, c: Case) -> Entry:
+    narrowed = Case(c.inputs | {"x": c["x"].to(dtype)}, c.output_extents)
+    return Entry(bags("sum", narrowed), Tensor.float)
+
+
+peer("embedding_bag in float16", *HALVES)(partial(bags_of_halves, torch.float16))
+peer("embedding_bag in bfloat16", *HALVES)(partial(bags_of_halves, torch.bfloat16))
 
 
 @peer("embedding_bag", "relational")

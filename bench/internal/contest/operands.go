@@ -23,11 +23,12 @@ type Output struct {
 	Extents []int `json:"extents"`
 	Stride  int   `json:"stride"` // between the elements that are compared
 
-	exact   bool
-	cancels bool // its terms have both signs, so an element's error is not relative to that element
-	ours    func() ([]float64, error)
-	theirs  func() []float64
-	spoil   func() // so that one peer cannot pass on another's answer
+	exact    bool
+	cancels  bool    // its terms have both signs, so an element's error is not relative to that element
+	rounding float64 // relative, and on top of the tolerance
+	ours     func() ([]float64, error)
+	theirs   func() []float64
+	spoil    func() // so that one peer cannot pass on another's answer
 }
 
 // A site makes the operands of one contest, and keeps a list of them.

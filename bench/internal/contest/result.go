@@ -59,7 +59,7 @@ func (c *Contest) Compare(ours, theirs Result) error {
 		}
 		for i, got := range theirs[o] {
 			want := ours[o][i]
-			near := !out.exact && math.Abs(got-want) <= tolerance*(typical+min(math.Abs(got), math.Abs(want)))
+			near := !out.exact && math.Abs(got-want) <= (tolerance+out.rounding)*(typical+min(math.Abs(got), math.Abs(want)))
 			if got != want && !near {
 				return fmt.Errorf("output %d, element %d: it gives %.7g, and Skiff %.7g", o, i*out.Stride, got, want)
 			}
