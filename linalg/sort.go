@@ -50,7 +50,7 @@ func SelectK[T mdspan.Number, I constraints.Signed](res *resources.Handle, value
 func SelectKSegments[T mdspan.Number, I constraints.Signed, O constraints.Integer](res *resources.Handle, values mdspan.View[T], positions mdspan.View[I], f expr.Expr[T], offsets mdspan.View[O], order Order) error {
 	c := plan.Begin(engineOf(res), "linalg.SelectKSegments")
 	s := declareSelection(c, array.At(&values), array.At(&positions), ir.From(f), order)
-	c.Fail(array.At(&offsets).CheckVector("offsets"))
+	c.Fail(array.At(&offsets).CheckIndices("offsets"))
 	slot := c.Input("offsets", array.At(&offsets))
 	return c.Run(selectSegmentsRecipe, func(b *plan.Builder) { b.SelectSegments(s.in(b), b.Place(slot)) })
 }

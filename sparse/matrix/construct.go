@@ -56,7 +56,7 @@ func FromCSC[T mdspan.Number, I constraints.Integer](res *resources.Handle, offs
 func fromCompressed[T mdspan.Number, I constraints.Integer](res *resources.Handle, offsets mdspan.View[I], noun string, cols mdspan.View[I], values mdspan.View[T], numCols int) (a Matrix[T], err error) {
 	s := scratch(res)
 	defer s.Release()
-	if err := cmp.Or(array.At(&offsets).CheckVector("offsets"), array.At(&values).CheckVector("values")); err != nil {
+	if err := cmp.Or(array.At(&offsets).CheckIndices("offsets"), array.At(&values).CheckVector("values")); err != nil {
 		return a, err
 	}
 	if offsets.Len() == 0 {
