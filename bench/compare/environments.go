@@ -65,6 +65,9 @@ func (o options) environments(graphs bool) []*python {
 // startPythons starts every environment, and reports the peers that are missing.
 func (c *comparison) startPythons(ctx context.Context, cases []contest.Case) (stop func()) {
 	all := c.environments(slices.ContainsFunc(cases, func(one contest.Case) bool { return one.OnGraph }))
+	if !c.onGPU() && slices.ContainsFunc(cases, func(one contest.Case) bool { return one.Row == "top-k" }) {
+		all = append(all, &python{name: "faiss", interpreter: installed("faiss"), modules: []string{"with_faiss"}})
+	}
 	greetings, errs := make([]greeting, len(all)), make([]error, len(all))
 	var started sync.WaitGroup
 	for i, p := range all {

@@ -1,11 +1,12 @@
 """Sorting and top-k. The keys are distinct, so no peer need be stable."""
 
 from functools import partial
-from importlib import import_module
 
 import torch
-from contest import Array, Call, Case, Entry, device, peer
+from contest import Call, Case, Entry, peer
 from with_arrays import DENSE, array, xp
+
+VERSION = f"sorts of PyTorch and {DENSE}"
 
 
 def outputs(c: Case) -> tuple[torch.Tensor, torch.Tensor]:
@@ -20,7 +21,7 @@ def sort(c: Case) -> Call:
 
 @peer("PyTorch (as integers)", "sort")
 def sort_bits(c: Case) -> Entry:
-    """Positive floats sort as their bits do, and a long vector then gets a radix sort."""
+    """Positive floats sort as their bits do, which gets a vector a radix sort."""
     x = c["x"].view(torch.int32).squeeze(0)
     values, positions = (out.squeeze(0) for out in outputs(c))
     call = partial(torch.sort, x, stable=True, out=(values.view(x.dtype), positions))
@@ -38,24 +39,3 @@ def argsort(c: Case) -> Entry:
     """Only the positions are timed."""
     x = array(c["x"])
     return Entry(partial(xp.argsort, x), lambda p: (xp.take_along_axis(x, p, 1), p))
-
-
-if device.type == "cpu":
-    faiss = import_module("faiss")
-    VERSION = f"faiss {faiss.__version__}"
-
-    @peer("faiss", "top-k")
-    def heaps(c: Case) -> Call:
-        x, (rows, k) = array(c["x"]), c.output_extents[0]
-        best = faiss.ResultHeap(rows, k)
-
-        def call() -> tuple[Array, Array]:
-            best.heaps.heapify()
-            best.heaps.addn(x.shape[1], faiss.swig_ptr(x))
-            best.finalize()
-            return best.D, best.I
-
-        return call
-
-else:
-    VERSION = "CUB, through CuPy"

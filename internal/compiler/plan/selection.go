@@ -229,6 +229,8 @@ func (b *Builder) memoryOf(p Place) *operand {
 const (
 	// leastBlockLines share a block, however long they are, so that what they all read is still in the cache.
 	leastBlockLines = 16
+	// sharedParts is how many times smaller than a block the part of an operand is that all its lines read.
+	sharedParts = 4
 	// leastShrinkage is how many times longer a chunk is than what is kept of it.
 	leastShrinkage = 64
 )
@@ -249,8 +251,8 @@ func (b *Builder) readLines(step *selecting, f *ir.Node, extents []size.Size, ax
 	block, room := slices.Clone(extents), t.Const(min(b.traits.Block, BlockLimit))
 	if t.Less(room, t.Mul(extents...)) {
 		evenly := func(extent, most size.Size) size.Size { return t.Extent(t.Share(extent, t.Share(extent, most))) }
-		chunk := t.Max(t.Share(room, t.Min(step.lines, t.Const(leastBlockLines))), t.Mul(step.k, t.Const(leastShrinkage)))
-		block[axis] = evenly(extents[axis], chunk)
+		chunk := t.Share(room, t.Max(t.Min(step.lines, t.Const(leastBlockLines)), t.Mul(b.sharedWidth(extents, axis), t.Const(sharedParts))))
+		block[axis] = evenly(extents[axis], t.Max(chunk, t.Mul(step.k, t.Const(leastShrinkage))))
 		room = t.Share(room, block[axis])
 		for i := range slices.Backward(extents) {
 			if i != axis {
@@ -296,6 +298,25 @@ func (b *Builder) readLines(step *selecting, f *ir.Node, extents []size.Size, ax
 		b.write(loop{dims: within.variables(), stores: []store{b.storeAt(in, within.coords[:], b.sortable(f.Type, b.unchecked(b.lower(f, at))))}})
 	})
 	step.fill = b.hoist(fill, starts)
+}
+
+// sharedWidth returns the most elements that an operand has at one position along axis, if many lines read the same.
+// For the distances of queries to points, that is the width of a point.
+func (b *Builder) sharedWidth(extents []size.Size, axis int) size.Size {
+	widest := size.Zero
+	for slot := range b.call.Leaves {
+		p, shared := b.Place(slot), false
+		if p.Rank != len(extents) || p.Extent[axis] <= size.One {
+			continue
+		}
+		for i, extent := range extents {
+			shared = shared || extent > size.One && p.Extent[i] == size.One
+		}
+		if p.Extent[axis] = size.One; shared {
+			widest = b.Sizes.Max(widest, b.Sizes.Mul(p.Extents()...))
+		}
+	}
+	return widest
 }
 
 // unchecked returns root without its checks.
