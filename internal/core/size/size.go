@@ -121,7 +121,7 @@ func (t *Table) Mul(factors ...Size) Size {
 // CeilDiv is a / n, rounded up, for an a that is not negative.
 func (t *Table) CeilDiv(a Size, n int) Size { return t.apply(ceilDiv, a, t.Const(n)) }
 
-// Share is a / b, rounded up, for two sizes that are positive in every call, whatever its guards say.
+// Share is a / b, rounded up, for two sizes that are positive.
 func (t *Table) Share(a, b Size) Size { return t.apply(ceilDiv, a, b) }
 
 // Variable returns a size that a step sets as it runs. Only a kernel may read it: no other size, and no guard.
@@ -164,6 +164,9 @@ func (t *Table) apply(o op, a, b Size) Size {
 
 func (t *Table) floorOf(x term) int {
 	a, b := t.floors[x.a], t.floors[x.b]
+	if x.op == ceilDiv && !t.IsConst(x.b) {
+		return 1 // it falls as the divisor grows
+	}
 	if x.op == greatest || a >= 0 && b >= 0 && (x.op != sub || t.IsConst(x.b)) {
 		return evaluate(x.op, a, b)
 	}
@@ -255,7 +258,7 @@ func evaluate(o op, a, b int) int {
 	case mul:
 		return product(a, b)
 	case ceilDiv:
-		return (a + b - 1) / b
+		return (a + b - 1) / max(b, 1) // sizes are computed before the guards, which may rule b out
 	case greatest:
 		return max(a, b)
 	default:
