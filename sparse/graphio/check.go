@@ -1,6 +1,11 @@
 package graphio
 
-import "github.com/skiff/skiff/internal/core/array"
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/skiff/skiff/internal/core/array"
+)
 
 // check refuses a list that would not read back.
 func (l *EdgeList) check() error {
@@ -13,6 +18,8 @@ func (l *EdgeList) check() error {
 		return array.Errorf(ErrFormat, "Src has %d edges, but Dst has %d", len(l.Src), len(l.Dst))
 	case l.Weights != nil && len(l.Weights) != len(l.Src):
 		return array.Errorf(ErrFormat, "Src has %d edges, but Weights has %d", len(l.Src), len(l.Weights))
+	case (l.Types != nil || len(l.TypeNames) > 0) && len(l.Types) != len(l.Src):
+		return array.Errorf(ErrFormat, "Src has %d edges, but Types has %d", len(l.Src), len(l.Types))
 	case l.Names != nil && (len(l.Names) != l.NumSrc || len(l.Names) != l.NumDst):
 		return array.Errorf(ErrFormat, "Names has %d nodes, but NumSrc is %d and NumDst is %d", len(l.Names), l.NumSrc, l.NumDst)
 	}
@@ -21,10 +28,30 @@ func (l *EdgeList) check() error {
 			return array.Errorf(ErrFormat, "edge %d is %d → %d, but NumSrc is %d and NumDst is %d", e, src, dst, l.NumSrc, l.NumDst)
 		}
 	}
-	names := newLabels()
-	for node, name := range l.Names {
-		if err := names.add(name); err != nil {
-			return array.Errorf(ErrFormat, "the name of node %d: %w", node, err)
+	if err := cmp.Or(checkNames("node", l.Names), checkNames("type", l.TypeNames), checkTypes(l.Types, l.TypeNames)); err != nil {
+		return array.Errorf(ErrFormat, "%w", err)
+	}
+	return nil
+}
+
+func checkNames(of string, names []string) error {
+	seen := newLabels(of)
+	for i, name := range names {
+		if err := seen.add(name); err != nil {
+			return fmt.Errorf("the name of %s %d: %w", of, i, err)
+		}
+	}
+	return nil
+}
+
+// checkTypes allows types without any names, but not a type that the names leave out.
+func checkTypes(types []int64, names []string) error {
+	for e, t := range types {
+		if t < 0 || t >= exactLimit {
+			return fmt.Errorf("edge %d has the type %d; types must be from 0 to below 2^53", e, t)
+		}
+		if len(names) > 0 && t >= int64(len(names)) {
+			return fmt.Errorf("edge %d has the type %d, but only %d types have names", e, t, len(names))
 		}
 	}
 	return nil

@@ -16,7 +16,11 @@ import (
 // The first 100 rows show whether commas, semicolons, bars, tabs or spaces separate the columns, and whether
 // weights have a decimal comma. Fields may be quoted as in CSV. Blank rows, comments that start with # or %, and
 // titles above the edges are skipped. A header with headings such as source, target and weight may order the
-// columns as it likes, and add others. Where a file leaves doubt, the error names the [Option] that settles it.
+// columns as it likes, and add others. So may one of opposites, such as sender and receiver, or head and tail.
+// Where a file leaves doubt, the error names the [Option] that settles it.
+//
+// The dictionary that networkx writes after an edge gives its weight. The first line of a file from KONECT sets
+// Symmetric or Bipartite; the two sides of a bipartite graph are sized apart.
 func ReadEdgeList(r io.Reader, opts ...Option) (*EdgeList, error) {
 	edges, err := read(r, opts, readEdgeList)
 	return edges, array.Named("graphio.ReadEdgeList", err)
@@ -39,6 +43,9 @@ func readEdgeList(lines *lineReader, o options) (*EdgeList, error) {
 		}
 	}
 	for rows.next() {
+		if l.dictionaries {
+			rows.row.cutDictionary(l.separator)
+		}
 		if err := p.parse(&rows.row); err != nil {
 			return nil, invalid(rows.row.line, err)
 		}
@@ -55,6 +62,7 @@ type edgeParser struct {
 	*layout
 	edges  EdgeList
 	labels *labels // nil if ids are taken as numbers
+	types  *labels // nil if the edges have none
 	nodes  int64
 	fields [][]byte
 }
@@ -65,7 +73,10 @@ func newEdgeParser(l *layout, relabel bool) *edgeParser {
 		p.edges.Weights = []float64{}
 	}
 	if relabel {
-		p.labels = newLabels()
+		p.labels = newLabels("node")
+	}
+	if l.edgeType != noColumn {
+		p.types, p.edges.Types = newLabels("type"), []int64{}
 	}
 	return p
 }
@@ -94,18 +105,33 @@ func (p *edgeParser) parse(r *row) (err error) {
 	}
 	var weight float64
 	if p.weight != noColumn {
-		if weight, err = p.parseWeight(p.fields[p.weight]); err != nil {
-			return err
-		}
+		weight, err = p.parseWeight(p.fields[p.weight])
+	} else if p.weighByDictionary {
+		weight, err = p.dictionaryWeight(r.attributes)
+	}
+	if err != nil {
+		return err
 	}
 	p.add(src, dst, weight)
+	if p.types != nil {
+		return p.addType(p.fields[p.edgeType])
+	}
+	return nil
+}
+
+func (p *edgeParser) addType(field []byte) error {
+	t, err := p.types.number(unguarded(field))
+	if err != nil {
+		return fmt.Errorf("type %w", err)
+	}
+	p.edges.Types = append(p.edges.Types, t)
 	return nil
 }
 
 // parsePlainRows takes the lines ahead for as long as they are plain and valid.
 func (p *edgeParser) parsePlainRows(lines *lineReader) {
 	weighted := p.weight == 2
-	if p.labels != nil || p.src != 0 || p.dst != 1 || !weighted && p.weight != noColumn {
+	if p.labels != nil || p.types != nil || p.dictionaries || p.src != 0 || p.dst != 1 || !weighted && p.weight != noColumn {
 		return
 	}
 	for r := (plainRow{}); r.scan(lines.ahead, p.separator, weighted); lines.take(r.length) {
@@ -147,7 +173,7 @@ func (p *edgeParser) node(field []byte) (int64, error) {
 // checkComment refuses to skip what may be an edge from a node such as #golang.
 func (p *edgeParser) checkComment(r *row) error {
 	text := bytes.TrimSpace(r.text)
-	if p.labels == nil || p.numbered || r.line < p.header.line || len(text) < 2 || isBlank(text[1]) {
+	if p.labels == nil || p.numbered || r.line <= p.header.line || len(text) < 2 || isBlank(text[1]) {
 		return nil
 	}
 	fields, _ := r.split(nil, p.separator)
@@ -161,12 +187,20 @@ func (p *edgeParser) checkComment(r *row) error {
 func (p *edgeParser) finish() (*EdgeList, error) {
 	edges := &p.edges
 	edges.NumSrc, edges.NumDst = int(p.nodes), int(p.nodes)
-	if p.labels == nil {
-		return edges, nil
+	edges.Symmetric, edges.Bipartite = p.konect == "sym", p.konect == "bip"
+	if p.types != nil {
+		edges.TypeNames = p.types.names
 	}
-	edges.Names = p.labels.names
-	if p.guess.line > 0 && !p.guessHolds() {
-		return nil, invalid(p.guess.line, fmt.Errorf("%.70q could be a header or an edge; %s", bytes.TrimSpace(p.guess.text), pickHeader))
+	if p.labels != nil {
+		edges.Names = p.labels.names
+		if p.guess.line > 0 && !p.guessHolds() {
+			return nil, invalid(p.guess.line, fmt.Errorf("%.70q could be a header or an edge; %s", bytes.TrimSpace(p.guess.text), pickHeader))
+		}
+	}
+	if edges.Bipartite {
+		if err := edges.sizeSidesApart(); err != nil {
+			return nil, invalid(1, err)
+		}
 	}
 	return edges, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -39,6 +40,9 @@ func spelled(edges *graphio.EdgeList) string {
 		}
 		if edges.Weights != nil {
 			row += fmt.Sprint(":", edges.Weights[e])
+		}
+		if edges.TypeNames != nil {
+			row += "=" + edges.TypeNames[edges.Types[e]]
 		}
 		rows = append(rows, row)
 	}
@@ -137,7 +141,7 @@ var readable = []edgeListCase{
 }
 
 func TestReadableEdgeLists(t *testing.T) {
-	for _, c := range readable {
+	for _, c := range slices.Concat(readable, settled) {
 		got, err := readEdges(c.text, c.opts...)
 		if assert.NoError(t, err, c.text) {
 			assert.Equal(t, c.want, spelled(got), c.text)
@@ -168,7 +172,7 @@ var unreadable = []edgeListCase{
 	{"0,1\n\"1,2\n2,3\n", nil, "line 2: a quote opens and is not closed"},
 	{"0,1\n\"" + strings.Repeat("1,2\n", 1<<19) + "\",1\n", nil, "line 2: a quote opens and is not closed"},
 	{"0,1\n\"1\"2,3\n", nil, "line 2: the quotes in"},
-	{"PK\x03\x04\x14\x00", nil, "line 1: it has a zero byte, so the file is not text"},
+	{"\x7fELF\x02\x00", nil, "line 1: it has a zero byte, so the file is not text"},
 	{"% note\n" + pattern + "2 2 1\n1 2\n", nil, "line 2: this is a MatrixMarket banner"},
 	{"0 1\n" + strings.Repeat("1", 1<<21), nil, "line 2: longer than the limit"},
 
@@ -182,7 +186,7 @@ var unreadable = []edgeListCase{
 }
 
 func TestUnreadableEdgeLists(t *testing.T) {
-	for _, c := range unreadable {
+	for _, c := range slices.Concat(unreadable, unsettled) {
 		edges, err := readEdges(c.text, c.opts...)
 		assert.ErrorIs(t, err, graphio.ErrFormat, c.want)
 		assert.ErrorContains(t, err, c.want)
@@ -194,6 +198,9 @@ func TestBadOptions(t *testing.T) {
 	for message, opt := range map[string]graphio.Option{
 		"Columns(0, 1, 2): want different columns, counted from 1": graphio.Columns(0, 1, 2),
 		"Columns(1, 2, 2): want different columns":                 graphio.Columns(1, 2, 2),
+		"TypeColumn(-1): want a column":                            graphio.TypeColumn(-1),
+		`Headings("", "b", "", ""): want different headings`:       graphio.Headings("", "b", "", ""),
+		`Headings("a", "b", "c", "c"): want different`:             graphio.Headings("a", "b", "c", "c"),
 		"Decimal(';'): want '.' or ','":                            graphio.Decimal(';'),
 		`Separator('"'): want one of`:                              graphio.Separator('"'),
 	} {

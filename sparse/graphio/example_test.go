@@ -48,6 +48,20 @@ New York;Lima;7,75`), graphio.Relabel())
 	// [0 1] → [1 2] [8.5 7.75]
 }
 
+func ExampleHeadings() {
+	trade, err := graphio.ReadEdgeList(strings.NewReader(`year,partner,reporter,good,tonnes
+2024,Peru,Chile,wine,40
+2024,Chile,Peru,fish,75`), graphio.Relabel(), graphio.Headings("reporter", "partner", "tonnes", "good"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(trade.Names, trade.Src, "→", trade.Dst, trade.Weights)
+	fmt.Println(trade.TypeNames, trade.Types)
+	// Output:
+	// [Chile Peru] [0 1] → [1 0] [40 75]
+	// [wine fish] [0 1]
+}
+
 func ExampleWriteEdgeList() {
 	follows := &graphio.EdgeList{NumSrc: 2, NumDst: 2, Src: []int64{0}, Dst: []int64{1}, Names: []string{"Doe, Jo", "@ann"}}
 	if err := graphio.WriteEdgeList(os.Stdout, follows); err != nil {

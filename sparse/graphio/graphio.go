@@ -17,6 +17,12 @@ type EdgeList struct {
 	Src, Dst       []int64
 	Weights        []float64 // by edge; nil if the file has none
 	Names          []string  // by node; nil unless [Relabel] or the file names the nodes
+	Types          []int64   // by edge, from 0; nil unless the file is read with types
+	TypeNames      []string  // by type
+
+	// What the first line of a file from KONECT says. The edges are those in the file either way.
+	Symmetric bool // each edge also runs the other way
+	Bipartite bool // sources and destinations are different nodes, even under the same number
 }
 
 // add appends the edge src → dst. The weight is dropped if the list has none.

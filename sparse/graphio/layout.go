@@ -2,9 +2,8 @@ package graphio
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -16,8 +15,11 @@ type layout struct {
 	numbered  bool   // the ids look like numbers
 	header    record // on line 0 if there is none
 	start     int    // the lines before it are titles and the header
-	width     int    // the most fields that a row may have
-	widthLine int    // the line that set the width
+	widest    record // no row may have more fields than this one; on line 0 if any may
+	konect    string // what the first line says of the graph
+
+	dictionaries      bool // each row ends in one
+	weighByDictionary bool
 
 	// guess is a first row that only the rest of the file can show to be a header or an edge.
 	guess record
@@ -25,19 +27,22 @@ type layout struct {
 
 // findLayout examines the opening rows of a file, for whatever the options leave open.
 func findLayout(rows []row, o options) (*layout, error) {
-	l := &layout{separator: o.separator, decimal: o.decimal}
-	if l.separator == 0 {
-		l.separator = findSeparator(rows)
+	l := &layout{separator: o.separator, decimal: o.decimal, konect: konectKind(rows)}
+	if o.headings == nil && (o.header == nil || !*o.header) && l.findDictionaries(rows) {
+		o.header = new(false)
 	}
-	edges, err := l.findHeader(tabulate(rows, l.separator), o.header)
+	if l.separator == 0 {
+		l.separator = findSeparator(rows, o)
+	}
+	edges, err := l.findHeader(tabulate(rows, l.separator), o)
 	if err != nil {
 		return nil, err
 	}
 	if l.header.line == 0 && o.header == nil {
-		l.findCommentedHeader(rows, edges[0])
+		l.findCommentedHeader(rows, edges[0], o)
 	}
-	if err := l.findColumns(edges, o.columns); err != nil {
-		return nil, err
+	if err := l.findColumns(edges, o); err != nil {
+		return nil, invalid(cmp.Or(l.header.line, l.start), err)
 	}
 	l.numbered = edges.mostly(func(r record) bool { return r.numberIn(l.src) && r.numberIn(l.dst) })
 	for _, r := range edges {
@@ -48,101 +53,70 @@ func findLayout(rows []row, o options) (*layout, error) {
 	return l, nil
 }
 
-// findCommentedHeader takes the comment above the first edge as the header if it reads as one, as SNAP's does.
-func (l *layout) findCommentedHeader(rows []row, first record) {
-	i := slices.IndexFunc(rows, func(r row) bool { return r.line == first.line })
-	if i == 0 || !rows[i-1].comment {
-		return
+// findDictionaries cuts the dictionaries from the rows, if the first edge has one.
+func (l *layout) findDictionaries(rows []row) bool {
+	first := slices.IndexFunc(rows, func(r row) bool { return !r.comment })
+	if first < 0 || rows[first].dictionarySeparator() == 0 {
+		return false
 	}
-	if header := rows[i-1].uncommented(l.separator); namesEnds(header.fields) && len(header.fields) == len(first.fields) {
-		l.header, l.guess = header, record{}
+	l.dictionaries, l.separator = true, cmp.Or(l.separator, rows[first].dictionarySeparator())
+	for i := range rows {
+		rows[i].cutDictionary(l.separator)
 	}
+	return true
 }
 
-// findHeader passes the titles and the header of t, and returns the edges.
-func (l *layout) findHeader(t table, present *bool) (table, error) {
-	known := t.knownHeader()
-	if known >= 0 && (present == nil || *present) {
-		edges := t[known+1:]
-		above := slices.IndexFunc(t[:known], func(r record) bool { return len(r.fields) == len(t[known].fields) })
-		if present == nil && above >= 0 && !edges.mostly(record.numbered) {
-			return nil, invalid(t[known].line, fmt.Errorf("this could be the header, with a title on line %d, or both could be edges; %s",
-				t[above].line, pickHeader))
-		}
-		l.header, l.start = t[known], t[known].line+1
-		return edges, nil
+func (l *layout) findColumns(edges table, o options) (err error) {
+	if l.widest = l.header; l.header.line == 0 {
+		l.widest = edges[0]
 	}
-	if t = withoutTitles(t); len(t) == 0 {
-		return nil, invalid(1, errors.New("the file has neither edges nor a header"))
-	}
-	first, rest := t[0], t[1:]
-	isHeader := present != nil && *present
-	if present == nil && first.worded() {
-		isHeader = headsNumbers(first, rest)
-		if isHeader || !slices.ContainsFunc(first.fields, isNumber) {
-			l.guess = first
-		}
-	}
-	if isHeader {
-		l.header, l.start = first, first.line+1
-		return rest, nil
-	}
-	l.start = first.line
-	return t, nil
-}
-
-const pickHeader = "pass Header(true) or Header(false)"
-
-// withoutTitles drops the leading rows that cannot be edges: those of one field, or above numbers those of any
-// unusual width.
-func withoutTitles(t table) table {
-	width := t.usualWidth()
-	for len(t) > 1 && t[0].worded() && len(t[0].fields) != width {
-		below := slices.DeleteFunc(slices.Clone(t[1:]), func(r record) bool { return len(r.fields) != width })
-		if len(t[0].fields) != 1 && !below.mostly(record.numbered) {
-			break
-		}
-		t = t[1:]
-	}
-	return t
-}
-
-// headsNumbers reports whether first has a word above a column of numbers.
-func headsNumbers(first record, rest table) bool {
-	for column, field := range first.fields {
-		if !isNumber(field) && rest.mostly(func(r record) bool { return r.numberIn(column) }) {
-			return true
-		}
-	}
-	return false
-}
-
-func (l *layout) findColumns(edges table, chosen *columns) (err error) {
+	width := len(l.widest.fields)
 	switch {
-	case chosen != nil:
-		l.columns, l.width = *chosen, math.MaxInt
+	case o.columns != nil:
+		l.columns, l.widest = *o.columns, record{}
+		l.edgeType = o.edgeType
+		if l.dictionaries && l.weight == width {
+			l.weight, l.weighByDictionary = noColumn, true
+		}
+	case o.headings != nil:
+		l.columns, err = columnsByName(l.widest, *o.headings, o.edgeType)
+		l.guess = record{}
 	case l.header.line > 0:
-		l.columns, err = columnsByHeading(l.header, edges)
-		l.width, l.widthLine = len(l.header.fields), l.header.line
+		l.columns, err = columnsByHeading(l.header, edges, o.edgeType)
+	case l.dictionaries && width != 2:
+		err = fmt.Errorf("want two nodes before the dictionary, got %.70q; quote a name that has %q in it, or %s",
+			bytes.TrimSpace(l.widest.text), rune(l.separator), pickColumns)
+	case l.konect != "" && width == 4 && o.edgeType == noColumn:
+		l.columns = columns{0, 1, 2, noColumn} // the last is a time
 	default:
-		l.columns, err = columnsByPosition(edges[0])
-		l.width, l.widthLine = len(edges[0].fields), edges[0].line
+		l.columns, err = columnsByPosition(edges, o.edgeType)
+		l.weighByDictionary = l.dictionaries
+	}
+	if err == nil && l.edgeType != noColumn && slices.Contains([]int{l.src, l.dst, l.weight}, l.edgeType) {
+		err = fmt.Errorf("column %d cannot be the type, as it is an end or the weight; %s", l.edgeType+1, pickColumns)
 	}
 	return err
 }
 
 // checkWidth refuses a row that lacks a column in use, or has more than the file began with.
 func (l *layout) checkWidth(r *row, fields int) error {
-	if needed := max(l.src, l.dst, l.weight) + 1; fields < needed {
-		// Empty cells at the end of a row are not among its fields, but its separators show that they are there.
-		if l.separator != blanks && !r.quoted && bytes.Count(r.text, []byte{byte(l.separator)}) >= needed-1 {
-			return fmt.Errorf("column %d is empty: %.70q; fill it in, or %s", needed, bytes.TrimSpace(r.text), pickColumns)
+	if needed := max(l.src, l.dst, l.weight, l.edgeType) + 1; fields < needed {
+		if r.hasEmptyCells(l.separator, needed-fields) {
+			return emptyColumn(r, needed)
 		}
 		return fmt.Errorf("want %d columns separated by %q, got %d: %.70q", needed, rune(l.separator), fields, bytes.TrimSpace(r.text))
 	}
-	if fields > l.width {
-		return fmt.Errorf("%d columns, but line %d has %d: %.70q; quote a field that has %q in it, or %s",
-			fields, l.widthLine, l.width, bytes.TrimSpace(r.text), rune(l.separator), pickColumns)
+	width := len(l.widest.fields)
+	if fields <= width || l.widest.line == 0 {
+		return nil
 	}
-	return nil
+	if l.header.line == 0 && l.widest.hasEmptyCells(l.separator, fields-width) {
+		return invalid(l.widest.line, emptyColumn(&l.widest.row, fields))
+	}
+	return fmt.Errorf("%d columns, but line %d has %d: %.70q; quote a field that has %q in it, or %s",
+		fields, l.widest.line, width, bytes.TrimSpace(r.text), rune(l.separator), pickColumns)
+}
+
+func emptyColumn(r *row, column int) error {
+	return fmt.Errorf("column %d is empty: %.70q; fill it in, or %s", column, bytes.TrimSpace(r.text), pickColumns)
 }

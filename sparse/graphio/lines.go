@@ -115,7 +115,10 @@ func (r *lineReader) endedBefore(missing string) error {
 	return invalid(r.number+1, errors.New("the file ends before "+missing))
 }
 
-// invalid blames a line for cause.
+// invalid blames a line for cause, unless that blames a line already.
 func invalid(line int, cause error) error {
+	if errors.Is(cause, ErrFormat) {
+		return cause
+	}
 	return fmt.Errorf("%w: line %d: %w", ErrFormat, line, cause)
 }

@@ -37,9 +37,9 @@ func readMatrixMarket(lines *lineReader, o options) (*EdgeList, error) {
 		}
 		h.addImpliedEntries(edges)
 	}
-	if h.names != nil {
-		edges.Names = h.names.names
-	} else if o.relabel {
+	edges.Names, edges.Types, edges.TypeNames = h.names.list(), h.types, h.typeNames.list()
+	edges.Symmetric, edges.Bipartite = h.bothWays, h.bipartite
+	if h.names == nil && o.relabel {
 		relabelByIndex(edges)
 	}
 	return edges, nil

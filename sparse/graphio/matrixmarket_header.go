@@ -51,8 +51,8 @@ type header struct {
 	values     valueKind
 	symmetry   symmetry
 	rows, cols int64
-	entries    int64   // how many lines of data should follow
-	names      *labels // nil unless comments name the nodes
+	entries    int64 // how many lines of data should follow
+	notes
 }
 
 func readHeader(lines *lineReader, relabel bool) (header, error) {
@@ -74,7 +74,7 @@ func readHeader(lines *lineReader, relabel bool) (header, error) {
 			return h, invalid(lines.number, err)
 		}
 	}
-	if err := cmp.Or(h.parseSize(lines.text()), h.checkNameable(relabel)); err != nil {
+	if err := cmp.Or(h.parseSize(lines.text()), h.checkNameable(relabel), h.checkTyped()); err != nil {
 		return h, invalid(lines.number, err)
 	}
 	return h, nil
@@ -84,8 +84,8 @@ func readHeader(lines *lineReader, relabel bool) (header, error) {
 func isBanner(line []byte) bool { return bannerStart.Match(line) }
 
 func (h *header) parseBanner(line string) error {
-	words := strings.Fields(strings.ToLower(line))
-	if len(words) != 5 || !strings.EqualFold(words[0], bannerMark) || words[1] != "matrix" {
+	words := strings.Fields(strings.ToLower(strings.TrimLeft(line, "%"))) // Network Repository writes one %
+	if len(words) != 5 || words[0] != "matrixmarket" || !isBanner([]byte(line)) || words[1] != "matrix" {
 		return fmt.Errorf("want a banner like %q, got %.70q", bannerMark+" matrix coordinate real general", line)
 	}
 	var ok bool

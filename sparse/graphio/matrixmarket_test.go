@@ -122,13 +122,17 @@ const (
 
 // malformed maps a file to a part of its error.
 var malformed = map[string]string{
-	"":                                      "line 1: the file ends before its %%MatrixMarket banner",
-	"1 2\n2 3\n":                            `line 1: want a banner like "%%MatrixMarket matrix coordinate real general", got "1 2"`,
-	banner + "coordinate real\n":            "line 1: want a banner",
-	banner + "sparse real general\n":        `line 1: format "sparse" is not supported`,
-	banner + "coordinate complex general\n": `line 1: field "complex" is not supported`,
-	banner + "coordinate real hermitian\n":  `line 1: symmetry "hermitian" is not supported`,
-	banner + "array pattern general\n":      "line 1: a pattern has no values",
+	"":           "line 1: the file ends before its %%MatrixMarket banner",
+	"1 2\n2 3\n": `line 1: want a banner like "%%MatrixMarket matrix coordinate real general", got "1 2"`,
+	pattern + "%skiff-edge-types 0 0\n1 1 1\n1 1\n":                    "line 3: the matrix has 1 entries, but the comments above give 2 types",
+	pattern + "%skiff-edge-types x\n":                                  `line 2: type "x" is not a number`,
+	pattern + "%skiff-type-name \"a\"\n%skiff-edge-types 1\n1 1 1\n":   "only 1 types have names",
+	banner + "coordinate real symmetric\n%skiff-edge-types 0\n2 2 1\n": "only a general matrix can have",
+	banner + "coordinate real\n":                                       "line 1: want a banner",
+	banner + "sparse real general\n":                                   `line 1: format "sparse" is not supported`,
+	banner + "coordinate complex general\n":                            `line 1: field "complex" is not supported`,
+	banner + "coordinate real hermitian\n":                             `line 1: symmetry "hermitian" is not supported`,
+	banner + "array pattern general\n":                                 "line 1: a pattern has no values",
 
 	pattern + "% nothing more\n":                "line 3: the file ends before its size line",
 	pattern + "%skiff-node-name ann\n":          `line 2: the name "ann" is not a quoted string`,
@@ -216,7 +220,7 @@ func FuzzReadMatrixMarket(f *testing.F) {
 	for _, c := range valid {
 		f.Add(banner + c.text)
 	}
-	f.Add(written(f, graphio.WriteMatrixMarket, ring("ann", "b\nob")))
+	f.Add(written(f, graphio.WriteMatrixMarket, typed(ring("ann", "b\nob"), "x", "y")))
 	for text := range malformed {
 		f.Add(text)
 	}
@@ -237,6 +241,7 @@ func FuzzReadMatrixMarket(f *testing.F) {
 		}
 		again, err := read(written(t, graphio.WriteMatrixMarket, edges))
 		require.NoError(t, err)
+		require.Equal(t, edges.Types, again.Types)
 		require.Equal(t, spelled(edges), spelled(again))
 	})
 }
@@ -262,4 +267,10 @@ func BenchmarkReadMatrixMarket(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestBannerWithOnePercentSign(t *testing.T) {
+	edges, err := read("%MatrixMarket matrix coordinate pattern symmetric \n2 2 1\n2 1\n")
+	require.NoError(t, err)
+	assert.Equal(t, "1>0/0>1", spelled(edges))
 }

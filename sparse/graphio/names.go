@@ -8,18 +8,29 @@ import (
 	"unicode/utf8"
 )
 
-// maxNameBytes keeps a row of two names within a line, however they are escaped.
+// maxNameBytes keeps a row of three names within a line, however they are escaped.
 const maxNameBytes = 64 << 10
 
 var errEmpty = errors.New("is empty")
 
 // labels numbers names in the order in which they first come.
 type labels struct {
+	of      string // "node" or "type"
 	names   []string
 	numbers map[string]int64
 }
 
-func newLabels() *labels { return &labels{names: []string{}, numbers: map[string]int64{}} }
+func newLabels(of string) *labels {
+	return &labels{of: of, names: []string{}, numbers: map[string]int64{}}
+}
+
+// list returns the names, which are none if l is nil.
+func (l *labels) list() []string {
+	if l == nil {
+		return nil
+	}
+	return l.names
+}
 
 func (l *labels) has(name []byte) bool {
 	_, ok := l.numbers[string(name)]
@@ -37,7 +48,7 @@ func (l *labels) number(name []byte) (int64, error) {
 func (l *labels) add(name string) error {
 	switch earlier, taken := l.numbers[name]; {
 	case taken:
-		return fmt.Errorf("%.40q is also the name of node %d", name, earlier)
+		return fmt.Errorf("%.40q is also the name of %s %d", name, l.of, earlier)
 	case name == "":
 		return errEmpty
 	case len(name) > maxNameBytes:
@@ -70,9 +81,9 @@ func cell(name string) string {
 	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 }
 
-// unguarded returns the name in a field that is not empty.
+// unguarded returns the name in a field.
 func unguarded(field []byte) []byte {
-	if field[0] == guard[0] && needsGuard(field) {
+	if len(field) > 0 && field[0] == guard[0] && needsGuard(field) {
 		return field[1:]
 	}
 	return field

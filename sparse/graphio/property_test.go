@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -57,17 +58,22 @@ func FuzzReadEdgeList(f *testing.F) {
 	for _, text := range savedRoads {
 		f.Add(text, uint8(0))
 	}
-	for _, c := range append(readable, unreadable...) {
+	for _, c := range slices.Concat(readable, unreadable, settled, unsettled) {
 		if len(c.text) < 200 {
 			f.Add(c.text, uint8(len(c.opts)))
 		}
 	}
+	choices := with(relabel, header, noHeader, graphio.Columns(3, 1, 2), graphio.Separator(' '), graphio.Decimal(','),
+		graphio.TypeColumn(4), graphio.Headings("b", "a", "", ""))
 	f.Fuzz(func(t *testing.T, text string, chosen uint8) {
 		var opts []graphio.Option
-		for i, opt := range with(relabel, header, noHeader, graphio.Columns(3, 1, 2), graphio.Separator(' '), graphio.Decimal(',')) {
+		for i, opt := range choices {
 			if chosen>>i&1 == 1 {
 				opts = append(opts, opt)
 			}
+		}
+		if chosen>>7 == 1 && chosen&0b1100 != 0 {
+			opts = opts[:len(opts)-1] // Headings rules out Header(false) and Columns
 		}
 		edges, err := readEdges(text, opts...)
 		if err != nil {
@@ -77,6 +83,24 @@ func FuzzReadEdgeList(f *testing.F) {
 		again, err := readEdges(written(t, graphio.WriteEdgeList, edges), opts[:chosen&1]...)
 		require.NoError(t, err)
 		require.Equal(t, spelled(edges), spelled(again))
+	})
+}
+
+// FuzzDictionary puts any text in a Python string, where it must not be taken for the weight or hide it.
+func FuzzDictionary(f *testing.F) {
+	for _, note := range []string{"", "'weight': 9, ", `} # "`, `\`, "{[("} {
+		f.Add(note)
+	}
+	escape := strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "\x00", `\x00`)
+	f.Fuzz(func(t *testing.T, note string) {
+		text := escape.Replace(note[:min(len(note), 1000)])
+		edges, err := readEdges("0 1 {'a': '" + text + "', 'weight': 2, 'b': {'weight': ['" + text + "']}}\n1 2 {'a': '" + text + "'}\n")
+		require.NoError(t, err)
+		require.Equal(t, "0>1:2/1>2:1", spelled(edges))
+
+		if _, err = readEdges("0 1 {}\n1 2 {'" + note); err != nil {
+			require.ErrorIs(t, err, graphio.ErrFormat)
+		}
 	})
 }
 

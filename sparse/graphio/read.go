@@ -36,7 +36,7 @@ func read(r io.Reader, opts []Option, parse func(*lineReader, options) (*EdgeLis
 	if err != nil {
 		return nil, err
 	}
-	plain, err := decompressed(r)
+	plain, err := textOf(r)
 	if err != nil {
 		return nil, err
 	}

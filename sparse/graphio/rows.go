@@ -12,6 +12,8 @@ type row struct {
 	text    []byte
 	quoted  bool // it has a quote
 	comment bool
+
+	attributes []byte // the dictionary that was cut from text, in a file from networkx
 }
 
 // split replaces fields with those of r. In a row without quotes, a blank and a # after an edge start a comment,
@@ -26,6 +28,12 @@ func (r *row) split(fields [][]byte, s separator) ([][]byte, error) {
 		}
 	}
 	return s.splitPlain(fields, r.text), nil
+}
+
+// hasEmptyCells reports whether r ends in at least n empty cells, which are not among its fields.
+func (r *row) hasEmptyCells(s separator, n int) bool {
+	tail := r.text[len(bytes.TrimRight(r.text, string(rune(s))+"\" \r\n")):]
+	return s != blanks && bytes.Count(tail, []byte{byte(s)}) >= n
 }
 
 // uncommented splits a comment as if it had no mark.
@@ -52,7 +60,7 @@ func (r *rowReader) next() bool {
 	raw, text := r.lines.raw, r.lines.text()
 	r.row = row{line: r.lines.number, text: raw, comment: text[0] == '#' || text[0] == '%'}
 	r.row.quoted = bytes.IndexByte(raw, quote) >= 0
-	if r.row.quoted && !r.row.comment && endsInQuotes(raw, false) {
+	if r.row.quoted && !r.row.comment && endsInQuotes(raw, false) && r.row.dictionarySeparator() == 0 {
 		r.err = r.readToClosingQuote()
 	}
 	return r.err == nil

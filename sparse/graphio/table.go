@@ -2,6 +2,8 @@ package graphio
 
 import (
 	"bytes"
+	"math"
+	"regexp"
 	"slices"
 )
 
@@ -58,6 +60,35 @@ func (t table) count(test func(record) bool) (n int) {
 // mostly reports whether at least half of the records pass the test, and there are some.
 func (t table) mostly(test func(record) bool) bool { return len(t) > 0 && 2*t.count(test) >= len(t) }
 
+func (t table) numbersIn(column int) bool {
+	return t.mostly(func(r record) bool { return r.numberIn(column) })
+}
+
+// has reports whether any field of a column matches.
+func (t table) has(column int, pattern *regexp.Regexp) bool {
+	return slices.ContainsFunc(t, func(r record) bool { return pattern.Match(r.field(column)) })
+}
+
+// distinct reports whether no field of a column repeats.
+func (t table) distinct(column int) bool {
+	seen := map[string]bool{}
+	for _, r := range t {
+		seen[string(r.field(column))] = true
+	}
+	return len(seen) == len(t)
+}
+
+// span returns the least and the greatest number in a column.
+func (t table) span(column int) (lowest, highest float64) {
+	lowest, highest = math.Inf(1), math.Inf(-1)
+	for _, r := range t {
+		if v, err := parseReal(r.field(column)); err == nil {
+			lowest, highest = min(lowest, v), max(highest, v)
+		}
+	}
+	return lowest, highest
+}
+
 // usualWidth returns the commonest number of fields. Titles come first, so a tie goes to the later row.
 func (t table) usualWidth() (width int) {
 	counts := map[int]int{}
@@ -70,9 +101,9 @@ func (t table) usualWidth() (width int) {
 }
 
 // knownHeader returns the position of a row above the edges that names a source and a destination column, or -1.
-func (t table) knownHeader() int {
-	i := slices.IndexFunc(t, func(r record) bool { return r.numbered() || namesEnds(r.fields) })
-	if i < 0 || !namesEnds(t[i].fields) {
+func (t table) knownHeader(o options) int {
+	i := slices.IndexFunc(t, func(r record) bool { return r.numbered() || o.namesEnds(r.fields) })
+	if i < 0 || !o.namesEnds(t[i].fields) {
 		return -1
 	}
 	return i
@@ -80,11 +111,11 @@ func (t table) knownHeader() int {
 
 // findSeparator picks the separator that gives a known header, or else that which splits most rows and gives
 // the most pairs of numbers. Names may hold spaces and commas, so those are tried last.
-func findSeparator(rows []row) separator {
+func findSeparator(rows []row, o options) separator {
 	best, mostNumbered := blanks, -1
 	for _, s := range []separator{'\t', ';', ',', '|', blanks} {
 		t := tabulate(rows, s)
-		if header := t.knownHeader(); header >= 0 {
+		if header := t.knownHeader(o); header >= 0 {
 			if t = t[header+1:]; len(t) == 0 || t.mostly(record.splits) {
 				return s
 			}

@@ -12,17 +12,17 @@ import (
 	"github.com/skiff/skiff/internal/core/atomicfile"
 )
 
-// WriteMatrixMarket writes edges as a general coordinate matrix, with the names of the nodes in comments.
+// WriteMatrixMarket writes edges as a general coordinate matrix, with names and types in comments.
 // [ReadMatrixMarket] gives back every field as it was.
 func WriteMatrixMarket(w io.Writer, edges *EdgeList) error {
 	return array.Named("graphio.WriteMatrixMarket", checkAndWrite(w, edges, formatMatrixMarket))
 }
 
-// WriteEdgeList writes edges as CSV, under the header source,target and perhaps weight. The format has no place
-// for the number of nodes, or for a node without edges.
+// WriteEdgeList writes edges as CSV, under the header source,target and perhaps weight and "type". The format has no
+// place for the number of nodes, a node or a type without edges, Symmetric or Bipartite.
 //
-// If the nodes have names, those stand for them, in quotes. One that a spreadsheet would run as a formula gets an
-// apostrophe before it. [ReadEdgeList] with [Relabel] removes that, and gives back the same names.
+// If nodes or types have names, those stand for them, in quotes. One that a spreadsheet would run as a formula gets
+// an apostrophe before it. [ReadEdgeList] removes that, and gives back the same names; for nodes it needs [Relabel].
 func WriteEdgeList(w io.Writer, edges *EdgeList) error {
 	return array.Named("graphio.WriteEdgeList", checkAndWrite(w, edges, formatEdgeList(',')))
 }
@@ -79,12 +79,14 @@ func formatMatrixMarket(w *bufio.Writer, edges *EdgeList) {
 		field = "pattern"
 	}
 	fmt.Fprintf(w, "%s matrix coordinate %s general\n", bannerMark, field)
-	for _, name := range edges.Names {
-		fmt.Fprintf(w, "%s%q\n", nameMark, name)
-	}
+	formatNotes(w, edges)
 	fmt.Fprintln(w, edges.NumSrc, edges.NumDst, len(edges.Src))
-	formatRows(w, edges, blanks, func(line []byte, node int64) []byte { return strconv.AppendInt(line, node+1, 10) })
+	formatRows(w, edges, blanks, func(line []byte, node int64) []byte { return strconv.AppendInt(line, node+1, 10) }, nil)
 }
+
+// typeHeading has quotes, unlike the headings before it. That tells our column of types from the many that are
+// called so, and other programs see no difference.
+const typeHeading = `"type"`
 
 func formatEdgeList(s separator) format {
 	return func(w *bufio.Writer, edges *EdgeList) {
@@ -92,27 +94,42 @@ func formatEdgeList(s separator) format {
 		if edges.Weights != nil {
 			fmt.Fprintf(w, "%cweight", s)
 		}
-		fmt.Fprintln(w)
-		cells := make([]string, len(edges.Names))
-		for node, name := range edges.Names {
-			cells[node] = cell(name)
+		var appendType speller
+		if edges.Types != nil {
+			fmt.Fprintf(w, "%c%s", s, typeHeading)
+			appendType = byName(edges.TypeNames)
 		}
-		formatRows(w, edges, s, func(line []byte, node int64) []byte {
-			if edges.Names == nil {
-				return strconv.AppendInt(line, node, 10)
-			}
-			return append(line, cells[node]...)
-		})
+		fmt.Fprintln(w)
+		formatRows(w, edges, s, byName(edges.Names), appendType)
 	}
 }
 
-func formatRows(w *bufio.Writer, edges *EdgeList, s separator, appendNode func(line []byte, node int64) []byte) {
+// speller appends a node or a type to a line.
+type speller func(line []byte, n int64) []byte
+
+// byName spells a number as its name, or as itself if there are no names.
+func byName(names []string) speller {
+	if len(names) == 0 {
+		return func(line []byte, n int64) []byte { return strconv.AppendInt(line, n, 10) }
+	}
+	cells := make([]string, len(names))
+	for n, name := range names {
+		cells[n] = cell(name)
+	}
+	return func(line []byte, n int64) []byte { return append(line, cells[n]...) }
+}
+
+// formatRows leaves out the types if appendType is nil.
+func formatRows(w *bufio.Writer, edges *EdgeList, s separator, appendNode, appendType speller) {
 	var line []byte
 	for e, src := range edges.Src {
 		line = append(appendNode(line[:0], src), byte(s))
 		line = appendNode(line, edges.Dst[e])
 		if edges.Weights != nil {
 			line = strconv.AppendFloat(append(line, byte(s)), edges.Weights[e], 'g', -1, 64)
+		}
+		if appendType != nil {
+			line = appendType(append(line, byte(s)), edges.Types[e])
 		}
 		line = append(line, '\n')
 		if _, err := w.Write(line); err != nil {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +41,12 @@ var awkwardNames = []string{
 	"%%MatrixMarket matrix", "Zoë 東京",
 }
 
+// typed gives each edge a type of its own.
+func typed(edges *graphio.EdgeList, names ...string) *graphio.EdgeList {
+	edges.Types, edges.TypeNames = edges.Src, names
+	return edges
+}
+
 func TestEveryKindOfFileReadsBack(t *testing.T) {
 	weighted := list(3, 3, []int64{0, 2, 2, 1}, []int64{1, 0, 0, 1}, []float64{0.1, math.Inf(-1), math.SmallestNonzeroFloat64, -1e300})
 	for name, start := range map[string]string{
@@ -47,7 +54,10 @@ func TestEveryKindOfFileReadsBack(t *testing.T) {
 		"a.MTX.gz": "\x1f\x8b", "a.csv.gz": "\x1f\x8b",
 	} {
 		path := filepath.Join(t.TempDir(), name)
-		for _, edges := range []*graphio.EdgeList{weighted, ring(awkwardNames...), {}, {Weights: []float64{}}} {
+		for _, edges := range []*graphio.EdgeList{
+			weighted, ring(awkwardNames...), {}, {Weights: []float64{}},
+			typed(ring(awkwardNames...), awkwardNames...), typed(list(2, 2, []int64{0, 1}, []int64{1, 0}, []float64{3, 4}), "7", "x {}"),
+		} {
 			require.NoError(t, graphio.WriteFile(path, edges))
 			raw, err := os.ReadFile(path)
 			require.NoError(t, err)
@@ -65,9 +75,12 @@ func TestEveryKindOfFileReadsBack(t *testing.T) {
 }
 
 func TestAnyNamesReadBack(t *testing.T) {
-	name := rapid.StringOfN(rapid.RuneFrom([]rune("a1é,;|\t \"'=-#%\\\r\n")), 1, 5, -1)
+	name := rapid.StringOfN(rapid.RuneFrom([]rune("a1é,;|\t \"'=-#%{}\\\r\n")), 1, 5, -1)
 	rapid.Check(t, func(t *rapid.T) {
 		edges := ring(rapid.SliceOfNDistinct(name, 1, 4, rapid.ID).Draw(t, "names")...)
+		if rapid.Bool().Draw(t, "typed") {
+			typed(edges, edges.Names...)
+		}
 		got, err := readEdges(written(t, graphio.WriteEdgeList, edges), relabel)
 		require.NoError(t, err)
 		require.Equal(t, edges, got)
@@ -78,16 +91,17 @@ func TestAnyNamesReadBack(t *testing.T) {
 }
 
 func TestNamesStayTextForOtherPrograms(t *testing.T) {
-	edges := ring(awkwardNames...)
+	edges := typed(ring(awkwardNames...), awkwardNames...)
 	rows, err := csv.NewReader(strings.NewReader(written(t, graphio.WriteEdgeList, edges))).ReadAll()
 	require.NoError(t, err)
 	require.Len(t, rows, 1+len(awkwardNames))
 	for _, row := range rows {
 		assert.NotRegexp(t, `^ *[=+@\t\r-]`, row[0], "a spreadsheet would run it")
+		assert.NotRegexp(t, `^ *[=+@\t\r-]`, row[2], "a spreadsheet would run it")
 	}
 
 	lines := strings.Split(written(t, graphio.WriteMatrixMarket, edges), "\n")
-	require.Len(t, lines, 3+2*len(awkwardNames))
+	require.Len(t, lines, 4+3*len(awkwardNames))
 	for _, line := range lines {
 		assert.Regexp(t, `^(%[^\r]*|[\d ]*)$`, line)
 	}
@@ -96,6 +110,35 @@ func TestNamesStayTextForOtherPrograms(t *testing.T) {
 func TestMatrixMarketKeepsNodesWithoutEdges(t *testing.T) {
 	edges := list(2, 5, []int64{1}, []int64{0}, nil)
 	assert.Equal(t, pattern+"2 5 1\n2 1\n", written(t, graphio.WriteMatrixMarket, edges))
+}
+
+func TestTypesWithoutNames(t *testing.T) {
+	edges := list(1, 1, make([]int64, 120), make([]int64, 120), nil)
+	edges.Types = slices.Repeat([]int64{7, 0}, 60)
+	got, err := read(written(t, graphio.WriteMatrixMarket, edges))
+	require.NoError(t, err)
+	assert.Equal(t, edges, got)
+
+	got, err = readEdges(written(t, graphio.WriteEdgeList, edges))
+	require.NoError(t, err)
+	assert.Equal(t, strings.Repeat("/0>0=7/0>0=0", 60)[1:], spelled(got))
+}
+
+// The first release wrote the files in testdata/v1 from these lists.
+func TestFilesOfTheFirstRelease(t *testing.T) {
+	named := ring("head", "tail", "=1+1", "% bip", "a {}", "two\nlines", `"type"`)
+	weighted := list(3, 3, []int64{0, 1, 2}, []int64{1, 2, 0}, []float64{0.1, -1e300, 7})
+	for _, extension := range []string{".csv", ".tsv", ".mtx"} {
+		for name, want := range map[string]*graphio.EdgeList{"named": named, "weighted": weighted} {
+			var opts []graphio.Option
+			if want.Names != nil {
+				opts = with(relabel)
+			}
+			got, err := graphio.ReadFile(filepath.Join("testdata", "v1", name+extension), opts...)
+			require.NoError(t, err)
+			assert.Equal(t, want, got, name+extension)
+		}
+	}
 }
 
 func TestRefusedListsLeaveTheFileAlone(t *testing.T) {
@@ -110,6 +153,10 @@ func TestRefusedListsLeaveTheFileAlone(t *testing.T) {
 		"edge 0 is 0 → 1":                    list(1, 1, []int64{0}, []int64{1}, nil),
 		`"a" is also the name of node 0`:     ring("a", "a"),
 		"the name of node 1: is empty":       ring("a", ""),
+		"Src has 0 edges, but Types has 1":   {Types: []int64{0}},
+		"but only 1 types have names":        typed(ring("a", "b"), "x"),
+		`"x" is also the name of type 0`:     typed(ring("a", "b"), "x", "x"),
+		"edge 0 has the type -1":             {NumSrc: 1, NumDst: 1, Src: []int64{0}, Dst: []int64{0}, Types: []int64{-1}},
 		"is not UTF-8 text":                  ring("\xff"),
 		"longer than the limit":              ring(strings.Repeat("a", 1<<17)),
 	} {
