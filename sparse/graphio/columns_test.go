@@ -89,6 +89,8 @@ var settled = []edgeListCase{
 	{"src_a,dst_a\nsrc_a,dst_b\n", with(relabel), "src_a>dst_a/src_a>dst_b"},
 	{"user,recipient,source\n1,2,web\n", nil, "1>2"},
 	{"source,target,percent_id\n1,2,98.5\n", nil, "1>2:98.5"},
+	{"id,a,b,note\n0,5,6,\n1,6,7,\n", nil, "5>6/6>7"},
+	{"receiver\tsender\tnote\n5\t6\n", nil, "6>5"},
 	{"id,neighbor,sim\n1,2,0.5\n", nil, "1>2:0.5"},
 	{"1001,apple,3\n1002,pear,5\n", with(relabel), "1001>apple:3/1002>pear:5"},
 	{"# time u v\n9 0 1\n", nil, "0>1"},
@@ -129,6 +131,7 @@ var unsettled = []edgeListCase{
 	{",0,1\n0,5,6\n", nil, `line 1: ",0,1" could be a header or an edge; pass Header`},
 	{"Unnamed: 0,0,1\n0,5,6\n", with(relabel), "could be a header or an edge"},
 	{"# id user item\n0 5 6\n", nil, `"item" could be an end`},
+	{"id,a,b\n0,5,6\n1,6,7\nTotal,11,13\n", nil, `line 4: "Total,11,13" is a row of totals`},
 	{";A;B\nA;0;1\nB;1;0\n", nil, "as in an adjacency matrix"},
 
 	{"1,2,\n2,3,4\n", nil, `graph file: line 1: column 3 is empty: "1,2,"; fill it in`},

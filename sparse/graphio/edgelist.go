@@ -95,6 +95,9 @@ func (p *edgeParser) parse(r *row) (err error) {
 	if err := p.checkWidth(r, len(p.fields)); err != nil {
 		return err
 	}
+	if p.indexed && bytes.EqualFold(p.fields[0], []byte("total")) {
+		return fmt.Errorf("%.70q is a row of totals; start the line with #, or delete it", bytes.TrimSpace(r.text))
+	}
 	src, err := p.node(p.fields[p.src])
 	if err != nil {
 		return fmt.Errorf("source %w", err)

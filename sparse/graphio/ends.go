@@ -17,17 +17,17 @@ type survey struct {
 
 // findEnds tries the rules in turn: the usual headings, opposed ones, twins, and the first two columns.
 func (s *survey) findEnds() error {
-	pairs, nodes := pairsIn(s.headings), s.nodeColumns()
 	if namesEnds(s.header.fields) {
 		s.src, s.dst = headed(s.header.fields, srcHeading), headed(s.header.fields, dstHeading)
-		return s.checkNotTimes(pairs, nodes)
+		return s.checkNotTimes()
 	}
+	pairs, nodes := pairsIn(s.headings), s.nodeColumns()
 	for _, p := range pairs {
 		if s.settles(p, len(pairs), nodes) {
 			if s.src, s.dst = p.src, p.dst; !p.firm && p.src > p.dst {
 				return fmt.Errorf("an edge could run either way between %s and %s", s.name(p.dst), s.name(p.src))
 			}
-			return s.checkNotTimes(pairs, nodes)
+			return s.checkNotTimes()
 		}
 	}
 	if len(nodes) >= 2 && twins(s.headings[nodes[0]], s.headings[nodes[1]]) {
@@ -66,10 +66,14 @@ func (s *survey) settles(p pair, pairs int, nodes []int) bool {
 }
 
 // checkNotTimes refuses "start" and "end" as the ends where they may well say when an edge lasts.
-func (s *survey) checkNotTimes(pairs []pair, nodes []int) error {
+func (s *survey) checkNotTimes() error {
+	if s.headings[s.src] != "start" {
+		return nil
+	}
 	rival := func(p pair) bool { return p.src != s.src && p.dst != s.dst && (p.src < s.src || s.plain(p)) }
-	if s.headings[s.src] == "start" && (slices.ContainsFunc(pairs, rival) ||
-		len(nodes) >= 2 && nodes[1] < s.src && twins(s.headings[nodes[0]], s.headings[nodes[1]])) {
+	nodes := s.nodeColumns()
+	twinsFirst := len(nodes) >= 2 && nodes[1] < s.src && twins(s.headings[nodes[0]], s.headings[nodes[1]])
+	if twinsFirst || slices.ContainsFunc(pairsIn(s.headings), rival) {
 		return fmt.Errorf("%s and %s could be nodes or times", s.name(s.src), s.name(s.dst))
 	}
 	return nil

@@ -21,7 +21,7 @@ func (l *layout) findHeader(t table, o options) (table, error) {
 		l.header, l.start = t[known], t[known].line+1
 		return edges, nil
 	}
-	body := withoutTitles(t)
+	body := withoutTitles(t, l.separator)
 	if len(body) == 0 {
 		return nil, invalid(1, errors.New("the file has neither edges nor a header"))
 	}
@@ -47,10 +47,13 @@ func (l *layout) findHeader(t table, o options) (table, error) {
 const pickHeader = "pass Header(true) or Header(false)"
 
 // withoutTitles drops the leading rows that cannot be edges: those of one field, or above numbers those of any
-// unusual width.
-func withoutTitles(t table) table {
+// unusual width. A wider row of cells right above the edges is their header, whose last columns may be empty.
+func withoutTitles(t table, s separator) table {
 	width := t.usualWidth()
 	for len(t) > 1 && t[0].worded() && len(t[0].fields) != width {
+		if s != blanks && len(t[0].fields) > width && !t[1].worded() {
+			break
+		}
 		below := slices.DeleteFunc(slices.Clone(t[1:]), func(r record) bool { return len(r.fields) != width })
 		if len(t[0].fields) != 1 && !below.mostly(record.numbered) {
 			break
