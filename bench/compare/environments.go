@@ -48,7 +48,7 @@ func installed(name string) string {
 
 // environments says which interpreter runs which files of peers/. The graph libraries take seconds to load.
 func (o options) environments(graphs bool) []*python {
-	torch := &python{name: "PyTorch", interpreter: installed("torch"), modules: []string{"with_torch", "with_arrays"}}
+	torch := &python{name: "PyTorch", interpreter: installed("torch"), modules: []string{"with_torch", "with_arrays", "with_sorting"}}
 	if graphs {
 		torch.modules = append(torch.modules, "with_pyg", "with_training")
 	}
@@ -65,6 +65,9 @@ func (o options) environments(graphs bool) []*python {
 // startPythons starts every environment, and reports the peers that are missing.
 func (c *comparison) startPythons(ctx context.Context, cases []contest.Case) (stop func()) {
 	all := c.environments(slices.ContainsFunc(cases, func(one contest.Case) bool { return one.OnGraph }))
+	if !c.onGPU() && slices.ContainsFunc(cases, func(one contest.Case) bool { return one.Row == "top-k" }) {
+		all = append(all, &python{name: "faiss", interpreter: installed("faiss"), modules: []string{"with_faiss"}})
+	}
 	greetings, errs := make([]greeting, len(all)), make([]error, len(all))
 	var started sync.WaitGroup
 	for i, p := range all {

@@ -27,11 +27,15 @@ var cpuTargets = []target{
 	{"column-norm", "column L2 norm", []goal{ratio(2.5), noSlower}},
 	{"rows-by-key", "rows by key", []goal{ratio(2), noSlower}},
 	{"columns-by-key", "columns by key", []goal{ratio(2), noSlower}},
+	{"sort", "sort with positions", []goal{ratio(1.5), noSlower}},
+	{"top-k", "top 10 and top 100", []goal{ratio(2), noSlower}},
 	{"add-64", "64-element add", []goal{ratioOver("PyTorch", 1, "PyTorch"), noAllocation}},
 	{"spmm-sum", "SpMM sum", []goal{ratio(1.3), noSlower}},
 	{"spmm-mean", "SpMM mean", []goal{ratio(1.3), noSlower}},
 	{"spmm-weighted", "SpMM with edge weights", []goal{ratio(1.4), noSlower}},
 	{"spmm-weighted-shuffled", "SpMM with edge weights, shuffled ids", []goal{ratio(1.4), noSlower}},
+	{"spmm-float16", "SpMM sum from float16", []goal{ratio(2), noSlower}},
+	{"spmm-bfloat16", "SpMM sum from bfloat16", []goal{ratio(2), noSlower}},
 	{"spmm-max", "SpMM max", []goal{ratio(2), noSlower}},
 	{"sddmm-dot", "SDDMM dot", []goal{ratio(2), noSlower}},
 	{"edge-softmax", "edge softmax, 8 heads", []goal{ratio(4), noSlower}},
@@ -67,6 +71,8 @@ var gpuTargets = []target{
 	{"row-norm", "row L2 norm", []goal{bandwidth(0.9)}},
 	{"column-norm", "column L2 norm", []goal{bandwidth(0.9)}},
 	{"mean-squared-error", "mean squared error", []goal{bandwidth(0.9)}},
+	{"sort", "sort with positions", []goal{ratio(0.7)}},
+	{"top-k", "top 10 and top 100", []goal{ratioOver("PyTorch", 1, "PyTorch")}},
 }
 
 func (o options) onGPU() bool { return o.device != "cpu" }

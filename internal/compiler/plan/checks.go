@@ -163,7 +163,7 @@ func (b *Builder) total(to store, kind ir.ReducerKind, condition, value, when *k
 		vars = slices.DeleteFunc(vars, func(v *kernel.Node) bool { return idOf(v) == rowVar || idOf(v) == idOf(s.variable) })
 		bySegment := loop{over: []*kernel.Node{s.row}, pinned: s.variable, accumulators: l.accumulators}
 		dims, segment := b.renamed(&bySegment, vars, s.variable)
-		vars = append(segment, dims...)
+		vars = slices.Concat(segment, dims)
 		partial, load := b.spill(acc, vars)
 		bySegment.dims, bySegment.stores = vars, []store{partial}
 		b.emit(bySegment)
@@ -171,7 +171,7 @@ func (b *Builder) total(to store, kind ir.ReducerKind, condition, value, when *k
 	}
 	if last := len(vars) - 1; last >= 0 {
 		first, final := b.renamed(&l, vars[:last], vars[last])
-		l.over = append(first, final...)
+		l.over = slices.Concat(first, final)
 	}
 	to.value = b.nodes.Cast(dtype.Int64, acc)
 	l.stores = append([]store{to}, also...)

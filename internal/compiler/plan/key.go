@@ -117,8 +117,8 @@ func (c *Call) array(role string, a *array.Array, u use) Slot {
 func (c *Call) declare(role string, u use, t dtype.Type, extents, strides []int, data array.Pointer, memory array.Memory) Slot {
 	var classes uint32
 	values, dense, low, high, empty, plain := c.values, 1, 0, 0, false, true
-	for axis := len(extents) - 1; axis >= 0; axis-- {
-		extent, stride, class := extents[axis], strides[axis], uint32(strideDense)
+	for axis, extent := range slices.Backward(extents) {
+		stride, class := strides[axis], uint32(strideDense)
 		if extent <= 1 {
 			classes, empty = classes<<axisBits|uint32(extent+1), empty || extent == 0
 			continue

@@ -58,7 +58,7 @@ func (b *Builder) packed(term *kernel.Node, around []*kernel.Node, v *kernel.Nod
 		s, packed := b.spill(load, both)
 		l.stores, copies[load.Spec] = []store{s}, packed
 		dims, last := b.renamed(&l, both[:1], q)
-		l.dims = append(dims, last...)
+		l.dims = slices.Concat(dims, last)
 		b.emit(l)
 	}
 	return b.replaced(term, copies)

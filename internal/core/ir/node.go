@@ -2,6 +2,7 @@
 package ir
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/skiff/skiff/internal/core/array"
@@ -51,7 +52,7 @@ func newNode(op Op, t dtype.Type, args ...*Node) *Node {
 		both.Args = slices.Clone(args)
 		return &both.Node
 	}
-	for i, arg := range args { // which is faster than a call of copy
+	for i, arg := range args { //nolint:staticcheck // a call of copy would cost more than the two stores
 		both.room[i] = arg
 	}
 	both.Args = both.room[:len(args)]
@@ -103,7 +104,7 @@ func Int(t dtype.Type, v int64) *Node { return NewLiteral(t, t.FromInt(v)) }
 // Float returns v as a literal of a floating-point type.
 func Float(t dtype.Type, v float64) *Node { return NewLiteral(t, t.FromFloat(v)) }
 
-var zeros = func() (all [dtype.Float64 + 1]*Node) {
+var zeros = func() (all [dtype.Count]*Node) {
 	for t := range all {
 		all[t] = NewLiteral(dtype.Type(t), 0)
 	}
@@ -124,10 +125,18 @@ func NewOffset() *Node { return &Node{Op: Offset, Type: dtype.Int64, rank: AnyRa
 // Apply returns an arithmetic operation whose type follows from its operands.
 func Apply(op Op, args ...*Node) *Node {
 	t := args[len(args)-1].Type
+	if t.IsHalf() && op != Where {
+		return Failed(cmp.Or(args[0].Err, StorageOnly(op.String(), t)))
+	}
 	if op.IsComparison() {
 		t = dtype.Bool
 	}
 	return derive(newNode(op, t, args...), len(args))
+}
+
+// StorageOnly is the error for computing with a 16-bit float.
+func StorageOnly(operation string, t dtype.Type) error {
+	return array.Errorf(array.ErrShape, "%s does not apply to %s, which is only for storage; Cast it to float32 first", operation, t)
 }
 
 // NewCast converts x to t.
@@ -143,13 +152,17 @@ func NewBitcast(t dtype.Type, x *Node) *Node {
 	return derive(newNode(Bitcast, t, x), 1)
 }
 
-// With returns the same arithmetic, Take or Reduce of other operands.
+// With returns the same arithmetic, Take, Reduce or Require of other operands.
 func (n *Node) With(args ...*Node) *Node {
 	switch n.Op {
 	case Take:
 		return NewTake(args[0], n.Axis(), args[1])
+	case TakeAlong:
+		return NewTakeAlong(args[0], n.Axis(), args[1])
 	case Reduce:
 		return reduce(n.Axis(), ReducerKind(n.Bits), args[0], args[1:])
+	case Require:
+		return NewRequire(args[0], args[1], n.Label(), args[2:]...)
 	default:
 		return derive(newNode(n.Op, n.Type, args...), len(args))
 	}
@@ -160,9 +173,24 @@ func NewTake(x *Node, axis int, index *Node) *Node {
 	if index.Err == nil && index.minRank > 1 {
 		return Failed(array.Errorf(array.ErrShape, "an index must be a vector, but %s", index.describeRank()))
 	}
+	if err := array.CheckIndexType("the index", index.Type); err != nil {
+		return Failed(err)
+	}
 	n := along(derive(newNode(Take, x.Type, x, index), 1), axis)
 	if n.rank == 1 { // a gathered vector is one value a row, at any rank
 		n.axis, n.rank = 0, AnyRank
+	}
+	return n
+}
+
+// NewTakeAlong reads x with the position along axis that index gives at each point.
+func NewTakeAlong(x *Node, axis int, index *Node) *Node {
+	if err := array.CheckIndexType("the index", index.Type); err != nil {
+		return Failed(err)
+	}
+	n := along(derive(newNode(TakeAlong, x.Type, x, index), 2), axis)
+	if n.Err == nil && x.rank == 1 {
+		return NewTake(x, axis, index)
 	}
 	return n
 }
