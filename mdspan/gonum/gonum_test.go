@@ -119,3 +119,9 @@ func Example() {
 	fmt.Println(m.At(0, 1), mat.Trace(right))
 	// Output: 10 16
 }
+
+func TestHalvesConvertByValue(t *testing.T) {
+	v, err := gonum.ToVecDense(mdspan.Of([]mdspan.Float16{mdspan.ToFloat16(-1.5), mdspan.ToFloat16(3)}))
+	require.NoError(t, err)
+	require.Equal(t, []float64{-1.5, 3}, v.RawVector().Data)
+}

@@ -233,6 +233,15 @@ func (f halfFormat[H]) aggregates(t *testing.T, res *resources.Handle) {
 	}
 }
 
+func TestHalvesSortAsFloats(t *testing.T) { eachHalf(t, float16Format.sorts, bfloat16Format.sorts) }
+
+func (f halfFormat[H]) sorts(t *testing.T, res *resources.Handle) {
+	x := Whole[H](1, 0, 1<<16, 2, 700)
+	copy(x.Data, []H{0, 1 << 15, 0, f.infinity() + 1, f.infinity(), f.infinity() | 1<<15, 1<<16 - 1})
+	checkSorting[int32](t, res, RowMajor, leaf(t, res, x), x, 1, 700, linalg.Ascending)
+	checkSorting[int32](t, res, RowMajor, leaf(t, res, x), x, 1, 9, linalg.Descending)
+}
+
 func TestGradientThroughAHalfIsNotRounded(t *testing.T) {
 	eachHalf(t, float16Format.passesGradients, bfloat16Format.passesGradients)
 }
