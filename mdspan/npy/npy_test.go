@@ -220,7 +220,7 @@ var malformed = map[string]string{
 
 	describing("<i4", "(1,), 'shape': (2,)"):      `the key "shape" comes twice`,
 	describing("<i4", "(1,), 'more': 2"):          "it has 4 keys",
-	describing("<i4", "(2.0,)"):                   "want a comma or )",
+	describing("<i4", "(2.0,)"):                   "want a value",
 	describing("<i4", "(010,)"):                   "want a value",
 	describing("<i4", "(1,,)"):                    "want a value",
 	describing("<i4", "(True,)"):                  "shape must be a tuple of integers",
@@ -296,6 +296,22 @@ func FuzzRead(f *testing.F) {
 		}
 		require.NoError(t, v.Err())
 		require.Less(t, v.Len(), len(file))
+	})
+}
+
+// FuzzHeader keeps the length of the header right, so that every input reaches the parser of literals.
+func FuzzHeader(f *testing.F) {
+	f.Add(`{u'descr': """>i2""", 'fortran_order': (True), # a comment` + "\n" + `'shape': (2L, 0x1,)}`)
+	f.Add(`{'descr': [('id', '<i4', (2,)), ('x', None)], 'fortran_order': False, 'shape': ()}`)
+	f.Fuzz(func(t *testing.T, header string) {
+		v, err := read[int64](withHeader(header[:min(len(header), 254)]) + strings.Repeat("\x01", 64))
+		if err != nil {
+			require.True(t, errors.Is(err, npy.ErrFormat) || errors.Is(err, npy.ErrType), err)
+			return
+		}
+		again, err := read[int64](written(t, v))
+		require.NoError(t, err)
+		require.Equal(t, v.Extents(), again.Extents())
 	})
 }
 

@@ -26,7 +26,7 @@ type header struct {
 // lookalikes are the starts of files that are often taken for weights in this format.
 var lookalikes = map[string]string{
 	"PK\x03\x04": "it is a zip archive, as torch.save and numpy.savez write; save it with safetensors.torch.save_file",
-	"version ":   "it looks like a pointer of Git LFS; fetch the file itself with git lfs pull",
+	"version":    "it looks like a pointer of Git LFS; fetch the file itself with git lfs pull",
 	"\x93NUMPY":  "it is an .npy file; read it with package npy",
 }
 

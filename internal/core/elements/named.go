@@ -40,7 +40,7 @@ func Sorted[View any](views map[string]View) ([]Named, error) {
 // behind is array.From for a view, or a pointer to one, whose element type is known only at run time.
 func behind(view any) (a array.Array, isView bool) {
 	v := reflect.Indirect(reflect.ValueOf(view))
-	if v.Kind() != reflect.Struct || v.NumField() != 2 || v.Field(1).Type() != reflect.TypeOf(a) {
+	if v.Kind() != reflect.Struct || v.NumField() != 2 || v.Field(1).Type() != reflect.TypeFor[array.Array]() {
 		return a, false
 	}
 	addressable := reflect.New(v.Type()).Elem()

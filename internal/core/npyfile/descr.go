@@ -36,7 +36,7 @@ func (h *Header) Encoding() (elements.Encoding, error) {
 
 // code splits the mark of byte order from the descr.
 func (h *Header) code() (code string, bigEndian bool) {
-	if h.Descr == "" || !strings.Contains("<>=|", h.Descr[:1]) {
+	if h.Descr == "" || !strings.ContainsAny(h.Descr[:1], "<>=|") {
 		return h.Descr, elements.HostIsBigEndian
 	}
 	return h.Descr[1:], h.Descr[0] == '>' || h.Descr[0] != '<' && elements.HostIsBigEndian

@@ -18,10 +18,7 @@ type (
 )
 
 var (
-	blanks = regexp.MustCompile(`^(?:\s|\\\n|#.*)+`)
-	// Python 2 marks a string of text with u, and a long integer with L.
-	quoted  = regexp.MustCompile(`(?s)^[uUrR]?(?:'''(.*?)'''|"""(.*?)"""|'((?:\\.|[^'\\\n])*)'|"((?:\\.|[^"\\\n])*)")`)
-	integer = regexp.MustCompile(`^([-+]?(?:0[xXoObB][[:xdigit:]_]+|[1-9][\d_]*|0+))[lL]?\b`)
+	integer = regexp.MustCompile(`^[-+]?(?:0[xXoObB][[:xdigit:]_]+|[1-9][\d_]*|0+)$`)
 	words   = map[string]any{"True": true, "False": false, "None": nil}
 )
 
@@ -39,19 +36,15 @@ type parser struct{ rest string }
 
 func (p *parser) want(what string) error { return fmt.Errorf("want %s at %.20q", what, p.rest) }
 
-// match consumes what a pattern matches, and returns the text of its groups.
-func (p *parser) match(pattern *regexp.Regexp) (text string, found bool) {
-	groups := pattern.FindStringSubmatch(p.rest)
-	if groups == nil {
-		return "", false
-	}
-	p.rest = p.rest[len(groups[0]):]
-	return strings.Join(groups[1:], ""), true
-}
-
+// skipBlanks also skips comments, and the backslash that continues a line.
 func (p *parser) skipBlanks() {
-	p.rest = strings.TrimLeft(p.rest, " \n") // most of a header, and far quicker than the pattern
-	p.match(blanks)
+	for {
+		p.rest = strings.TrimLeft(p.rest, " \t\r\n\f")
+		if !strings.HasPrefix(p.rest, "#") && !strings.HasPrefix(p.rest, "\\\n") {
+			return
+		}
+		_, p.rest, _ = strings.Cut(p.rest, "\n")
+	}
 }
 
 func (p *parser) take(token string) (found bool) {
@@ -76,22 +69,49 @@ func (p *parser) value(depth int) (any, error) {
 		}
 		return tuple(items), err
 	}
-	if text, found := p.match(quoted); found {
+	if text, found := p.quoted(); found {
 		return text, nil
 	}
-	if digits, found := p.match(integer); found {
-		n, err := strconv.ParseInt(digits, 0, 64)
-		if err != nil {
+	return p.word()
+}
+
+// quoted consumes a string, which Python 2 marks with u.
+func (p *parser) quoted() (text string, found bool) {
+	rest := strings.TrimLeft(p.rest, "uUrR")
+	for _, quote := range [...]string{`'''`, `"""`, `'`, `"`} {
+		inside, opens := strings.CutPrefix(rest, quote)
+		for i := 0; opens && i < len(inside); i++ {
+			if after, closes := strings.CutPrefix(inside[i:], quote); closes {
+				p.rest = after
+				return inside[:i], true
+			}
+			if inside[i] == '\\' {
+				i++
+			}
+		}
+	}
+	return "", false
+}
+
+// word consumes a constant or an integer, which Python 2 marks with L.
+func (p *parser) word() (any, error) {
+	word := p.rest
+	if end := strings.IndexAny(word, ",:)]}#\\ \t\r\n\f"); end >= 0 {
+		word = word[:end]
+	}
+	value, isConstant := words[word]
+	if !isConstant {
+		digits := strings.TrimSuffix(word, "L")
+		if !integer.MatchString(digits) {
+			return nil, p.want("a value")
+		}
+		var err error
+		if value, err = strconv.ParseInt(digits, 0, 64); err != nil {
 			return nil, fmt.Errorf("%.30s is not an integer of 64 bits", digits)
 		}
-		return n, nil
 	}
-	for word, value := range words {
-		if p.take(word) {
-			return value, nil
-		}
-	}
-	return nil, p.want("a value")
+	p.rest = p.rest[len(word):]
+	return value, nil
 }
 
 // separated calls item up to a closing bracket, before which a comma is optional.
@@ -122,7 +142,7 @@ func (p *parser) items(closing string, depth int) (items []any, commas int, err 
 func (p *parser) dict(depth int) (dict, error) {
 	d := dict{}
 	_, err := p.separated("}", func() (err error) {
-		key, found := p.match(quoted)
+		key, found := p.quoted()
 		if !found {
 			return p.want("a key in quotes")
 		}
