@@ -16,6 +16,7 @@ import (
 func BenchmarkDense(b *testing.B)  { benchmarkAll(b, contest.Dense(inputs.CPU)) }
 func BenchmarkKeys(b *testing.B)   { benchmarkAll(b, contest.Keys(inputs.CPU)) }
 func BenchmarkSpMM(b *testing.B)   { benchmarkAll(b, contest.SpMM(inputs.CPU)) }
+func BenchmarkSpMV(b *testing.B)   { benchmarkAll(b, contest.SpMV(inputs.CPU)) }
 func BenchmarkEdges(b *testing.B)  { benchmarkAll(b, contest.Edges(inputs.CPU)) }
 func BenchmarkGemm(b *testing.B)   { benchmarkAll(b, contest.Gemm(inputs.CPU)) }
 func BenchmarkEpochs(b *testing.B) { benchmarkAll(b, contest.Epochs(inputs.CPU)) }

@@ -52,6 +52,9 @@ func (o options) environments(graphs bool) []*python {
 	if graphs {
 		torch.modules = append(torch.modules, "with_pyg", "with_training")
 	}
+	if graphs && !o.onGPU() {
+		torch.modules = append(torch.modules, "with_mkl", "with_graphblas")
+	}
 	if o.peerDevice != "cpu" {
 		torch.interpreter = "python3"
 	}

@@ -37,6 +37,7 @@ var cpuTargets = []target{
 	{"spmm-float16", "SpMM sum from float16", []goal{ratio(2), noSlower}},
 	{"spmm-bfloat16", "SpMM sum from bfloat16", []goal{ratio(2), noSlower}},
 	{"spmm-max", "SpMM max", []goal{ratio(2), noSlower}},
+	{"spmv", "SpMV, float64", []goal{ratio(1.2), noSlower}},
 	{"sddmm-dot", "SDDMM dot", []goal{ratio(2), noSlower}},
 	{"edge-softmax", "edge softmax, 8 heads", []goal{ratio(4), noSlower}},
 	{"gat", "GAT aggregation (8×16), forward and backward", []goal{ratio(4), noSlower}},

@@ -65,15 +65,8 @@ func (s *site) smallGraphs(count int) []edgeList {
 
 // mesh is the five-point stencil on a square.
 func mesh(side int32) edgeList {
-	l := edgeList{nodes: int(side * side)}
-	for v := range side * side {
-		for _, u := range [...]int32{v - side, v - 1, v, v + 1, v + side} {
-			if u >= 0 && u < side*side && (u/side == v/side || u%side == v%side) {
-				l.src, l.dst = append(l.src, u), append(l.dst, v)
-			}
-		}
-	}
-	return l
+	g := inputs.Mesh(side)
+	return edgeList{nodes: g.Nodes, src: g.Src, dst: g.Dst}
 }
 
 // graph is held both by Skiff and in compressed columns, with the edges in the same order.

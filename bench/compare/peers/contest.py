@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -82,6 +83,14 @@ class Case:
             return matrix
 
         return updated
+
+    def merged_matrix(self) -> Array:
+        """Returns SciPy's float64 matrix of w, with its entries sorted and merged."""
+        parts = self["w"].double().numpy(), self["src"].numpy(), self["offsets"].numpy()
+        extents = self.nodes(), self.nodes()
+        matrix = import_module("scipy.sparse").csr_array(parts, extents, copy=True)
+        matrix.sum_duplicates()
+        return matrix
 
     def destinations(self) -> torch.Tensor:
         """Returns the destination of each edge."""

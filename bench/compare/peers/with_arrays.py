@@ -78,6 +78,11 @@ def product(c: Case) -> Call:
     return call
 
 
+@peer(SPARSE, "spmv")
+def vector_product(c: Case) -> Call:
+    return partial(c.merged_matrix().dot, array(c["x"].double()))
+
+
 def direct_product(algorithm: int, c: Case) -> Call:
     """Calls cuSPARSE on rows, its fastest layout, with all else made beforehand."""
     api = import_module("cupy_backends.cuda.libs.cusparse")

@@ -2,6 +2,7 @@ package contest
 
 import (
 	"cmp"
+	"encoding/binary"
 
 	"github.com/skiff/skiff/bench/internal/inputs"
 	"github.com/skiff/skiff/linalg"
@@ -42,8 +43,10 @@ type site struct {
 
 func (s *site) note(err error) { s.err = cmp.Or(s.err, err) }
 
+type element interface{ float32 | float64 | int32 }
+
 // An operand is a row-major array, held once for Skiff and once for its peers in Go.
-type operand[T float32 | int32] struct {
+type operand[T element] struct {
 	view      mdspan.View[T]
 	data      []T // whole only on the host
 	len, cols int
@@ -56,10 +59,10 @@ type (
 
 func (o *operand[T]) rows() int          { return o.len / o.cols }
 func (o *operand[T]) row(i int) []T      { return o.data[i*o.cols:][:o.cols] }
-func (o *operand[T]) bytes() int         { return 4 * o.len }
+func (o *operand[T]) bytes() int         { return o.len * binary.Size(T(0)) }
 func (o *operand[T]) leaf() expr.Expr[T] { return expr.Of(o.view) }
 
-func alloc[T float32 | int32](s *site, extents ...int) *operand[T] {
+func alloc[T element](s *site, extents ...int) *operand[T] {
 	o := &operand[T]{view: resources.Alloc[T](s.res, extents...), cols: 1}
 	for _, extent := range extents[1:] {
 		o.cols *= extent
@@ -125,7 +128,7 @@ func (s *site) signedOutput(extents ...int) *matrix {
 	return o
 }
 
-func output[T float32 | int32](s *site, extents ...int) *operand[T] {
+func output[T element](s *site, extents ...int) *operand[T] {
 	o := alloc[T](s, extents...)
 	if s.onHost {
 		// Written once, like a peer's, so that the first call does not wait for the system's pages.
@@ -152,7 +155,7 @@ func output[T float32 | int32](s *site, extents ...int) *operand[T] {
 }
 
 // every returns the first element of each whole stride.
-func every[T float32 | int32](stride int, data []T) []float64 {
+func every[T element](stride int, data []T) []float64 {
 	sample := make([]float64, len(data)/stride)
 	for i := range sample {
 		sample[i] = float64(data[i*stride])
