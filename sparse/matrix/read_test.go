@@ -98,6 +98,15 @@ func TestValuesAreConverted(t *testing.T) {
 	assert.Equal(t, "[[0 9007199254740993] [-1 0]]", printed[int64](t, res, values(array([]int64{1<<53 + 1, -1}))))
 	assert.Equal(t, "[[0 127] [-128 0]]", printed[int8](t, res, values(array([]float32{127, -128}))))
 	assert.Equal(t, "[[0 0.1] [-Inf 0]]", printed[float32](t, res, values(array([]float64{0.1, math.Inf(-1)}))))
+	for path, want := range map[string]string{"testdata/coo.npz": "[1.5 -2 4]", files.Holding(t, banner+"pattern general\n1 1 1\n1 1\n"): "[1]"} {
+		a := must(matrix.ReadFile[mdspan.Float16](res, path))
+		assert.Equal(t, want, a.Values.String())
+		rows, cols := a.Dims()
+		dense, x := resources.Alloc[mdspan.Float16](res, rows, cols), resources.Alloc[mdspan.Float16](res, cols, cols)
+		for _, err := range []error{matrix.ToDense(res, dense, a), matrix.Mul(res, dense, a, x), errorOf(matrix.FromDense(res, dense))} {
+			assert.ErrorContains(t, err, "Cast")
+		}
+	}
 
 	for _, c := range []struct {
 		err  error
