@@ -10,7 +10,7 @@
 // ErrIndex, with the lowest position and its value; the outputs are then unspecified, and a device that works
 // asynchronously reports it at the next wait.
 //
-// An output may be the very same view as an ungathered input of a map or of RowNormalize.
+// An output may be the very same view as an ungathered input of a map, Scan, SearchSorted or RowNormalize.
 // Any other overlap is ErrOverlap.
 //
 // # Gradients

@@ -10,7 +10,7 @@ import (
 	"github.com/skiff/skiff/resources"
 )
 
-var jobs = slices.Concat(changingJobs, callJobs, keyJobs, sortingJobs, movingJobs, narrowJobs, nestedJobs, productJobs, networkJobs, functionJobs, arrayJobs, graphJobs)
+var jobs = slices.Concat(changingJobs, callJobs, keyJobs, scanJobs, sortingJobs, movingJobs, narrowJobs, nestedJobs, productJobs, networkJobs, functionJobs, arrayJobs, graphJobs)
 
 // A job is named by its kind and its work. setUp makes the operands, which is not timed.
 type job struct {

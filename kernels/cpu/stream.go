@@ -80,6 +80,10 @@ func (s *stream) SegmentIDs(ids, offsets array.Array) error {
 
 func (s *stream) Select(selection device.Selection) error { return s.sorter.Select(&selection) }
 
+func (s *stream) Compact(positions, flags array.Array) (int, error) {
+	return group.Compact(s.threads, positions, flags), nil
+}
+
 func (s *stream) Gemm(p device.Product) error {
 	p.ReportAccesses()
 	return s.multiplier.Run(&p)

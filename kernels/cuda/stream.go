@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"sync"
 
@@ -75,6 +76,20 @@ func (s *stream) Select(selection device.Selection) error {
 
 func (s *stream) SegmentIDs(ids, offsets array.Array) error {
 	return s.do(func(driver.Driver) error { return program.SegmentIDs(&s.queue, ids, offsets) })
+}
+
+func (s *stream) Compact(positions, flags array.Array) (int, error) {
+	room, err := s.Alloc(program.CompactBytes(flags.Len()), device.Scratch)
+	if err != nil {
+		return 0, err
+	}
+	defer s.Free(room, 0, device.Scratch)
+	if err := s.do(func(driver.Driver) error { return program.Compact(&s.queue, positions, flags, room.Device) }); err != nil {
+		return 0, err
+	}
+	var count [8]byte
+	err = s.Download(count[:], room)
+	return int(binary.NativeEndian.Uint64(count[:])), err
 }
 
 func (s *stream) Gemm(p device.Product) error {

@@ -41,6 +41,9 @@ type Traits struct {
 	InOrder bool
 	// Block is how many elements of a formula to store at a time, for a step that reads them right away.
 	Block int
+	// FewThreads says that one thread is fast. It may scan a long line, or make all stores along a Dim.InOrder,
+	// provided that the kernel does not read what it writes.
+	FewThreads bool
 }
 
 // Launch is the arguments of one run of a program. The planner reuses it from call to call.
@@ -98,6 +101,9 @@ type Stream interface {
 	SegmentIDs(ids, offsets array.Array) error
 	// Select sorts lines, or finds their first elements.
 	Select(s Selection) error
+	// Compact writes the positions of the flags that are 1, as many as fit, and returns the number of all. It waits as Sync does.
+	// Both are contiguous vectors: flags of Uint8, each 0 or 1, and positions of Int32 or Int64. Only positions may be empty.
+	Compact(positions, flags array.Array) (count int, err error)
 	// Gemm computes a matrix product.
 	Gemm(p Product) error
 

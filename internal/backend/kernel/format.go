@@ -36,6 +36,10 @@ func (k *Kernel) String() string {
 		} else if r.Keys != nil {
 			rows += fmt.Sprintf(" with key %s == %v", p.of(r.Keys.Key, 0), Var(r.Keys.Dim))
 		}
+		if k.Scans() {
+			line("for %s:", rows)
+			rows = [...]string{Inclusive: "rows up to r", Exclusive: "rows before r"}[r.Running]
+		}
 		for i, a := range r.Accumulators {
 			line("acc%s = %s", part(i), p.fold(a.Combine, rows, a.Term))
 		}

@@ -30,7 +30,7 @@ import (
 type Kernel struct {
 	Dims []Dim // the parallel loops, outermost first; Var i runs over Dims[i]; never empty
 	// When, unless it is nil, is the condition on which a point is needed. A back end must skip the others if it
-	// depends on the loop over segments alone. Otherwise it may.
+	// depends on the loop over segments alone, or if it holds nowhere. Otherwise it may.
 	When      *Node
 	Reduction *Reduction // nil for a map
 	Stores    []Store    // the i-th writes operand i; all values are computed before any is written
@@ -62,7 +62,22 @@ type Reduction struct {
 	Accumulators []Accumulator
 	Segments     *Segments // or nil
 	Keys         *Keys     // or nil
+	Running      Running
 }
+
+// Running makes a reduction a scan: the Stores are made at every row, and may depend on Row. A row's term is read
+// before its stores are made. A scan has one accumulator, and neither segments, keys, a When nor a Loop.
+// No back end shares one of its lines among threads of a CPU or blocks of a GPU, so the planner keeps them short.
+type Running uint8
+
+// The rows that Acc holds, in the stores of a scan.
+const (
+	Inclusive Running = iota + 1 // those up to the current one
+	Exclusive                    // those before it
+)
+
+// Scans reports whether k stores at every row of its reduction.
+func (k *Kernel) Scans() bool { return k.Reduction != nil && k.Reduction.Running != 0 }
 
 // Accumulator is one result of a reduction. Its formulas may read all accumulators, as the parts of Left and Right,
 // so that the least value and its position are one reduction.
@@ -205,6 +220,9 @@ func (k *Kernel) AppendKey(key []byte) []byte {
 	}
 	if s := k.Segmented(); s != nil {
 		put(-3, s.Dim, s.Offsets)
+	}
+	if k.Scans() {
+		put(-5, int(k.Reduction.Running))
 	}
 	number := map[*Node]int{}
 	Walk(func(n *Node) {

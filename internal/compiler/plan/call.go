@@ -56,6 +56,7 @@ type Call struct {
 	scratch engine.Scratch
 	slots   []device.Operand
 	launch  device.Launch
+	found   int // what a compaction has counted
 }
 
 var calls = sync.Pool{New: func() any { return new(Call) }}
@@ -121,6 +122,10 @@ func (c *Call) SetParts(parts Parts) { c.parts = parts }
 // build is called only if there is no plan yet, so it must decide by what has been declared, and by nothing else.
 func (c *Call) Run(recipe *Recipe, build func(*Builder)) error {
 	defer c.end()
+	return c.outcome(recipe, build)
+}
+
+func (c *Call) outcome(recipe *Recipe, build func(*Builder)) error {
 	if c.err == nil {
 		c.err = c.carryOut(recipe, build)
 	}

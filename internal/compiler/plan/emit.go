@@ -22,6 +22,7 @@ type loop struct {
 	pinned  *kernel.Node // the variable over segments, over keys or in order, which never merges with another
 	key     *kernel.Node // as in kernel.Keys
 	inOrder bool
+	running kernel.Running
 	aliased []Slot // what may be the very memory that is written
 }
 
@@ -163,7 +164,7 @@ type numbering struct {
 }
 
 func (n *numbering) reduction(l *loop) *kernel.Reduction {
-	r := &kernel.Reduction{Length: n.nodes.Int(dtype.Int64, 1), Accumulators: l.accumulators}
+	r := &kernel.Reduction{Length: n.nodes.Int(dtype.Int64, 1), Accumulators: l.accumulators, Running: l.running}
 	for _, v := range l.over {
 		n.vars[idOf(v)], r.Length, r.Width = kernel.Row, n.extent(v), isWidth(v)
 	}

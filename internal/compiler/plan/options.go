@@ -41,11 +41,12 @@ const (
 	ArgOption
 	EmptyOption
 	EpsilonOption
+	ExclusiveOption
 
 	ReductionOptions = InitOption | AccumulateOption | FinalOption | ArgOption | EmptyOption
 )
 
-var optionNames = [...]string{"Init", "Accumulate", "Final", "Arg", "Empty", "Epsilon"}
+var optionNames = [...]string{"Init", "Accumulate", "Final", "Arg", "Empty", "Epsilon", "Exclusive"}
 
 // Collect applies options. The first operator to name itself, the outermost, keeps its name.
 func Collect[O ~Option](operator string, opts []O) *Options {

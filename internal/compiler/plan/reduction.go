@@ -94,14 +94,20 @@ type reducing struct {
 	noResult bool
 }
 
+// WholeShape returns that of a formula which must supply all its extents itself.
+func (b *Builder) WholeShape(f *ir.Node) ir.Shape {
+	shape, err := b.Shapes.Of(f, f.RankIn(f.MinRank))
+	if axis := slices.Index(shape.Extent[:shape.Rank], ir.Missing); err == nil && axis >= 0 {
+		err = ir.NoExtent(axis)
+	}
+	b.Fail(err)
+	return shape
+}
+
 // ReduceAll reduces every axis.
 func (b *Builder) ReduceAll(r *Reduction) {
-	shape, err := b.Shapes.Of(r.Formula, r.Formula.RankIn(r.Formula.MinRank))
-	if b.Fail(err); b.Failed() {
-		return
-	}
-	if axis := slices.Index(shape.Extent[:shape.Rank], ir.Missing); axis >= 0 {
-		b.Fail(ir.NoExtent(axis))
+	shape := b.WholeShape(r.Formula)
+	if b.Failed() {
 		return
 	}
 	l := &reducing{terms: b.enter(shape.Size[:shape.Rank]), axis: -1}

@@ -27,6 +27,14 @@ func (s *collectingStream) GroupRuns(offsets, order, keys array.Array, keyValues
 	return err
 }
 
+func (s *collectingStream) Compact(positions, flags array.Array) (int, error) {
+	count, err := s.Stream.Compact(positions, flags)
+	if err != nil && s.family.madeRoom(err) {
+		return s.Stream.Compact(positions, flags)
+	}
+	return count, err
+}
+
 func (s *collectingStream) Gemm(p device.Product) error {
 	err := s.Stream.Gemm(p)
 	if err != nil && s.family.madeRoom(err) {

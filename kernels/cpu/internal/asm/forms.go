@@ -159,6 +159,7 @@ var vectorForms = [vectorOps]vectorForm{
 	VPERMPS:      {"vpermps", 0x16, p66 | map38 | not16 | src},
 	VPERMQ_IMM:   {"vpermq", 0x00, p66 | map3A | w1 | not16 | imm8},
 	VPERM2F128:   {"vperm2f128", 0x06, p66 | map3A | vexOnly | not16 | src | imm8},
+	VALIGND:      {"valignd", 0x03, p66 | map3A | evexOnly | src | imm8},
 	VSHUFF32X4:   {"vshuff32x4", 0x23, p66 | map3A | evexOnly | not16 | src | imm8},
 	VEXTRACTI128: {"vextracti128", 0x39, p66 | map3A | not16 | imm8 | writesRM | lane},
 

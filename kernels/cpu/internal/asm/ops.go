@@ -164,6 +164,7 @@ const (
 	VPERMQ_IMM
 	VPERM2F128
 	VSHUFF32X4
+	VALIGND
 	VEXTRACTI128
 
 	// Gathers and scatters. Size is the larger of data and index. The mask is Mask or, under VEX, the

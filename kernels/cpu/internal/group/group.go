@@ -1,4 +1,4 @@
-// Package group sorts positions by key, and numbers the rows of segments.
+// Package group sorts positions by key, lists those of flags, and numbers the rows of segments.
 package group
 
 import (

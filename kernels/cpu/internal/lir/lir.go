@@ -27,6 +27,8 @@ const (
 	Splat             // the first lane, in every lane
 	Upper             // the lanes from Imm to 2·Imm, in the first lanes
 	Reverse           // the lanes in the opposite order
+	Slide             // each lane moved up by Imm, a power of two; the first Imm are from Args[1], whose lanes are equal
+	SplatLast         // the last lane, in every lane
 
 	// These address the element of type From at Args[0] + Args[1]·size + Imm. Args[1] may be None.
 	// Args[2], unless it is None, is a mask of the lanes that take part. Args[3] is what to write.

@@ -108,8 +108,8 @@ func (g *generator) lane() kernel.Var {
 	return g.Lane
 }
 
-// across reports whether the lanes run along the reduced axis.
-func (g *generator) across() bool { return g.Lane == kernel.Row }
+// across reports whether the lanes run along the reduced axis, and share one result.
+func (g *generator) across() bool { return g.Lane == kernel.Row && !g.Scans() }
 
 func (g *generator) tileNest() {
 	g.tiling = tiling{along: g.Lane, class: g.Class, lanes: 1, slots: 1}
@@ -196,6 +196,11 @@ func (g *generator) form() string {
 	if r := g.Reduction; r != nil {
 		if words[0] = "fold down"; g.across() {
 			words[0] = "fold across"
+		}
+		if g.Scans() {
+			if words[0] = "scan down"; g.Lane == kernel.Row {
+				words[0] = "scan across"
+			}
 		}
 		note(r.Segments != nil, "segments")
 		note(len(r.Accumulators) > 1, "several accumulators")

@@ -64,6 +64,8 @@ func (g *generator) rest(heads, from int) (tile []slot) {
 // forEachPoint emits the parallel loops from v inwards.
 func (g *generator) forEachPoint(v kernel.Var) {
 	switch {
+	case int(v) == len(g.Dims) && g.Scans():
+		g.scanAcross()
 	case int(v) == len(g.Dims):
 		g.ifNeeded([]slot{{}}, func() { g.storeResults([]slot{{}}, [][]lir.Value{g.foldAcross(g.ownFold())}) })
 	case v == g.Lane:
@@ -143,6 +145,10 @@ func (g *generator) forEachVector(position lir.Value, end *kernel.Node, body fun
 
 // tile computes and stores the elements of a tile whose lanes run along the output, and prefetches for another.
 func (g *generator) tile(tile, ahead []slot) {
+	if g.Scans() {
+		g.scanDown(tile, ahead)
+		return
+	}
 	accs := make([][]lir.Value, len(tile))
 	if g.InOrder() { // the slots may share an element, and so are updated one after another
 		g.prefetch(ahead)

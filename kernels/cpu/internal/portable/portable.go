@@ -29,7 +29,7 @@ func (Compiler) Name() string { return "portable" }
 func (Compiler) Tile() int { return 64 }
 
 // Traits implements nest.Compiler. A tile of rows is evaluated at once, so they cannot be added one after another.
-func (Compiler) Traits() device.Traits { return device.Traits{} }
+func (Compiler) Traits() device.Traits { return device.Traits{FewThreads: true} }
 
 // Compile implements nest.Compiler.
 func (Compiler) Compile(n *nest.Nest) (nest.Routine, error) {
@@ -40,6 +40,10 @@ func (Compiler) Compile(n *nest.Nest) (nest.Routine, error) {
 		body = c.loopScope(body, d)
 	}
 	point := func(s *scope) {
+		if n.Scans() {
+			c.scan(s)
+			return
+		}
 		if n.Reduction != nil {
 			s.bind(kernel.Acc, c.reduction(s)...)
 		}

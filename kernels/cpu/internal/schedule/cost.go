@@ -82,6 +82,9 @@ func estimateOf(n *nest.Nest, params []uint64) estimate {
 			e.perRow += e.padding * max(e.work(a.Term, n.Lane, nil)+e.work(a.Combine, n.Lane, nil), 1)
 		}
 	}
+	if n.Scans() { // whose stores are made at every row
+		e.perPoint, e.perRow = 0, e.perRow+e.perPoint
+	}
 	if n.Lane == kernel.Row {
 		e.perPoint += foldWork
 	}

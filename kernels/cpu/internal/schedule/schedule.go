@@ -99,7 +99,7 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 	stages := []*stage{&v.whole}
 	if v.whole = wholeStage(n); n.Reduction != nil {
 		v.keys = n.Reduction.Keys
-		v.uncut = v.keys == nil && v.segments == nil && n.ClassAt(n.Reduction.Length, params).Bounded()
+		v.uncut = n.Scans() || v.keys == nil && v.segments == nil && n.ClassAt(n.Reduction.Length, params).Bounded()
 	}
 	if v.keys != nil {
 		stages = nil

@@ -52,7 +52,7 @@ func (target) Tile() int { return loops.Tile }
 const sharedRow = 1 << 14
 
 func (target) Traits() device.Traits {
-	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true}
+	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true, FewThreads: true}
 }
 
 func (t target) Compile(n *nest.Nest) (nest.Routine, error) {

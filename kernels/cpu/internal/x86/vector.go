@@ -36,6 +36,10 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		e.unary(out, broadcast.of(in.Type), e.vectorOperand(in.Args[0]))
 	case lir.Upper:
 		e.upper(in, out)
+	case lir.Slide:
+		e.slide(in, out)
+	case lir.SplatLast:
+		e.splatLast(in, out)
 	case lir.Reverse:
 		e.reverse(in, out)
 	case ir.Less, ir.LessEqual, ir.Equal, ir.NotEqual, expand.Unordered:

@@ -31,6 +31,8 @@ func (l *launcher) run(operands []device.Operand) error {
 		return l.mapRows()
 	case &linesTemplate:
 		return l.reduceLines(l.Reduction.Length.Count(l.params), 0)
+	case &scanTemplate:
+		return l.scanLines()
 	case &segmentsTemplate:
 		return l.reduceSegments()
 	}
@@ -92,6 +94,15 @@ func (l *launcher) mapRows() error {
 	lanes := lineLanes(packs)
 	if packs > warpThreads*warpRowPacks {
 		lanes = blockThreads
+	}
+	l.put(length, log2(lanes))
+	return l.launch(blocksFor(l.items, blockThreads/lanes))
+}
+
+func (l *launcher) scanLines() error {
+	length, lanes := l.Reduction.Length.Count(l.params), 1
+	if l.alongRows() {
+		lanes = min(powerOfTwo(length), warpThreads)
 	}
 	l.put(length, log2(lanes))
 	return l.launch(blocksFor(l.items, blockThreads/lanes))

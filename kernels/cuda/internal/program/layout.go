@@ -65,6 +65,9 @@ func (l *layout) layOutReduction() {
 			l.lane = kernel.Row
 		}
 	}
+	if l.Scans() {
+		l.template = &scanTemplate
+	}
 	if i := slices.Index(l.order, l.lane); i >= 0 {
 		l.order = append(slices.Delete(l.order, i, i+1), l.lane)
 	}
@@ -86,11 +89,15 @@ func (l *layout) bounded() bool { return !l.Reduction.Length.IsInt(array.MaxLen)
 
 func (l *layout) alongRows() bool { return l.lane == kernel.Row }
 
-// coalescing scores a lane by the loads that a reduction makes for each row.
+// coalescing scores a lane by the loads that a reduction makes for each row, and the store of a scan.
 func (l *layout) coalescing(v kernel.Var) (score int) {
+	scores := [...]int{kernel.Fixed: 0, kernel.Contiguous: 1, kernel.Reversed: 1, kernel.Scattered: -4}
+	if l.Scans() {
+		score = 2 * scores[l.Stores[0].Address.AccessAlong(v)]
+	}
 	kernel.Walk(func(n *kernel.Node) {
 		if n.Op == ir.Load && n.Vars.Has(kernel.Row) {
-			score += [...]int{kernel.Fixed: 0, kernel.Contiguous: 1, kernel.Reversed: 1, kernel.Scattered: -4}[n.Args[0].AccessAlong(v)]
+			score += scores[n.Args[0].AccessAlong(v)]
 		}
 	}, l.Reduction.Terms()...)
 	return score
@@ -146,7 +153,10 @@ func (l *layout) packedOperands() (operands []int) {
 
 func (l *layout) packLength(params []uint64) int {
 	operands, pack := l.packedOperands(), maxPack
-	if len(operands) == 0 || l.large {
+	if len(operands) == 0 || l.large || l.Scans() {
+		return 1
+	}
+	if l.Reduction == nil && l.When != nil && l.When.Vars.Has(l.lane) { // a point that is not needed may share its address with one that is
 		return 1
 	}
 	for _, i := range operands {

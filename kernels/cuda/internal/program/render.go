@@ -24,6 +24,7 @@ var (
 		"lines", "reduce_lines", blockThreads, []string{"fold", "lines"},
 		[]string{"i64", "i64", "Divisor", "i64", "int", "u64", "u64"},
 	}
+	scanTemplate     = template{"scan", "scan_lines", blockThreads, []string{"running"}, []string{"i64", "int"}}
 	segmentsTemplate = template{
 		"segments", "reduce_segments", segmentBlockThreads, []string{"fold", "search", "scan", "segments"},
 		[]string{"i64", "i64", "i64", "i64", "Divisor", "Divisor", "int", "int", "int", "int", "bool", "u64"},
@@ -89,6 +90,11 @@ func (r *renderer) formula(dims int) (fields []string) {
 	case &mapTemplate:
 		r.needed()
 		r.method("void store(const At& point)", func(s *scope) { r.store(s, "point.span", r.pack) })
+	case &scanTemplate:
+		r.reducer()
+		r.accumulate()
+		r.line("static constexpr bool kExclusive = %t;", r.Reduction.Running == kernel.Exclusive)
+		r.method("void store(const At& point, i64 row, const Pack<Acc, 1>& acc)", func(s *scope) { r.store(s, "point.span", 1) })
 	default:
 		r.needed()
 		r.reducer()
