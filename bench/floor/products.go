@@ -1,8 +1,6 @@
 package main
 
-import (
-	"github.com/skiff/skiff/linalg"
-)
+import "github.com/skiff/skiff/linalg"
 
 // productJobs are matrix products that are small or thin.
 var productJobs = []job{
@@ -21,6 +19,19 @@ var productJobs = []job{
 			}
 		}}
 	}},
+	{"gemm/[25, 50] by a vector", func(s *site) sides {
+		a, as := s.floats(25, 50)
+		x, xs := s.floats(50)
+		out, want := output[float32](s, 25)
+		return sides{func() error { return linalg.Gemm(s.res, out, a, x, 1, 0) }, func() {
+			for i := range want {
+				want[i] = dot(xs, row(as, i, len(xs)))
+			}
+		}}
+	}},
+	{"gemm/10,007 of [3, 3] by [3, 3]", multiplyBatch(10_007, 3, 3, 3)},
+	{"gemm/10,007 of [4, 4] by a column", multiplyBatch(10_007, 4, 4, 1)},
+	{"gemm/101 of [19, 23] by [23, 17]", multiplyBatch(101, 19, 23, 17)},
 	{"gemm/a row by [301, 1001]", multiply(1, 301, 1001)},
 	{"gemm/a row by [1500, 2000]", multiply(1, 1500, 2000)},
 	{"gemm/a row by the transpose of [203, 301]", func(s *site) sides {
@@ -35,18 +46,35 @@ var productJobs = []job{
 	}},
 }
 
-// multiply sums each element in a register if the rows are short, and adds whole rows otherwise: the faster loop for each.
 func multiply(m, k, n int) func(*site) sides {
 	return func(s *site) sides {
 		a, as := s.floats(m, k)
 		b, bs := s.floats(k, n)
 		out, want := output[float32](s, m, n)
-		loop := multiplyByRows
-		if n <= 8 {
-			loop = multiplyByElements
-		}
+		loop := fasterLoop(n)
 		return sides{func() error { return linalg.Gemm(s.res, out, a, b, 1, 0) }, func() { loop(want, as, bs, m, k, n) }}
 	}
+}
+
+func multiplyBatch(count, m, k, n int) func(*site) sides {
+	return func(s *site) sides {
+		a, as := s.floats(count, m, k)
+		b, bs := s.floats(count, k, n)
+		out, want := output[float32](s, count, m, n)
+		return sides{func() error { return linalg.Gemm(s.res, out, a, b, 1, 0) }, func() {
+			for i := range count {
+				fasterLoop(n)(row(want, i, m*n), row(as, i, m*k), row(bs, i, k*n), m, k, n)
+			}
+		}}
+	}
+}
+
+// fasterLoop sums each element in a register if the rows are short, and adds whole rows otherwise.
+func fasterLoop(n int) func(out, a, b []float32, m, k, n int) {
+	if n <= 8 {
+		return multiplyByElements
+	}
+	return multiplyByRows
 }
 
 func multiplyByRows(out, a, b []float32, m, k, n int) {

@@ -89,6 +89,14 @@ func (s *stream) Gemm(p device.Product) error {
 	return s.multiplier.Run(&p)
 }
 
+func (s *stream) GemmBatch(b device.Batch) error {
+	for i := 0; array.Racing && i < b.Count; i++ {
+		p := b.At(i)
+		p.ReportAccesses()
+	}
+	return s.multiplier.RunBatch(&b)
+}
+
 func (*stream) Inspect(words array.Pointer, count int, judge func([]int64) error) error {
 	if count == 0 { // words may then be anything
 		return judge(nil)

@@ -96,6 +96,10 @@ func (s *stream) Gemm(p device.Product) error {
 	return s.do(func(driver.Driver) error { return s.gpu.blas.Gemm(p, s.handle, &s.workspace, &s.queue) })
 }
 
+func (s *stream) GemmBatch(b device.Batch) error {
+	return s.do(func(driver.Driver) error { return s.gpu.blas.GemmBatch(b, s.handle, &s.workspace, &s.queue) })
+}
+
 func (s *stream) Wait(other device.Stream) error {
 	event, err := other.(*stream).mark()
 	if event == 0 {

@@ -106,6 +106,8 @@ type Stream interface {
 	Compact(positions, flags array.Array) (count int, err error)
 	// Gemm computes a matrix product.
 	Gemm(p Product) error
+	// GemmBatch computes several of the same extents.
+	GemmBatch(b Batch) error
 
 	// Inspect has judge read some Int64 words as the work queued so far leaves them. Its verdict is
 	// returned at once or, by a stream that defers errors, from the next wait. It retains judge.

@@ -12,14 +12,15 @@ type Matrix struct {
 	ColMajor bool // the lines are columns
 }
 
-// MatrixOf returns an array of rank 2 as a Matrix, if its strides allow that. It prefers rows.
+// MatrixOf returns the last two axes of an array as a Matrix, if their strides allow that. It prefers rows.
 func MatrixOf(a *array.Array) (m Matrix, fits bool) {
+	extent, stride := (*[2]int)(a.Extent[a.Rank-2:]), (*[2]int)(a.Stride[a.Rank-2:])
 	for across := range 2 {
-		length, lead := a.Extent[1-across], a.Stride[across]
-		if a.Extent[across] == 1 {
+		length, lead := extent[1-across], stride[across]
+		if extent[across] == 1 {
 			lead = length
 		}
-		if (length == 1 || a.Stride[1-across] == 1) && lead >= length {
+		if (length == 1 || stride[1-across] == 1) && lead >= length {
 			return Matrix{Data: a.Data, Lead: lead, ColMajor: across == 1}, true
 		}
 	}
@@ -50,6 +51,27 @@ func (p Product) Transposed() Product {
 	p.M, p.N = p.N, p.M
 	p.Out, p.A, p.B = p.Out.transposed(), p.B.transposed(), p.A.transposed()
 	return p
+}
+
+// Batch is two or more products of the same extents. No two of their outputs overlap.
+type Batch struct {
+	Product // the first
+	Count   int
+	// The elements from the matrix of one product to that of the next. A factor that they share has 0.
+	OutStep, AStep, BStep int
+}
+
+// At returns the i-th product.
+func (b *Batch) At(i int) Product {
+	p, bytes := b.Product, i*b.Type.Size()
+	p.Out.Data, p.A.Data, p.B.Data = p.Out.Data.Add(bytes*b.OutStep), p.A.Data.Add(bytes*b.AStep), p.B.Data.Add(bytes*b.BStep)
+	return p
+}
+
+// Transposed is [Product.Transposed] for each product.
+func (b Batch) Transposed() Batch {
+	b.Product, b.AStep, b.BStep = b.Product.Transposed(), b.BStep, b.AStep
+	return b
 }
 
 // ReportAccesses tells the race detector, in a build that has one, what a product on the host touches.

@@ -43,6 +43,14 @@ func (s *collectingStream) Gemm(p device.Product) error {
 	return err
 }
 
+func (s *collectingStream) GemmBatch(b device.Batch) error {
+	err := s.Stream.GemmBatch(b)
+	if err != nil && b.Out.Data.Host == nil && s.family.madeRoom(err) { // the host may have done some of the products
+		return s.Stream.GemmBatch(b)
+	}
+	return err
+}
+
 func (s *collectingStream) GroupByKey(offsets, order, keys array.Array) error {
 	err := s.Stream.GroupByKey(offsets, order, keys)
 	if err != nil && s.family.madeRoom(err) {

@@ -132,7 +132,7 @@ func TestGemmRefusesAndWritesNothing(t *testing.T) {
 			{matrix(3, 4), matrix(3, 3), mdspan.ErrShape, "a is [3 4] and b is [3 3]"},
 			{matrix(2, 4), matrix(4, 3), mdspan.ErrShape, "out is [3 3], but the product of a [2 4] and b [4 3] is [2 3]"},
 			{square, matrix(3, 1), mdspan.ErrShape, "is [3 1]"},
-			{square, matrix(3), mdspan.ErrShape, "b is [3], and must be a matrix"},
+			{square, matrix(3), mdspan.ErrShape, "b is [3] and out is [3 3]; b and out must both have the rank of a"},
 			{view{}, square, mdspan.ErrShape, "a is the zero View"},
 			{out, square, mdspan.ErrOverlap, "out"},
 			{square, wide.Slice(1, 2, 5), mdspan.ErrOverlap, "out"},

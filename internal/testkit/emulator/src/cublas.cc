@@ -58,6 +58,9 @@ struct Matrix {
   T* data;
   cublasOperation_t operation;
   long rows, columns, leading;
+  long long step = 0;  // to the next matrix of a batch
+
+  Matrix of_product(int i) const { return {data + i * step, operation, rows, columns, leading}; }
 
   bool transposed() const { return operation != CUBLAS_OP_N; }
   long stored_rows() const { return transposed() ? columns : rows; }
@@ -103,15 +106,17 @@ bool use_workspace(cublasContext& handle, std::optional<Range> workspace) {
 }
 
 template <class T>
-cublasStatus_t gemm(cublasHandle_t handle, const T* alpha, Matrix<const T> a, Matrix<const T> b, const T* beta, Matrix<T> c) {
+cublasStatus_t gemm(cublasHandle_t handle, const T* alpha, Matrix<const T> a, Matrix<const T> b, const T* beta, Matrix<T> c,
+                    int count = 1) {
   return blas_call([&] {
     CUstream stream = blas_handles[handle].stream;
-    require(a.valid() && b.valid() && c.valid() && alpha && beta);
+    require(a.valid() && b.valid() && c.valid() && alpha && beta && count >= 0);
     if (c.rows == 0 || c.columns == 0) return;
     std::optional<Range> workspace = handle->workspace;
     require(!workspace || workspace->size >= least_workspace, CUDA_ERROR_OUT_OF_MEMORY);
-    enqueue(stream, [handle, workspace, alpha = *alpha, a, b, beta = *beta, c] {
-      if (use_workspace(*handle, workspace)) multiply(alpha, a, b, beta, c);
+    enqueue(stream, [handle, workspace, alpha = *alpha, a, b, beta = *beta, c, count] {
+      if (use_workspace(*handle, workspace))
+        for (int i = 0; i < count; i++) multiply(alpha, a.of_product(i), b.of_product(i), beta, c.of_product(i));
       close_device_memory();
     });
   });
@@ -155,4 +160,20 @@ EXPORT cublasStatus_t cublasDgemm_v2(cublasHandle_t handle, cublasOperation_t op
                                      const double* alpha, const double* a, int lda, const double* b, int ldb,
                                      const double* beta, double* c, int ldc) {
   return gemm<double>(handle, alpha, {a, op_a, m, k, lda}, {b, op_b, k, n, ldb}, beta, {c, CUBLAS_OP_N, m, n, ldc});
+}
+
+EXPORT cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,
+                                                int k, const float* alpha, const float* a, int lda, long long step_a,
+                                                const float* b, int ldb, long long step_b, const float* beta, float* c, int ldc,
+                                                long long step_c, int count) {
+  return gemm<float>(handle, alpha, {a, op_a, m, k, lda, step_a}, {b, op_b, k, n, ldb, step_b}, beta,
+                     {c, CUBLAS_OP_N, m, n, ldc, step_c}, count);
+}
+
+EXPORT cublasStatus_t cublasDgemmStridedBatched(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,
+                                                int k, const double* alpha, const double* a, int lda, long long step_a,
+                                                const double* b, int ldb, long long step_b, const double* beta, double* c, int ldc,
+                                                long long step_c, int count) {
+  return gemm<double>(handle, alpha, {a, op_a, m, k, lda, step_a}, {b, op_b, k, n, ldb, step_b}, beta,
+                     {c, CUBLAS_OP_N, m, n, ldc, step_c}, count);
 }

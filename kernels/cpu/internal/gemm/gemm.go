@@ -47,6 +47,7 @@ type multiplier[T float] struct {
 	generate func() (*Kernels, error)
 	kernels  atomic.Pointer[Kernels] // what generate gave, which is quicker to load than to ask for
 	jobs     sync.Pool
+	batches  sync.Pool
 }
 
 func (m *multiplier[T]) init(g Generator, threads int) {
@@ -56,6 +57,7 @@ func (m *multiplier[T]) init(g Generator, threads int) {
 		return g.GemmKernels(dtype.Of[T]())
 	})
 	m.jobs.New = func() any { return new(job[T]) }
+	m.batches.New = func() any { return new(batch[T]) }
 }
 
 func (m *multiplier[T]) run(p *device.Product) (err error) {
@@ -71,20 +73,20 @@ func (m *multiplier[T]) run(p *device.Product) (err error) {
 		kernels.ByWidth[p.N-1](out, a, b, size, p.Alpha, p.Beta)
 		return nil
 	}
-	return m.runInBoxes(kernels, &product{out, a, b, size}, T(p.Alpha), T(p.Beta))
+	return m.runInBoxes(kernels, &product{out, a, b, size}, T(p.Alpha), T(p.Beta), m.threads)
 }
 
-func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T) (err error) {
+func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, threads int) (err error) {
 	j := m.jobs.Get().(*job[T])
 	j.kernels, j.alpha, j.beta, j.dots = kernels, alpha, beta, kernels.choose(p)
 	j.m, j.n, j.k = p.Rows, p.Cols, p.Depth
 	j.a, j.b, j.out = newMatrix[T](p.a, j.m, j.k), newMatrix[T](p.b, j.k, j.n), newMatrix[T](p.out, j.m, j.n)
-	j.cut(kernels, p, j.dots, m.threads)
+	j.cut(kernels, p, j.dots, threads)
 	switch {
 	case j.partial > 1 || !j.dots && !p.out.hasContiguousRows(j.n):
-		err = j.runInParts(m.threads)
+		err = j.runInParts(threads)
 	case j.tasks() > 1:
-		workers.Run(m.threads, j.tasks(), j)
+		workers.Run(threads, j.tasks(), j)
 	default:
 		w := worker[T]{job: j}
 		w.box(0, 0, 0)

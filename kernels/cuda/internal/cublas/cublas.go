@@ -37,7 +37,7 @@ type Handle struct {
 	native      uintptr // 0 until the first product
 	alpha, beta uint64
 
-	destroy, setStream, setWorkspace, sgemm, dgemm shared.Proc
+	destroy, setStream, setWorkspace, sgemm, dgemm, sgemmBatch, dgemmBatch shared.Proc
 }
 
 // Pool lends device memory in the order of a stream.
@@ -67,10 +67,15 @@ func (h *Handle) workspaceBytes() int {
 
 // Gemm queues p on a stream, to which the workspace and the pool belong.
 func (h *Handle) Gemm(p device.Product, stream driver.Stream, w *Workspace, pool Pool) error {
+	return h.GemmBatch(device.Batch{Product: p, Count: 1}, stream, w, pool)
+}
+
+// GemmBatch is Gemm for one or more products.
+func (h *Handle) GemmBatch(p device.Batch, stream driver.Stream, w *Workspace, pool Pool) error {
 	if !p.Out.ColMajor {
 		p = p.Transposed()
 	}
-	if largest := max(p.M, p.N, p.K, p.Out.Lead, p.A.Lead, p.B.Lead); largest > math.MaxInt32 {
+	if largest := max(p.Count, p.M, p.N, p.K, p.Out.Lead, p.A.Lead, p.B.Lead); largest > math.MaxInt32 {
 		return array.Errorf(array.ErrShape, "an extent or stride is %d, and cuBLAS takes at most %d; multiply in blocks", largest, math.MaxInt32)
 	}
 	h.mu.Lock()
@@ -83,11 +88,17 @@ func (h *Handle) Gemm(p device.Product, stream driver.Stream, w *Workspace, pool
 	if err := h.turnTo(stream, w, pool); err != nil {
 		return err
 	}
-	gemm := h.dgemm
+	gemm, batch := h.dgemm, h.dgemmBatch
 	if p.Type == dtype.Float32 {
-		gemm = h.sgemm
+		gemm, batch = h.sgemm, h.sgemmBatch
 	}
 	h.alpha, h.beta = p.Type.FromFloat(p.Alpha), p.Type.FromFloat(p.Beta)
+	if p.Count > 1 {
+		return failure(batch, batch.Call(h.native, operation(p.A), operation(p.B), uintptr(p.M), uintptr(p.N), uintptr(p.K),
+			uintptr(unsafe.Pointer(&h.alpha)), uintptr(p.A.Data.Device), uintptr(p.A.Lead), uintptr(p.AStep),
+			uintptr(p.B.Data.Device), uintptr(p.B.Lead), uintptr(p.BStep),
+			uintptr(unsafe.Pointer(&h.beta)), uintptr(p.Out.Data.Device), uintptr(p.Out.Lead), uintptr(p.OutStep), uintptr(p.Count)))
+	}
 	return failure(gemm, gemm.Call(h.native, operation(p.A), operation(p.B), uintptr(p.M), uintptr(p.N), uintptr(p.K),
 		uintptr(unsafe.Pointer(&h.alpha)), uintptr(p.A.Data.Device), uintptr(p.A.Lead), uintptr(p.B.Data.Device), uintptr(p.B.Lead),
 		uintptr(unsafe.Pointer(&h.beta)), uintptr(p.Out.Data.Device), uintptr(p.Out.Lead)))
@@ -132,6 +143,7 @@ func (h *Handle) open() error {
 	h.destroy, h.setStream = library.Proc("cublasDestroy_v2"), library.Proc("cublasSetStream_v2")
 	h.setWorkspace = library.Proc("cublasSetWorkspace_v2")
 	h.sgemm, h.dgemm = library.Proc("cublasSgemm_v2"), library.Proc("cublasDgemm_v2")
+	h.sgemmBatch, h.dgemmBatch = library.Proc("cublasSgemmStridedBatched"), library.Proc("cublasDgemmStridedBatched")
 	if err := library.Err(); err != nil {
 		return array.Errorf(array.ErrDevice, "%w", err)
 	}

@@ -13,7 +13,7 @@ type Proc struct {
 
 // frame holds the arguments of a call, which would otherwise move to the heap each time.
 type frame struct {
-	args   [16]uintptr
+	args   [18]uintptr // as many as a batch of cuBLAS takes
 	result uintptr
 }
 
