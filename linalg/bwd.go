@@ -30,6 +30,17 @@ func ReduceBwd[T constraints.Float](res *resources.Handle, grad, wrt, gradOut md
 	return backward("linalg.ReduceBwd", res, &grad, &wrt, &gradOut, f, &r, opts).Reduce(axis)
 }
 
+// MapReduceBwd writes the gradient of [MapReduce], with the options of [ReduceBwd]. gradOut is any view of one element.
+func MapReduceBwd[T constraints.Float](res *resources.Handle, grad, wrt, gradOut mdspan.View[T], f expr.Expr[T], r expr.Reducer, opts ...Option) error {
+	return backward("linalg.MapReduceBwd", res, &grad, &wrt, &gradOut, f, &r, opts).All()
+}
+
+// ReduceRowsByKeyBwd writes the gradient of [ReduceRowsByKey], with the options of [ReduceBwd].
+// gradOut has a row for each value that a key may take.
+func ReduceRowsByKeyBwd[T constraints.Float, K constraints.Integer](res *resources.Handle, grad, wrt, gradOut mdspan.View[T], f expr.Expr[T], keys mdspan.View[K], r expr.Reducer, opts ...Option) error {
+	return backward("linalg.ReduceRowsByKeyBwd", res, &grad, &wrt, &gradOut, f, &r, opts).ByKey(array.At(&keys))
+}
+
 // ReduceSegmentsBwd writes the gradient of [ReduceSegments], with the options of [ReduceBwd].
 // Rows outside the offsets add nothing.
 func ReduceSegmentsBwd[T constraints.Float, I constraints.Integer](res *resources.Handle, grad, wrt, gradOut mdspan.View[T], f expr.Expr[T], offsets mdspan.View[I], r expr.Reducer, opts ...Option) error {

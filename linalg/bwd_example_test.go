@@ -6,6 +6,7 @@ import (
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
+	"github.com/skiff/skiff/resources"
 )
 
 // The gradient of a bias, from the formula of the forward pass.
@@ -41,4 +42,21 @@ func ExampleReduceSegmentsBwd() {
 	check(linalg.ReduceSegmentsBwd(res, mdspan.Of(grad), x, mdspan.Of([]float32{1, 10}), expr.Of(x), offsets, expr.Mean))
 	fmt.Println(grad)
 	// Output: [0.5 0.5 10]
+}
+
+func ExampleMapReduceBwd() {
+	res, _ := resources.New()
+	defer res.Close()
+	x, grad, gradOut := mdspan.Of([]float32{1, -2, 3, 4}), make([]float32, 4), mdspan.Of([]float32{1})
+	fmt.Println(linalg.MapReduceBwd(res, mdspan.Of(grad), x, gradOut, expr.Of(x).Square(), expr.Mean), grad)
+	// Output: <nil> [0.5 -1 1.5 2]
+}
+
+func ExampleReduceRowsByKeyBwd() {
+	res, _ := resources.New()
+	defer res.Close()
+	x, keys, gradOut := mdspan.Of([]float32{5, 6, 7}), mdspan.Of([]int32{1, 0, 1}), mdspan.Of([]float32{10, 20})
+	grad := make([]float32, 3)
+	fmt.Println(linalg.ReduceRowsByKeyBwd(res, mdspan.Of(grad), x, gradOut, expr.Of(x), keys, expr.Max), grad)
+	// Output: <nil> [0 10 20]
 }

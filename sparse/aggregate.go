@@ -21,7 +21,7 @@ func AggSimpleN2NFwd[T constraints.Float](res *resources.Handle, out, x mdspan.V
 // AggSimpleN2NBwd writes the gradient of [AggSimpleN2NFwd].
 //
 // In each Agg Bwd a gradient has the extents of its input, and is skipped if it is absent. For Min and Max,
-// the linalg.Arg of the forward pass saves finding the winners again.
+// the linalg.Arg of the forward pass saves finding the winners again. With linalg.Accumulate, it adds to every gradient.
 func AggSimpleN2NBwd[T constraints.Float](res *resources.Handle, gradX, gradOut, x mdspan.View[T], g *Graph, r expr.Reducer, opts ...linalg.Option) error {
 	return aggregate[T]("sparse.AggSimpleN2NBwd", res, g, r, opts).nodes(x).backward(gradOut, gradX)
 }

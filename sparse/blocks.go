@@ -18,6 +18,7 @@ type aggregation[T constraints.Float] struct {
 	g       *Graph
 	reducer expr.Reducer
 	arg     array.Array
+	options *plan.Options
 	x       mdspan.View[T]
 
 	blocks         []block[T]
@@ -33,9 +34,7 @@ type block[T constraints.Float] struct {
 
 func aggregate[T constraints.Float](operator string, res *resources.Handle, g *Graph, r expr.Reducer, opts []linalg.Option) *aggregation[T] {
 	o := plan.Collect(operator, opts)
-	a := &aggregation[T]{composition: composeOn[T](operator, res, g), g: g, reducer: r, arg: o.Arg}
-	a.fail(o.Resolve(plan.ArgOption, dtype.Of[T]()))
-	return a
+	return &aggregation[T]{composition: composeOn[T](operator, res, g), g: g, reducer: r, arg: o.Arg, options: o}
 }
 
 func (a *aggregation[T]) nodes(x mdspan.View[T]) *aggregation[T] {
@@ -83,6 +82,7 @@ func (a *aggregation[T]) argOf(b block[T]) linalg.Option {
 }
 
 func (a *aggregation[T]) forward(out mdspan.View[T]) error {
+	a.fail(a.options.Resolve(plan.ArgOption, dtype.Of[T]()))
 	a.declareResult("out", out, true)
 	for _, b := range a.blocks {
 		if columns := out.Slice(1, b.first, b.end); b.message != nil {
@@ -96,6 +96,11 @@ func (a *aggregation[T]) forward(out mdspan.View[T]) error {
 
 // backward takes a gradient for each block.
 func (a *aggregation[T]) backward(gradOut mdspan.View[T], grads ...mdspan.View[T]) error {
+	a.fail(a.options.Resolve(plan.ArgOption|plan.AccumulateOption, dtype.Of[T]()))
+	var accumulate linalg.Option
+	if a.options.Accumulate {
+		accumulate = linalg.Accumulate()
+	}
 	a.declareResult("gradOut", gradOut, false)
 	for i, b := range a.blocks {
 		a.differentiates(b.gradRole, grads[i], b.input)
@@ -104,8 +109,10 @@ func (a *aggregation[T]) backward(gradOut mdspan.View[T], grads ...mdspan.View[T
 		switch columns := gradOut.Slice(1, b.first, b.end); {
 		case b.message != nil:
 			a.into(grads[i], func() error {
-				return SpMMBwd(a.res, grads[i], b.input, columns, b.message(b.input), a.g, a.reducer, a.argOf(b))
+				return SpMMBwd(a.res, grads[i], b.input, columns, b.message(b.input), a.g, a.reducer, a.argOf(b), accumulate)
 			})
+		case given(b.input) && a.options.Accumulate:
+			a.addToFirstRows(grads[i], a.g.NumDst(), expr.Of(columns))
 		case given(b.input):
 			a.assign(grads[i], expr.Of(columns))
 		default:

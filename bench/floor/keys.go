@@ -12,6 +12,7 @@ var keyJobs = []job{
 	{"keys/add 20,011 rows of 50 into 101", addRows(20_011, 50, 101)},
 	{"keys/add 100,003 rows of 3 into 10,007", addRows(100_003, 3, 10_007)},
 	{"keys/weighted histogram of 300,007 in 1000 bins", addNumbers(300_007, 1000)},
+	{"keys/gradient of the means of 20,011 rows of 50", gradientOfMeans(20_011, 50, 101)},
 	{"keys/histogram of 300,007 in 256 bins", histogram(300_007, 256)},
 	{"keys/histogram of 300,007 in 50,021 bins", histogram(300_007, 50_021)},
 }
@@ -55,6 +56,29 @@ func histogram(n, bins int) func(*site) sides {
 			clear(want)
 			for _, k := range ks {
 				want[k]++
+			}
+		}}
+	}
+}
+
+func gradientOfMeans(rows, width, numKeys int) func(*site) sides {
+	return func(s *site) sides {
+		x, _ := s.floats(rows, width)
+		gradOut, gs := s.floats(numKeys, width)
+		keys, ks := s.keys(rows, numKeys)
+		grad, want := output[float32](s, rows, width)
+		counts := make([]int32, numKeys)
+		return sides{func() error { return linalg.ReduceRowsByKeyBwd(s.res, grad, x, gradOut, expr.Of(x), keys, expr.Mean) }, func() {
+			clear(counts)
+			for _, k := range ks {
+				counts[k]++
+			}
+			for i, k := range ks {
+				from, share := row(gs, int(k), width), 1/float32(counts[k])
+				to := row(want, i, width)[:len(from)]
+				for j, v := range from {
+					to[j] = v * share
+				}
 			}
 		}}
 	}

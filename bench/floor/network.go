@@ -11,6 +11,17 @@ import (
 
 // networkJobs are steps of a neural network.
 var networkJobs = []job{
+	{"network/gradient of a mean square of 100,003", func(s *site) sides {
+		x, xs := s.floats(100_003)
+		gradOut, gs := s.floats(1)
+		grad, want := output[float32](s, len(xs))
+		return sides{func() error { return linalg.MapReduceBwd(s.res, grad, x, gradOut, expr.Of(x).Square(), expr.Mean) }, func() {
+			to, factor := want[:len(xs)], 2*gs[0]/float32(len(xs))
+			for i, v := range xs {
+				to[i] = factor * v
+			}
+		}}
+	}},
 	{"network/softmax of [301, 203]", softmax(301, 203)},
 	{"network/softmax of [5003, 10]", softmax(5003, 10)},
 	{"network/layer norm of [301, 300]", layerNorm},

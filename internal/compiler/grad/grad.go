@@ -188,9 +188,14 @@ func (c Call) GradOut(b *plan.Builder) plan.Place { return b.Place(c.gradOut) }
 
 // aggregate leaves out the rows for which within, unless it is nil, does not hold.
 func (s *sweep) aggregate(rows Rows, sizes func() *ir.Node, within *ir.Node) {
-	at := spaceOf(s.gradOut, rows).with(0, rows.Count())
 	runs, _ := rows.Runs(s.formula, ir.Segment)
-	shape, err := s.Shapes.Of(runs.Formula, max(at.rank, runs.Formula.MinRank))
+	s.aggregateTerms(rows, runs.Formula, sizes, within)
+}
+
+// aggregateTerms is aggregate, given the formula with its rows in any order, for its shape.
+func (s *sweep) aggregateTerms(rows Rows, terms *ir.Node, sizes func() *ir.Node, within *ir.Node) {
+	at := spaceOf(s.gradOut, rows).with(0, rows.Count())
+	shape, err := s.Shapes.Of(terms, max(at.rank, terms.MinRank))
 	if s.Fail(err); s.Failed() {
 		return
 	}

@@ -34,6 +34,14 @@ func (b *Builder) CheckRange(noun string, x Place, limit size.Size) {
 	b.checked(b.check(value, bad, s.coords[0], value, noun+" %d at position %d is outside [0, %d)", b.known(dtype.Int64, limit)))
 }
 
+// CheckedLeaf reads a vector that has been through CheckRange. Only the host stops at that error, so only there is the limit a promise.
+func (b *Builder) CheckedLeaf(x Place, limit size.Size) *ir.Node {
+	if b.call.handle.Space() != "" {
+		limit = size.Zero
+	}
+	return b.Leaf(x, limit)
+}
+
 // ReduceByKey reduces the positions along axis that share a key. The keys must have been checked.
 func (b *Builder) ReduceByKey(r *Reduction, axis int, keys Place) {
 	result, _ := r.Result()
