@@ -17,6 +17,13 @@ type goal struct {
 	rivals   []string // the peers that the figure is about, if not all
 	baseline string   // a row of Skiff's that the figure needs timed in the same turns
 	overhead bool     // whether the figure needs the cost of a call to the host
+
+	instead *goal // one that will do if this is missed, or nil
+}
+
+func (g goal) or(instead goal) goal {
+	g.instead = &instead
+	return g
 }
 
 const ratioLabel = "ratio"
@@ -80,6 +87,11 @@ func (g goal) judge(measured []*measurement) outcome {
 	met := figure >= g.bound
 	if g.atMost {
 		met = figure <= g.bound
+	}
+	if !met && g.instead != nil {
+		if other := g.instead.judge(measured); other.Met {
+			return other
+		}
 	}
 	return outcome{g.label, figure, g.bound, g.atMost, met}
 }

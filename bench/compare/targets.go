@@ -27,6 +27,8 @@ var cpuTargets = []target{
 	{"column-norm", "column L2 norm", []goal{ratio(2.5), noSlower}},
 	{"rows-by-key", "rows by key", []goal{ratio(2), noSlower}},
 	{"columns-by-key", "columns by key", []goal{ratio(2), noSlower}},
+	{"scan", "scan of one line", []goal{ratio(2).or(bandwidth(0.85)), noSlower}},
+	{"row-scan", "scan of rows", []goal{ratio(2).or(bandwidth(0.85)), noSlower}},
 	{"sort", "sort with positions", []goal{ratio(1.5), noSlower}},
 	{"top-k", "top 10 and top 100", []goal{ratio(2), noSlower}},
 	{"add-64", "64-element add", []goal{ratioOver("PyTorch", 1, "PyTorch"), noAllocation}},
@@ -72,6 +74,8 @@ var gpuTargets = []target{
 	{"row-norm", "row L2 norm", []goal{bandwidth(0.9)}},
 	{"column-norm", "column L2 norm", []goal{bandwidth(0.9)}},
 	{"mean-squared-error", "mean squared error", []goal{bandwidth(0.9)}},
+	{"scan", "scan of one line", []goal{bandwidth(0.9)}},
+	{"row-scan", "scan of rows", []goal{bandwidth(0.9)}},
 	{"sort", "sort with positions", []goal{ratio(0.7)}},
 	{"top-k", "top 10 and top 100", []goal{ratioOver("PyTorch", 1, "PyTorch")}},
 }

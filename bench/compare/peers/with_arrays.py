@@ -48,6 +48,11 @@ def column_sum(c: Case) -> Call:
     return partial(array(c["x"]).sum, axis=0, out=array(c.output()))
 
 
+@peer(DENSE, "scan", "row-scan")
+def scan(c: Case) -> Call:
+    return partial(xp.cumsum, array(c["x"]), axis=1, out=array(c.output()))
+
+
 @peer(DENSE, "gemm")
 def gemm(c: Case) -> Call:
     return partial(xp.matmul, *map(array, (c.factor("a"), c.factor("b"), c.output())))

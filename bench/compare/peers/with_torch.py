@@ -58,6 +58,14 @@ def column_sum_by_product(c: Case) -> Call:
     return partial(torch.mv, c["x"].T, c["x"].new_ones(len(c["x"])), out=c.output())
 
 
+@peer("PyTorch", "scan", "row-scan")
+def scan(c: Case) -> Call | Entry:
+    x, out = c["x"], c.output()
+    if len(x) == 1:  # on a GPU, a vector has a faster path
+        return Entry(partial(torch.cumsum, x[0], 0, out=out[0]), lambda _: out)
+    return partial(torch.cumsum, x, 1, out=out)
+
+
 @peer("PyTorch", "row-norm")
 def row_norm(c: Case) -> Call:
     return partial(vector_norm, c["x"], dim=1, out=c.output())

@@ -23,7 +23,7 @@ type Case struct {
 // All returns every case.
 func All(sizes inputs.Sizes) []Case {
 	return slices.Concat(
-		Dense(sizes), []Case{Add64}, Keys(sizes), Sorts(sizes), SpMM(sizes), SpMV(sizes), Halves(sizes), Edges(sizes),
+		Dense(sizes), []Case{Add64}, Keys(sizes), Scans(sizes), Sorts(sizes), SpMM(sizes), SpMV(sizes), Halves(sizes), Edges(sizes),
 		Attention(sizes), Relational(sizes), Graphs(sizes), Gemm(sizes), Epochs(sizes), OneBit(sizes))
 }
 

@@ -30,7 +30,8 @@ import (
 type Kernel struct {
 	Dims []Dim // the parallel loops, outermost first; Var i runs over Dims[i]; never empty
 	// When, unless it is nil, is the condition on which a point is needed. A back end must skip the others if it
-	// depends on the loop over segments alone, or if it holds nowhere. Otherwise it may.
+	// depends on the loop over segments alone, or if it holds nowhere. In a map, so must one without the trait FewThreads.
+	// Otherwise it may.
 	When      *Node
 	Reduction *Reduction // nil for a map
 	Stores    []Store    // the i-th writes operand i; all values are computed before any is written
@@ -44,7 +45,7 @@ type Dim struct {
 	Extent *Node // a Param or a Literal, at least 1
 	Width  bool  // whether that is a width
 	// InOrder says that several points along this loop may write one element, so they run one after another.
-	// Only a map has such a loop, on a device with that trait.
+	// Only a map has such a loop, on a device with the trait InOrder or FewThreads.
 	InOrder bool
 }
 

@@ -42,7 +42,7 @@ func (b *Builder) Overwrite(out Place, f *ir.Node, rows Place) {
 	}
 	l, position := loop{dims: s.variables(), when: b.allWithin(rows, limit)}, s.coords[0]
 	if count != size.One {
-		// A back end may also visit a position that does not end its run, so each stands for the one that does.
+		// A CPU may also visit a position that does not end its run, so each stands for the one that does.
 		offsets, order := b.Group(rows, limit, true)
 		next := k.Op(ir.Add, position, k.Int(dtype.Int64, 1))
 		end := b.element(offsets, next)

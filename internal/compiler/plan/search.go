@@ -17,6 +17,9 @@ const searchSteps = 8
 // The search is a formula with no branch, so each lane makes its own. The answer lies from low to low + span, and
 // every step halves the span, whatever it finds.
 func (b *Builder) Search(out, sorted Place, f *ir.Node) {
+	if sorted.Type.IsHalf() {
+		b.Refuse("sorted is of %s, which is only for storage; Cast it and the formula to float32 first", sorted.Type)
+	}
 	span := sorted.Extent[0]
 	b.mustHold("out", out.Type, span)
 	if b.Fail(b.Shapes.Fit("the formula", f, "out", out.Extents()...)); b.Failed() {

@@ -35,7 +35,7 @@ func byKeyOperator(r expr.Reducer, keys Array[uint16]) differentiable {
 
 func TestGradientsOfTotalsAndByKey(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		keep := Thin(t, res, 12)
+		keep := Thin(t, res, 20)
 		scaled := func(v variables) expr64 { return v.of(0).Mul(expr.Row(v.views[1])) }
 		both := func(v variables) expr64 { return expr.Tanh(v.of(0)).Add(v.of(1)) }
 		byKey := func(v variables) expr64 { return v.of(0).Mul(expr.Gather(v.views[1], expr.Segment())) }

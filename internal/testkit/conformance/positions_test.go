@@ -173,6 +173,7 @@ func TestBadPositions(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		b := bench{t, res}
 		positive := func(x expr.Expr[float32]) expr.Cond { return x.Greater(expr.Const[float32](0)) }
+		half := resources.Alloc[mdspan.Float16](res, 4)
 		errorOf := func(_ int, err error) error { return err }
 		refusals{"linalg.Compact": {
 			"a matrix":      errorOf(linalg.Compact(res, b.slots(2, 2), positive(b.in(4)))),
@@ -186,6 +187,7 @@ func TestBadPositions(t *testing.T) {
 			"a scalar":         linalg.Scatter(res, b.out(), b.in(), b.zeros(4)),
 		}, "linalg.SearchSorted": {
 			"a matrix":        linalg.SearchSorted(res, b.slots(4), b.out(2, 2), b.in(4)),
+			"16-bit floats":   linalg.SearchSorted(res, b.slots(4), half, expr.Of(half)),
 			"a narrow type":   linalg.SearchSorted(res, untouched[int8](b, Sentinel, 4), b.out(128), b.in(4)),
 			"unequal extents": linalg.SearchSorted(res, b.slots(4), b.out(9), b.in(5)),
 		}}.check(t, mdspan.ErrShape)
