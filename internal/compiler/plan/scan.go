@@ -20,6 +20,8 @@ import (
 const (
 	threadRowsAlong, threadRowsAcross = 1 << 14, 1 << 12 // on a device with few threads
 	laneRowsAlong, laneRowsAcross     = 1 << 10, 1 << 6
+	// exactBlocks is how many blocks one thread scans sooner than several can read them twice, if nothing rounds.
+	exactBlocks = 8
 )
 
 // scan is some lines to be scanned.
@@ -101,7 +103,11 @@ func (b *Builder) blockRows(out Place, axis int) int {
 func (b *Builder) scanLines(s scan) {
 	k, length := &b.nodes, extentOf(s.row)
 	zero, minusOne := k.Int(dtype.Int64, 0), k.Int(dtype.Int64, -1)
-	if b.Sizes.AtMost(length, s.blockRows) {
+	uncut := s.blockRows
+	if s.blockRows == threadRowsAlong && !s.combine.Rounds() {
+		uncut *= exactBlocks
+	}
+	if b.Sizes.AtMost(length, uncut) {
 		b.scanBlocks(s, s.lines, s.row, zero, nil)
 		return
 	}

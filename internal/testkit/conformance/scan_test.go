@@ -110,6 +110,9 @@ func TestScanAroundTheEndsOfBlocks(t *testing.T) {
 				}
 			}
 		}
+		for _, r := range scanners[int64]()[:Size(res, 4, 1)] { // which does not round, and so is cut later
+			r.check(t, res, RowMajor, RowMajor, Whole[int64](5, -1e9, 1e9, 8*along+3), 0, exclusive())
+		}
 		if !OnHost(res) { // where so few rows have totals that are cut into blocks again
 			scanners[float32]()[0].check(t, res, RowMajor, RowMajor, Whole[float32](4, -9, 10, across*(across+2)+3, 2), 0, true)
 		}

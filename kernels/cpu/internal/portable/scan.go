@@ -2,6 +2,7 @@ package portable
 
 import (
 	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
@@ -31,6 +32,12 @@ func (c *compiler) scan(s *scope) {
 	advance, stride := d.addRow, int64(1)
 	if c.Lane == kernel.Row {
 		advance, stride = d.addTile, tileLength
+		if a.Combine.IsSum() {
+			sum := runningSums[t]
+			advance = func(f *nest.Frame, n int) {
+				sum(tiles{dst: d.total[0].in(f), x: d.terms[0].in(f), y: d.blocks[0].in(f), n: n}, d.exclusive)
+			}
+		}
 	}
 	body.add(advance, true)
 	body.bind(kernel.Acc, value{d.total[0], true})
@@ -82,4 +89,27 @@ func (d *scanner) addTile(f *nest.Frame, n int) {
 	d.broadcast(tiles{dst: d.total[0].in(f), x: d.blocks[0].in(f), n: n})
 	d.combine(f, d.total, first, n)
 	d.combine(f, d.blocks, after(n), 1)
+}
+
+var runningSums = map[dtype.Type]func(tiles, bool){
+	dtype.Int32: runningSum[int32], dtype.Uint32: runningSum[int32], dtype.Int64: runningSum[int64], dtype.Uint64: runningSum[int64],
+	dtype.Float32: runningSum[float32], dtype.Float64: runningSum[float64],
+}
+
+// runningSum is addTile for the commonest reducer, with the sum in a register. y is the sum of the earlier blocks.
+func runningSum[T dtype.Number](t tiles, exclusive bool) {
+	dst, x := unary[T, T](t)
+	blocks, recent := *(*T)(t.y), T(0)
+	if exclusive {
+		for i, term := range x {
+			dst[i] = blocks + recent
+			recent += term
+		}
+	} else {
+		for i, term := range x {
+			recent += term
+			dst[i] = blocks + recent
+		}
+	}
+	*(*T)(t.y) = blocks + recent
 }

@@ -38,6 +38,9 @@ func vectorise(k *kernel.Kernel, params []uint64, nestsLoops bool) *nest.Nest {
 		}))
 	}
 	n, last := &nest.Nest{Kernel: k, Lane: chooseLane(k, params, nestsLoops)}, kernel.Var(len(k.Dims)-1)
+	if !nestsLoops {
+		n.Lane = longerLane(k, params, n.Lane)
+	}
 	switch {
 	case n.Lane == nest.NoLane:
 		n.Lane, n.Scalar = last, true
