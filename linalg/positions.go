@@ -27,7 +27,7 @@ var scatterRecipe, searchRecipe = plan.NewRecipe("Scatter"), plan.NewRecipe("Sea
 // use [ReduceRowsByKey] with [Accumulate]. Both take time in proportion to rows, not to out.
 func Scatter[T mdspan.Number, I constraints.Integer](res *resources.Handle, out mdspan.View[T], f expr.Expr[T], rows mdspan.View[I]) error {
 	c, formula := plan.Begin(engineOf(res), "linalg.Scatter"), ir.From(f)
-	c.Fail(array.At(&rows).CheckVector("rows"))
+	c.Fail(array.At(&rows).CheckIndices("rows"))
 	to, by := c.Output("out", array.At(&out)), c.Input("rows", array.At(&rows))
 	c.Formula(formula)
 	return c.Run(scatterRecipe, func(b *plan.Builder) { b.Overwrite(b.Place(to), formula, b.Place(by)) })

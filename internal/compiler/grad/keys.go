@@ -11,7 +11,7 @@ var keysRecipe = plan.NewRecipe("ReduceRowsByKeyBwd")
 
 // ByKey ends the call as the gradient of a reduction of the rows that share a key.
 func (c Call) ByKey(keys *array.Array) error {
-	c.Fail(keys.CheckVector("keys"))
+	c.Fail(keys.CheckIndices("keys"))
 	slot := c.Input("keys", keys)
 	return c.Run(keysRecipe, func(b *plan.Builder) { c.newSweep(b).overKeys(b.Place(slot)) })
 }

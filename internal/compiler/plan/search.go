@@ -17,19 +17,22 @@ const searchSteps = 8
 // The search is a formula with no branch, so each lane makes its own. The answer lies from low to low + span, and
 // every step halves the span, whatever it finds.
 func (b *Builder) Search(out, sorted Place, f *ir.Node) {
-	if sorted.Type.IsHalf() {
-		b.Refuse("sorted is of %s, which is only for storage; Cast it and the formula to float32 first", sorted.Type)
-	}
 	span := sorted.Extent[0]
 	b.mustHold("out", out.Type, span)
 	if b.Fail(b.Shapes.Fit("the formula", f, "out", out.Extents()...)); b.Failed() {
 		return
 	}
 	k, s, t := &b.nodes, b.enter(out.Extents()), b.IndexType(span)
-	x, low := b.checked(b.lower(f, s)), k.Int(t, 0)
-	// advance moves low by a step if the element at a position comes before x.
+	number := func(stored *kernel.Node) *kernel.Node {
+		if sorted.Type.IsHalf() {
+			return b.widened(sorted.Type, stored)
+		}
+		return stored
+	}
+	x, low := number(b.checked(b.lower(f, s))), k.Int(t, 0)
+	// advance moves low to next if the element at a position comes before x.
 	advance := func(position, next *kernel.Node) {
-		element := b.load(sorted, []*kernel.Node{k.Cast(dtype.Int64, position)})
+		element := number(b.load(sorted, []*kernel.Node{k.Cast(dtype.Int64, position)}))
 		before := k.Op(ir.Less, element, x)
 		if x.Type.IsFloat() {
 			before = k.Op(ir.And, k.Op(ir.Equal, element, element), k.Op(ir.Not, k.Op(ir.LessEqual, x, element)))

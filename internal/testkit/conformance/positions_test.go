@@ -169,11 +169,29 @@ func TestSearchInALongVector(t *testing.T) {
 	})
 }
 
+func TestPositionsOf16BitFloats(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		h := mdspan.ToFloat16
+		sorted, at := Upload(t, res, Vector(h(-2), h(-1), h(0), h(3))), Output[int32](t, res, RowMajor, 3)
+		x := leaf(t, res, Vector(h(1), h(-1.5), h(-7)))
+		require.NoError(t, linalg.SearchSorted(res, at, sorted, x))
+		Equal(t, []int32{3, 1, 0}, Read(t, res, at))
+		require.NoError(t, linalg.Scatter(res, sorted, x, at))
+		Equal(t, []mdspan.Float16{h(-7), h(-1.5), h(0), h(1)}, Read(t, res, sorted))
+		for _, err := range []error{
+			linalg.Scatter(res, at, expr.Const[int32](1), sorted),
+			linalg.Scan(res, sorted, expr.Of(sorted), 0, expr.Max),
+		} {
+			require.ErrorIs(t, err, mdspan.ErrShape)
+			require.ErrorContains(t, err, "Cast")
+		}
+	})
+}
+
 func TestBadPositions(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		b := bench{t, res}
 		positive := func(x expr.Expr[float32]) expr.Cond { return x.Greater(expr.Const[float32](0)) }
-		half := resources.Alloc[mdspan.Float16](res, 4)
 		errorOf := func(_ int, err error) error { return err }
 		refusals{"linalg.Compact": {
 			"a matrix":      errorOf(linalg.Compact(res, b.slots(2, 2), positive(b.in(4)))),
@@ -187,7 +205,6 @@ func TestBadPositions(t *testing.T) {
 			"a scalar":         linalg.Scatter(res, b.out(), b.in(), b.zeros(4)),
 		}, "linalg.SearchSorted": {
 			"a matrix":        linalg.SearchSorted(res, b.slots(4), b.out(2, 2), b.in(4)),
-			"16-bit floats":   linalg.SearchSorted(res, b.slots(4), half, expr.Of(half)),
 			"a narrow type":   linalg.SearchSorted(res, untouched[int8](b, Sentinel, 4), b.out(128), b.in(4)),
 			"unequal extents": linalg.SearchSorted(res, b.slots(4), b.out(9), b.in(5)),
 		}}.check(t, mdspan.ErrShape)
