@@ -80,9 +80,21 @@ func (s *stream) SegmentIDs(ids, offsets array.Array) error {
 
 func (s *stream) Select(selection device.Selection) error { return s.sorter.Select(&selection) }
 
+func (s *stream) Compact(positions, flags array.Array) (int, error) {
+	return group.Compact(s.threads, positions, flags), nil
+}
+
 func (s *stream) Gemm(p device.Product) error {
 	p.ReportAccesses()
 	return s.multiplier.Run(&p)
+}
+
+func (s *stream) GemmBatch(b device.Batch) error {
+	for i := 0; array.Racing && i < b.Count; i++ {
+		p := b.At(i)
+		p.ReportAccesses()
+	}
+	return s.multiplier.RunBatch(&b)
 }
 
 func (*stream) Inspect(words array.Pointer, count int, judge func([]int64) error) error {

@@ -59,6 +59,7 @@ type Call struct {
 	slots   []device.Operand
 	launch  device.Launch
 	answer  int64
+	found   int // what a compaction has counted
 }
 
 var calls = sync.Pool{New: func() any { return new(Call) }}
@@ -125,6 +126,10 @@ func (c *Call) SetParts(parts Parts) { c.parts = parts }
 // build is called only if there is no plan yet, so it must decide by what has been declared, and by nothing else.
 func (c *Call) Run(recipe *Recipe, build func(*Builder)) error {
 	defer c.end()
+	return c.outcome(recipe, build)
+}
+
+func (c *Call) outcome(recipe *Recipe, build func(*Builder)) error {
 	if c.err == nil {
 		c.err = c.carryOut(recipe, build)
 	}
