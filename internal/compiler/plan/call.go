@@ -59,7 +59,6 @@ type Call struct {
 	slots   []device.Operand
 	launch  device.Launch
 	answer  int64
-	found   int // what a compaction has counted
 }
 
 var calls = sync.Pool{New: func() any { return new(Call) }}
@@ -125,31 +124,23 @@ func (c *Call) SetParts(parts Parts) { c.parts = parts }
 //
 // build is called only if there is no plan yet, so it must decide by what has been declared, and by nothing else.
 func (c *Call) Run(recipe *Recipe, build func(*Builder)) error {
-	defer c.end()
-	return c.outcome(recipe, build)
+	_, err := c.Ask(recipe, build)
+	return err
 }
 
-func (c *Call) outcome(recipe *Recipe, build func(*Builder)) error {
-	if c.err == nil {
-		c.err = c.carryOut(recipe, build)
-	}
-	return c.named()
-}
-
-// Ask is Run for a recipe that gives a [Builder.Answer].
+// Ask is Run for a recipe that gives an answer, as [Builder.Answer] does. Without one it returns 0.
 func (c *Call) Ask(recipe *Recipe, build func(*Builder)) (int64, error) {
 	defer c.end()
-	if c.err == nil {
+	if c.answer = 0; c.err == nil {
 		c.err = c.carryOut(recipe, build)
 	}
-	return c.answer, c.named()
-}
-
-func (c *Call) named() error {
-	if c.err == nil || c.Options.Operator == "" {
-		return c.err
+	switch {
+	case c.err == nil:
+		return c.answer, nil
+	case c.Options.Operator == "":
+		return 0, c.err
 	}
-	return array.Named(c.Options.Operator, c.err)
+	return 0, array.Named(c.Options.Operator, c.err)
 }
 
 // maxVariants bounds the plans under one key, which differ in their guards.

@@ -11,17 +11,13 @@ var compactRecipe = NewRecipe("Compact")
 
 // Compact ends the call as a listing of the row-major positions at which a condition holds, and counts them.
 func (c *Call) Compact(positions *array.Array, condition *ir.Node) (count int, err error) {
-	defer c.end()
 	if !positions.Absent() {
 		c.Fail(positions.CheckVector("positions"))
 	}
 	slot := c.Optional("positions", positions, true)
 	c.Formula(condition)
-	c.found = 0
-	if err := c.outcome(compactRecipe, func(b *Builder) { b.compact(b.Place(slot), condition) }); err != nil {
-		return 0, err
-	}
-	return c.found, nil
+	found, err := c.Ask(compactRecipe, func(b *Builder) { b.compact(b.Place(slot), condition) })
+	return int(found), err
 }
 
 // compact stores the condition as bytes, which a stream lists.
@@ -63,8 +59,9 @@ func (b *Builder) mustHold(role string, t dtype.Type, largest size.Size) {
 
 type compaction struct{ positions, flags vector }
 
-func (s *compaction) run(c *Call) (err error) {
-	c.found, err = c.handle.Stream().Compact(s.positions.array(c), s.flags.array(c))
+func (s *compaction) run(c *Call) error {
+	found, err := c.handle.Stream().Compact(s.positions.array(c), s.flags.array(c))
+	c.answer = int64(found)
 	return err
 }
 

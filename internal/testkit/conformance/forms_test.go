@@ -100,8 +100,8 @@ func requireForms(t *testing.T, backend, trace string) {
 	}
 }
 
-// drawExtents straddles the borders of the classes of widths and, along one axis, the lengths at which plans change.
-func drawExtents(rng *rand.Rand, rank int) []int {
+// drawFormExtents straddles the borders of the classes of widths and, along one axis, the lengths at which plans change.
+func drawFormExtents(rng *rand.Rand, rank int) []int {
 	const mostElements = 6000
 	narrow := []int{1, 2, 3, 4, 5, 7, 8, 9}
 	wide := []int{15, 16, 17, 31, 32, 33, 48, 63, 64, 65, 100, 112, 127, 128, 129, 257}
@@ -133,7 +133,7 @@ func randomCall[E mdspan.Number](s scope, sizes *rand.Rand, seen *coverage) {
 	if primitive == "columns" {
 		rank = max(rank, 2)
 	}
-	s.depth, s.extents = pick(s, "depth", 0, 0, 1, 2), drawExtents(sizes, rank)
+	s.depth, s.extents = pick(s, "depth", 0, 0, 1, 2), drawFormExtents(sizes, rank)
 	keyAxis := choose(primitive == "columns", 1, 0)
 	numKeys := []int{1, 2, 5, 9, 17, 2*s.extents[keyAxis] + 3, 2*s.extents[keyAxis] + 3}[sizes.IntN(7)]
 	keys := Whole[int](s.seed(), 0, numKeys, s.extents[keyAxis]).Data
