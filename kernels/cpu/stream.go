@@ -65,8 +65,9 @@ func (*stream) Launch(p device.Program, args *device.Launch) error {
 	return p.(*schedule.Program).Run(args)
 }
 
-func (s *stream) GroupRuns(offsets, order, keys array.Array, _ int) error {
-	return group.Runs(s.sorter, offsets, order, keys)
+func (*stream) GroupRuns(offsets, order, keys array.Array, keyValues int) error {
+	group.Runs(offsets, order, keys, keyValues)
+	return nil
 }
 
 func (s *stream) GroupByKey(offsets, order, keys array.Array) error {
