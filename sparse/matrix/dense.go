@@ -50,15 +50,14 @@ func fromDense[T mdspan.Number](res *resources.Handle, x mdspan.View[T]) (a Matr
 
 // nonzeros returns the row-major positions of the elements that are not 0, in a temporary.
 func nonzeros[T mdspan.Number](res *resources.Handle, s *engine.Scratch, x mdspan.View[T]) (positions mdspan.View[int64], err error) {
-	isZero, offsets, order := temporary[int32](s, x.Extents()...), temporary[int64](s, 3), temporary[int64](s, x.Len())
-	if err := linalg.Map(res, isZero, expr.Indicator[int32](expr.Of(x).Equal(expr.Const[T](0)))); err != nil {
+	kept := expr.Of(x).NotEqual(expr.Const[T](0))
+	count, err := linalg.Compact(res, mdspan.View[int64]{}, kept)
+	if err != nil {
 		return positions, err
 	}
-	if err := linalg.GroupByKey(res, offsets, order, isZero.Reshape(x.Len())); err != nil {
-		return positions, err
-	}
-	count, err := resources.Item(res, offsets.Select(0, 1))
-	return order.Slice(0, 0, int(count)), err
+	positions = temporary[int64](s, count)
+	_, err = linalg.Compact(res, positions, kept)
+	return positions, err
 }
 
 // ToDense writes every element of a to out, which is [rows, cols].
