@@ -170,7 +170,7 @@ func (s *sweep) alongAxis(axis int) {
 			s.Shape(s.gradOut), shape, axis)
 		return
 	}
-	l := s.linesAlong(axis, count)
+	l := s.linesAlong(at, axis)
 	if l.init = s.init; !arg.Absent() {
 		l.winner = s.Leaf(arg, size.Zero)
 	}

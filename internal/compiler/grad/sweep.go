@@ -64,6 +64,7 @@ type passer func(operand *ir.Node, at space, w weight)
 
 // through carries the weight of root all the way down.
 func (s *sweep) through(root *ir.Node, at space, w weight) {
+	s.Fail(root.Err)
 	s.spread(root, at, w, func(n *ir.Node, at space, w weight, pass passer) {
 		switch s.Fail(w.value.Err); {
 		case s.Failed():
@@ -187,7 +188,7 @@ func (s *sweep) throughReduce(n *ir.Node, at space, w weight, pass passer) {
 		w = summed(ir.NewReduce(w.formula(), axis, ir.Sum.Reducer()))
 	}
 	w.value = s.Stretch(w.value, axis, count)
-	l := s.linesAlong(axis, count)
+	l := s.linesAlong(at.with(axis, count), axis)
 	pass(x, at.with(axis, count), l.share(kind, x, w))
 }
 

@@ -96,6 +96,9 @@ func (s *sweep) moveInward(take *ir.Node, at space) *ir.Node {
 		return nil
 	}
 	inward := move(x)
+	if inward.Err != nil { // it has met a message that is bound to its graph
+		return nil
+	}
 	if x.Op == ir.Take && axisOf(x) != axis { // the two have changed places, and must not change back
 		if !s.Sizes.Less(s.points(s.spaceUnder(inward, at)), s.points(s.spaceUnder(take, at))) {
 			return nil

@@ -76,6 +76,9 @@ func (b *Builder) emit(l loop) {
 }
 
 func (b *Builder) emitPlaced(l loop) {
+	if b.points(l.dims) == size.Zero {
+		return
+	}
 	l.dims, l.over = b.merged(&l, l.dims), b.merged(&l, l.over)
 	last := len(l.over) - 1
 	if last <= 0 {

@@ -38,6 +38,10 @@ func (b *Builder) partnerOf(inner *kernel.Node) *kernel.Node {
 	if len(found) != 1 {
 		return nil
 	}
+	// An infinite term makes the squares NaN, as it does those around a multiple of the sum, but not around any centre.
+	if scaled := (c.Op == ir.Mul || c.Op == ir.Div) && c.Args[0] == found[0]; op == ir.Add && !scaled {
+		return nil
+	}
 	if p := found[0]; p.Args[0] == x && p.Bits == inner.Bits && p.Vars == inner.Vars && p.Args[2].Op == ir.Literal &&
 		p.Args[3].Op == op && p.Args[3].IsPlain() && b.stored[b.keyOf(p)] == nil {
 		return p
