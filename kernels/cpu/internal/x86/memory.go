@@ -108,20 +108,20 @@ func (e *encoder) writePacked(in *lir.Inst, out asm.Inst, at asm.Operand) {
 		e.unary(out, [...]asm.VectorOp{1: asm.VPMOVDB, 2: asm.VPMOVDW}[in.From.Size()], at)
 		return
 	}
-	packed := asm.Inst{Size: 16, Reg: e.packWords(out.Reg, out.Size), Src: vectorB}
+	e.packWords(out.Reg, out.Size)
+	packed := asm.Inst{Size: 16, Reg: vectorB, Src: vectorB}
 	if in.From.Size() == 1 {
 		e.unary(packed, asm.VPACKUSWB, asm.R(vectorB))
 	}
 	e.unary(packed, [...]asm.VectorOp{4: asm.VMOVD_STORE, 8: asm.VMOVQ_STORE, 16: asm.VMOVUPS_STORE}[int(in.Lanes)*in.From.Size()], at)
 }
 
-// packWords puts the lanes of x, which hold 16 bits each, side by side in vectorB, and returns that.
-func (e *encoder) packWords(x asm.Reg, size int) asm.Reg {
+// packWords puts the lanes of x, which hold 16 bits each, side by side in vectorB.
+func (e *encoder) packWords(x asm.Reg, size int) {
 	if e.avx512 {
 		e.Vector(asm.Inst{Op: asm.VPMOVDW, Size: size, Reg: x, RM: asm.R(vectorB)})
-		return vectorB
+		return
 	}
 	e.Vector(asm.Inst{Op: asm.VEXTRACTI128, Size: 32, Reg: x, RM: asm.R(vectorB), Imm: 1})
 	e.Vector(asm.Inst{Op: asm.VPACKUSDW, Size: 16, Reg: vectorB, Src: x, RM: asm.R(vectorB)})
-	return vectorB
 }

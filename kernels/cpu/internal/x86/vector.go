@@ -51,7 +51,8 @@ func (e *encoder) defineVector(in *lir.Inst) {
 	case expand.Convert:
 		e.convert(in, out)
 	case ir.Widen:
-		e.unary(out, asm.VCVTPH2PS, asm.R(e.packWords(e.vector(in.Args[0], vectorA), out.Size)))
+		e.packWords(e.vector(in.Args[0], vectorA), out.Size)
+		e.unary(out, asm.VCVTPH2PS, asm.R(vectorB))
 	case ir.Narrow:
 		e.unary(asm.Inst{Size: out.Size, Reg: e.vector(in.Args[0], vectorA)}, asm.VCVTPS2PH, asm.R(vectorB)) // Imm 0 rounds to even
 		e.unary(out, asm.VPMOVZXWD, asm.R(vectorB))
