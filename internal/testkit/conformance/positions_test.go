@@ -160,7 +160,7 @@ func TestSearchInALongVector(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		for _, length := range []int{1 << 16, 1<<16 + 1} {
 			sorted := Tabulate([]int{length}, func(i []int) int64 { return int64(2 * i[0]) }).Data
-			x := slices.Concat(Whole[int64](1, 0, 2*length, 500).Data, []int64{-1, 0, sorted[length-1], sorted[length-1]+1})
+			x := slices.Concat(Whole[int64](1, 0, 2*length, 500).Data, []int64{-1, 0, sorted[length-1], sorted[length-1] + 1})
 			checkSearch[int64](t, res, EdgeLayouts(res)[1], sorted, Vector(x...))
 		}
 		x := Upload(t, res, Vector[int32](5, 1, 9))
