@@ -18,6 +18,7 @@ type eightLanes struct{}
 func (eightLanes) Has(ir.Op, dtype.Type, dtype.Type) bool { return true }
 func (eightLanes) VectorBytes() int                       { return 32 }
 func (eightLanes) Scatters() bool                         { return true }
+func (eightLanes) MasksBytes() bool                       { return true }
 
 // Each nest reads rows of 9 to 15 elements: one whole vector, and one that is masked.
 func TestCodeOfNarrowRows(t *testing.T) {
