@@ -49,6 +49,10 @@ var wantedForms = []struct {
 		"fold across, segments", "fold across.*several accumulators", "fold across.*several stores", "fold across.*skipping",
 		"fold across.*inner folds across", "fold across.*inner folds down", "fold across.*reversing", "fold across.*gathering",
 	}},
+	{vectorPaths, []string{
+		"scan down.*unrolled", "scan down.*masked at run time", "scan down.*gathering",
+		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
+	}},
 	{[]string{"avx512"}, []string{": map, 16 lanes", "fold down, 16 lanes", "fold across, 16 lanes"}},
 }
 
@@ -73,6 +77,12 @@ func TestEveryFormOfKernel(t *testing.T) {
 					pick(s, "type", byType...)(s, sizes, &seen)
 				}
 			})
+		}
+		for seed := range uint64(Size(res, *formSeeds/4, 1)) {
+			rng := rand.New(rand.NewPCG(seed, 2))
+			s := scope{t: t, res: res, layouts: Layouts(res), intn: func(n int, _ string) int { return rng.IntN(n) }}
+			s.extents = []int{pick(s, "rows", 3, 40), pick(s, "width", 3, 8, 13, 40, 131)}
+			pick(s, "type", randomScan[float32], randomScan[int64])(s, &seen)
 		}
 		require.Greater(t, seen.compared, 3*seen.unknown, "most results should be well enough conditioned to compare")
 		if !Slow(res) {
