@@ -24,6 +24,10 @@ const (
 // prefetch asks for the lines that a tile will read later, if the frame says that it pays.
 func (g *generator) prefetch(tile []slot) {
 	g.prefetchLanes(tile)
+	g.prefetchLines(tile)
+}
+
+func (g *generator) prefetchLines(tile []slot) {
 	lines := g.streamedLines(tile)
 	var counters []binding
 	if perRow := len(g.gatheredLines(tile, 1)); perRow > 0 {
