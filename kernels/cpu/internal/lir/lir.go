@@ -41,6 +41,7 @@ const (
 	Stream  // a Write of a whole aligned vector that bypasses the cache
 	Scatter // Args[1] is a vector of type Index
 	Prefetch
+	PrefetchNear // as Prefetch, into the first level of the cache
 
 	Fence  // orders Stream before later writes
 	Label  // the place that Target names

@@ -64,14 +64,17 @@ func (g *generator) prefetchLanes(tile []slot) {
 		return
 	}
 	v, width := g.variable(g.Lane), len(tile)*g.lanes
-	position := g.general(v)
+	position, op := g.general(v), lir.Prefetch
+	if g.InOrder() { // stores leave one after another, so each must find its line at hand
+		op = lir.PrefetchNear
+	}
 	limit := g.general(g.b.Op(ir.Sub, g.word(g.Last(g.Lane)), g.int(lanesAhead+width)))
 	for i, load := range g.scattered {
 		g.skipping(g.ifCached(nest.PrefetchLanes<<i), g.detached(func() {
 			g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{position, limit}}, g.detached(func() {
 				for lane := range width {
 					later := g.b.Substitute(load.Node, g.Lane, g.b.Op(ir.Add, v, g.int(lanesAhead+lane)))
-					g.emit(g.addressing(lir.Prefetch, g.prepare(later, nil)))
+					g.emit(g.addressing(op, g.prepare(later, nil)))
 				}
 			}, binding{v, position}))
 		}))

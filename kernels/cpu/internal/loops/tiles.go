@@ -151,8 +151,8 @@ func (g *generator) tile(tile, ahead []slot) {
 	}
 	accs := make([][]lir.Value, len(tile))
 	if g.InOrder() { // the slots may share an element, and so are updated one after another
-		if !g.Scalar { // or the processor runs far enough ahead by itself
-			g.prefetch(ahead)
+		if g.prefetchLanes(tile); !g.Scalar {
+			g.prefetchLines(ahead)
 		}
 		for _, s := range tile {
 			g.addressing(lir.Advance, g.prepare(g.at(s, g.destination(0)), s.count))

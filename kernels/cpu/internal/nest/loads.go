@@ -21,7 +21,14 @@ func (n *Nest) IndirectLoads() []IndirectLoad { return n.loadsThroughIndices(fal
 const maxScatteredLoads = 4
 
 // ScatteredLoads finds the first few loads of the innermost loop in which each lane follows an index of its own.
+// In a map in order that has no lanes, it is the element to be written.
 func (n *Nest) ScatteredLoads() []IndirectLoad {
+	if n.Scalar && n.Dims[n.Lane].InOrder {
+		var b kernel.Builder
+		if written := b.Load(n.Stores[0].Value.Type, 0, n.Stores[0].Address); n.readsAhead(written) {
+			return []IndirectLoad{{written, n.Lane}}
+		}
+	}
 	if n.Reduction != nil && n.Lane != kernel.Row || n.InOrder() || n.Scalar {
 		return nil
 	}

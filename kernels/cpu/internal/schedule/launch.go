@@ -35,7 +35,7 @@ func (l *launch) run() {
 		l.extents[d], l.own.box[d], l.points = extent, interval{0, extent}, l.points*extent
 	}
 	for _, p := range l.prefetches {
-		if l.args.Operands[p.operand].Bytes > p.bytes {
+		if l.args.Operands[p.operand].Bytes > p.bytes && (l.points >= fewUpdates || !l.inOrder || !l.Scalar) {
 			l.prefetching |= p.bit
 		}
 	}

@@ -94,6 +94,8 @@ func (e *encoder) statement(in *lir.Inst) {
 		e.SFence()
 	case lir.Prefetch:
 		e.PrefetchL2(e.address(in))
+	case lir.PrefetchNear:
+		e.Prefetch(e.address(in))
 	default:
 		e.write(in)
 	}
