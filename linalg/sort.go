@@ -38,6 +38,7 @@ func Sort[T mdspan.Number, I constraints.Signed](res *resources.Handle, values m
 // SelectK gives the first k of what [Sort] would, where k is the extent of the outputs along axis.
 // More than f has there is ErrShape.
 //
+// With PerRow and outputs of [rows], k is 1.
 // f is evaluated a block at a time, so the nearest points by a distance formula need no matrix of distances.
 func SelectK[T mdspan.Number, I constraints.Signed](res *resources.Handle, values mdspan.View[T], positions mdspan.View[I], f expr.Expr[T], axis int, order Order) error {
 	return selectLines(plan.Begin(engineOf(res), "linalg.SelectK"), array.At(&values), array.At(&positions), ir.From(f), axis, order, false)

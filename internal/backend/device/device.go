@@ -124,7 +124,7 @@ type Stream interface {
 	Close() error
 }
 
-// Contain, when deferred, turns the panic of a code generator into an error. Generating has written nothing,
+// Contain turns the panic of a code generator into an error, when it is deferred. Generating has written nothing,
 // so the caller's program can go on.
 func Contain(err *error) {
 	if cause := recover(); cause != nil {

@@ -44,6 +44,11 @@ func (s *sweep) wholeLine(at space) lines {
 	}
 	return lines{
 		Builder: s.Builder, count: func() *ir.Node { return s.Number(count) }, position: position, limit: count,
+		storedWinner: func(r *plan.Reduction, _ *ir.Node) *ir.Node {
+			r.Arg = s.Temporary(s.IndexType(count))
+			s.ReduceAll(r)
+			return s.Leaf(r.Arg, size.Zero)
+		},
 		reduced: func(terms *ir.Node, r *ir.Reducer) *ir.Node {
 			result := s.Temporary(terms.Type)
 			s.ReduceAll(&plan.Reduction{Out: result, Formula: terms, Reducer: r})

@@ -26,6 +26,17 @@ func (s *Selection) result() (Place, string) {
 	return s.Values, "values"
 }
 
+// reducesLastAxis reports whether f has lost its last axis whatever the extents of its views, as a distance has.
+// Otherwise an output without that axis has a k of 1, also where a row happens to hold one element.
+func reducesLastAxis(f *ir.Node, rank int) bool {
+	reduces := true
+	ir.Walk(f, func(n *ir.Node) bool {
+		reduces = reduces && (n.Op != ir.View || n.Rank() != rank)
+		return n.Op != ir.Reduce || (n.Axis()+rank)%rank != rank-1
+	})
+	return reduces
+}
+
 // SelectLines sorts along an axis. Unless whole is set, the outputs may be shorter there than the formula.
 func (b *Builder) SelectLines(s Selection, axis int, whole bool) {
 	rank := s.Formula.RankIn(max(s.Values.Rank, s.Positions.Rank, s.Formula.MinRank()))
@@ -33,7 +44,7 @@ func (b *Builder) SelectLines(s Selection, axis int, whole bool) {
 	if b.Fail(err); b.Failed() {
 		return
 	}
-	if out, _ := s.result(); axis < 0 && out.Rank > 0 && out.Rank == rank-1 && shape.Stretches(rank-1) {
+	if out, _ := s.result(); axis < 0 && out.Rank > 0 && out.Rank == rank-1 && shape.Stretches(rank-1) && (whole || reducesLastAxis(s.Formula, rank)) {
 		axis, err = array.Axis(axis, out.Rank)
 	} else {
 		axis, err = array.Axis(axis, rank)

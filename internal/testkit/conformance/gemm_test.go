@@ -39,6 +39,8 @@ func checkGemm[E float](t *testing.T, res *resources.Handle, m, n, k int, layout
 func TestGemm(t *testing.T) {
 	t.Run("float32", testGemm[float32])
 	t.Run("float64", testGemm[float64])
+	t.Run("layouts of float32", testGemmLayouts[float32])
+	t.Run("layouts of float64", testGemmLayouts[float64])
 }
 
 func testGemm[E float](t *testing.T) {
@@ -61,6 +63,12 @@ func testGemm[E float](t *testing.T) {
 				}
 			}
 		})
+	})
+}
+
+func testGemmLayouts[E float](t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		beta := cycle([]E{0, 1, -0.5, 0, 2})
 		t.Run("every layout", func(t *testing.T) {
 			keep, all := Thin(t, res, 8), Layouts(res)
 			shape := cycle([][3]int{{13, 19, 5}, {1, 9, 7}, {9, 1, 7}, {7, 9, 1}, {1, 1, 3}, {3, 40, 37}, {40, 3, 37}})

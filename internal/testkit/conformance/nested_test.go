@@ -84,6 +84,14 @@ func TestTheGradientOfTheBestDotAmongEdges(t *testing.T) {
 	})
 }
 
+func TestTheGradientOfTheLargestOfSomeSums(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		x, grad := Upload(t, res, Vector[float32](1, 2, 3, 4, -1, 0).Shaped(3, 2)), Output[float32](t, res, RowMajor, 3, 2)
+		require.NoError(t, linalg.MapReduceBwd(res, grad, x, Upload(t, res, Vector[float32](10)), expr.Dot(expr.Of(x), expr.Of(x)), expr.Max))
+		Equal(t, []float32{0, 0, 60, 80, 0, 0}, Read(t, res, grad))
+	})
+}
+
 func TestMessagesBoundToAGraphUnderOtherAxes(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		g := mustGraph(t, res, []int{0, 1, 0}, []int{1, 0, 0}, 2, 2)

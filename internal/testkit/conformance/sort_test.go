@@ -228,6 +228,8 @@ func TestSortingWithOneOutput(t *testing.T) {
 		least := Output[int64](t, res, RowMajor, 3)
 		require.NoError(t, linalg.SelectK(res, mdspan.View[float32]{}, least, f, linalg.PerRow, linalg.Ascending))
 		Equal(t, want.Data, Read(t, res, least), "a k of 1 may be left out")
+		require.NoError(t, linalg.SelectK(res, mdspan.View[float32]{}, least, leaf(t, res, Vector[float32](3, 1, 2).Shaped(3, 1)), linalg.PerRow, linalg.Ascending))
+		Equal(t, []int64{0, 0, 0}, Read(t, res, least), "also where that is the whole row")
 	})
 }
 

@@ -23,11 +23,12 @@ func (a *Assembler) Vector(in Inst) {
 		panic(fmt.Sprintf("asm: %v %s: %+v", in.Op, problem, in))
 	}
 	dispUnit := 1
-	if in.fitsVEX(form.traits) {
+	switch {
+	case in.fitsVEX(form.traits):
 		a.vex(form.traits, &in)
-	} else if a.AVX2 {
+	case a.AVX2:
 		panic(fmt.Sprintf("asm: %v needs AVX-512, and the target is AVX2: %+v", in.Op, in))
-	} else {
+	default:
 		a.evex(form.traits, &in)
 		dispUnit = form.memorySize(in.Size)
 	}
