@@ -39,7 +39,7 @@ func columnsByPosition(edges table, edgeType int) (columns, error) {
 	}
 	free = append(free, 2)
 	c.src, c.dst = free[0], free[1]
-	if err := edges.checkValues(c); err != nil && edgeType == noColumn {
+	if err := edges.checkValues(c, true); err != nil && edgeType == noColumn {
 		return c, fmt.Errorf("%.70q does not show which columns are the ends of an edge: %w; %s", bytes.TrimSpace(first.text), err, pickColumns)
 	}
 	return c, nil
@@ -93,8 +93,10 @@ func columnsByHeading(header record, edges table, edgeType int) (columns, error)
 	if err := s.findWeight(); err != nil || namesEnds(header.fields) || header.hasPair() {
 		return s.columns, err
 	}
-	if err := edges.checkValues(s.columns); err != nil && !s.headings[s.weight].is(quantity) {
-		return s.columns, unsettled(err)
+	if s.weight != noColumn && !s.headings[s.weight].is(quantity) {
+		if err := edges.checkValues(s.columns, s.mayHeadTriple()); err != nil {
+			return s.columns, unsettled(err)
+		}
 	}
 	unused := func(i int) bool { return i > s.dst && i != s.edgeType }
 	if s.weight == noColumn && slices.ContainsFunc(s.nodeColumns(), unused) && (!edges.numbersIn(s.src) || !edges.numbersIn(s.dst)) {
@@ -117,13 +119,15 @@ func (s *survey) findType() {
 	}
 }
 
-// findWeight takes the only column after the ends that has digits, and is not an id, a type or a date.
+// findWeight takes the only column after the ends that has digits. Where the ends neither come first nor have the
+// usual headings, it passes over ids, types and dates.
 func (s *survey) findWeight() error {
 	usual := namesEnds(s.header.fields)
+	first := max(s.src, s.dst) == 1 || max(s.src, s.dst) == 2 && s.headings[0].is(unnamed)
 	for i, h := range s.headings {
 		switch later := i > max(s.src, s.dst); {
 		case i == s.src || i == s.dst || i == s.edgeType || !s.edges.has(i, digit):
-		case h.is(date) || h.is(indexOrID, anyType, relation) && !s.edges.has(i, fraction):
+		case !usual && !first && h.is(date, indexOrID, anyType, relation) && !s.edges.has(i, fraction):
 		case later && s.weight != noColumn:
 			return fmt.Errorf("either %s or %s could be the weight; %s", s.name(s.weight), s.name(i), pickColumns)
 		case later:

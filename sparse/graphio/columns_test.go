@@ -21,15 +21,18 @@ func TestHeadingsThatSettleTheColumns(t *testing.T) {
 	for want, headers := range map[string][]string{
 		"0>10": {
 			"a,b", "id,friend", "id,parent_id", "head,tail", "parent,child", "employee,manager", "user,following", "tf,target", "b,a",
-			"source,target,id", "Source,Target,Type,Id", "source,target,timestamp", "a,b,edge_id", "source,target,type",
-			"source_id,target_id,source_name_id,target_name_id", "Person.id,Person.id,creationDate", "user,item,Unnamed: 0",
 		},
 		"0>10:20": {
 			"a,b,c", "x,y,z", "u,v,w", "V1,V2,V3", "col0,col1,col2", "user,item,plays", "user_id,item_id,plays", "id,neighbor,distance",
 			"row,col,data", "order_id,product_id,quantity", "source,target,time", "a,b,jaccard_index", "from,to,paid", "from,to,trips_per_day",
 			"node1,node2,weight,source", "Source,Target,Weight,Start,End", "gene1,gene2,weight,source_db,target_db",
-			"user,item,weight,valid_from,valid_to", "start,end,weight,start_lat,end_lat", "from,to,amount,date", "node_id,neighbor,hops",
+			"user,item,weight,valid_from,valid_to", "start,end,weight,start_lat,end_lat", "node_id,neighbor,hops",
 			"level_0,level_1,0", "page,link,clicks", "user_id,item,plays", "gene,disease,weight,source",
+			"source,target,id", "source,target,timestamp", "source,target,year", "a,b,edge_id", "source,target,type", "source,target,Index",
+			"Person.id,Person.id,creationDate", "source,target,visits_to_date", "source,target,percent_id", "as1,as2,relationship",
+			"user_a,user_b,weight,followers,following", "u,v,weight,pickup,dropoff", "u,v,weight,prev,next", "start,end,weight,from_zone,to_zone",
+			"source_type,target_type,n", "from_year,to_year,n", "person_id,friend_id,messages_to", "author,coauthor,papers_cited",
+			"user_index,item_index,plays",
 		},
 		"10>0": {
 			"to_address,from_address", "receiver,sender", "Recipient ID,Sender ID", "callee,caller", "followed,follower", "cited,citing",
@@ -37,12 +40,13 @@ func TestHeadingsThatSettleTheColumns(t *testing.T) {
 		},
 		"10>20": {
 			",user,item", "Unnamed: 0,user,item", "index,a,b", "edge_id,node_a,node_b", "id,u,v", "date,user1,user2", "game,winner,loser",
-			"block,from_address,to_address", "subject,sender,recipient", "n,mentor,mentee", "id,from,to,source_id",
+			"block,from_address,to_address", "subject,sender,recipient", "n,mentor,mentee", "...1,user,item", "id,u,v,timestamp",
 		},
-		"20>30":   {",Unnamed: 0,user,item", "x,y,sender,receiver"},
-		"0>20":    {"entity1,relation,entity2", "source,relation,target", ":START_ID,:TYPE,:END_ID"},
-		"0>20=10": {"head,relation,tail", "h,r,t", "subject,predicate,object", "head_id,relation_id,tail_id"},
-		"0>10=20": {"head,tail,relation", `source,target,"type"`},
+		"10>20:30": {"id,from,to,year", ",a,b,year"},
+		"20>30":    {",Unnamed: 0,user,item", "block,hash,sender,receiver"},
+		"0>20":     {"entity1,relation,entity2", "source,relation,target", ":START_ID,:TYPE,:END_ID"},
+		"0>20=10":  {"head,relation,tail", "h,r,t", "subject,predicate,object", "head_id,relation_id,tail_id"},
+		"0>10=20":  {"head,tail,relation", `source,target,"type"`},
 	} {
 		for _, headings := range headers {
 			edges, err := readEdges(under(headings))
@@ -60,10 +64,15 @@ func TestHeadingsThatLeaveDoubt(t *testing.T) {
 		"could be an end": {
 			"id,user,item", "index,user,item", "date,user,item", "user,rating,item", "lhs,rel,rhs", "X,a,b", "t,i,j", "block,user_id,item_id",
 			"review_id,user,item", "review_id,user_id,item_id,weight", "order_id,customer_id,product", "memo,account,recipient",
-			"ACTIONID,USERID,TARGETID,TIMESTAMP",
+			"ACTIONID,USERID,TARGETID,TIMESTAMP", "interaction_id,user_id,item", "interaction_id,user_id,item,weight", "uuid,user,item", "pk,user,item",
+			"S.No,user,item", "Sr No,user,item", "rowname,user,item", "row.names,user,item", "df_index,user,item", "__index_level_0__,user,item",
+			"memo,account,sent_to", "start_time,end_time,user,item,weight",
 		},
-		"but so could others":     {"from_id,from_name,to_id,to_name", "src_ip,src_port,dst_ip,dst_port", "user,item,page_from,page_to"},
-		"could be nodes or times": {"a,b,start,end", "sender,receiver,start,end", "start,end,source,target"},
+		"but so could others": {
+			"from_id,from_name,to_id,to_name", "src_ip,src_port,dst_ip,dst_port", "user,item,page_from,page_to",
+			"x,y,sender,receiver", "block,hash,value,sender,receiver",
+		},
+		"could be nodes or times": {"a,b,start,end", "sender,receiver,start,end", "start,end,source,target", "departure,arrival,from_city,to_city"},
 		"could be the weight":     {"amount,sender,receiver", "km,town_a,town_b"},
 	} {
 		for _, headings := range headers {
@@ -102,6 +111,19 @@ var settled = []edgeListCase{
 	{"#,user,item\n1,5,6\n", nil, "5>6"},
 	{"# Edge list file\n1 5 6\n", nil, "1>5:6"},
 	{"% asym positive\n1 2\t3\t1700000000\n", nil, "1>2:3"},
+	{"city_a,city_b,weight,departure,arrival\nRome,Oslo,3,08:00,10:00\n", with(relabel), "Rome>Oslo:3"},
+	{"start,end,start_name,end_name,weight\n1,2,x,y,3\n", with(relabel), "1>2:3"},
+	{"user,item,plays\n1,apple,3\n2,pear,5\n", with(relabel), "1>apple:3/2>pear:5"},
+	{"user_id,artist,plays\n1,abba,3\n2,queen,5\n", with(relabel), "1>abba:3/2>queen:5"},
+	{"order_id,product_id,units\n1,10,2\n1,11,3\n", nil, "1>10:2/1>11:3"},
+	{"id,neighbor,hops\n1,10,2\n1,11,3\n", nil, "1>10:2/1>11:3"},
+	{"id,u,v,visits_to_date\n0,1,2,3.5\n", nil, "1>2:3.5"},
+	{"Road network,,,May 2020\n0,1,5\n", nil, "0>1:5"},
+	{",,Road network\n0,1\n", nil, "0>1"},
+	{"# to from %\n0 1 5\n", nil, "1>0:5"},
+	{"# head relation tail\n0 7 1\n", nil, "0>1=7"},
+	{"0 1 {'color': u'red', u'weight': 2}\n", nil, "0>1:2"},
+	{"0 1 {u'weight': 2}\n1 2 {u'weight': u'3'}\n", nil, "0>1:2/1>2:3"},
 	{"PAR1,F2\nF2,PAR1\n", with(relabel), "PAR1>F2/F2>PAR1"},
 
 	{wordNet, with(relabel, graphio.TypeColumn(2)), "0171>0245=_part_of/0245>0399=_kind_of/0399>0171=_part_of"},
@@ -130,6 +152,15 @@ var unsettled = []edgeListCase{
 	{" user item\n0 5 6\n1 6 7\n", nil, "leaves out a first column"},
 	{",0,1\n0,5,6\n", nil, `line 1: ",0,1" could be a header or an edge; pass Header`},
 	{"Unnamed: 0,0,1\n0,5,6\n", with(relabel), "could be a header or an edge"},
+	{"created,user,item,weight\n2020-01-01,1,2,5\n", with(relabel), `"item" could be an end`},
+	{"sent,author,reader,count\n2020-01-01 10:00,ann,bob,5\n", with(relabel), `"reader" could be an end`},
+	{"review_id,user_id,business,stars\n0,5,cafe,4\n1,5,bar,3\n", with(relabel), `"business" could be an end`},
+	{"index,user,item\n0,5,6\n0,5,7\n", nil, `"item" could be an end`},
+	{"start,end,start_stop,end_stop\n08:00,10:00,Rome,Oslo\n", with(relabel), "could be nodes or times"},
+	{"from,to,amount,date\n0,1,5,20200101\n", nil, `either "amount" or "date" could be the weight`},
+	{"lhs\tverb\trhs\n" + wordNet, with(relabel), "the relation of a triple"},
+	{"# date user item\n20200101 5 6\n", nil, `"item" could be an end`},
+	{"# Id User Item\n0 5 6\n", nil, `"Item" could be an end`},
 	{"# id user item\n0 5 6\n", nil, `"item" could be an end`},
 	{"id,a,b\n0,5,6\n1,6,7\nTotal,11,13\n", nil, `line 4: "Total,11,13" is a row of totals`},
 	{";A;B\nA;0;1\nB;1;0\n", nil, "as in an adjacency matrix"},
@@ -157,6 +188,18 @@ var unsettled = []edgeListCase{
 	{"PK\x03\x04\x14\x00", nil, "it is a zip archive, not text; unzip it"},
 	{"BZh91AY&SY\x01", nil, "it is a bzip2 file"},
 	{"out.a" + strings.Repeat("\x00", 252) + "ustar\x00", nil, "it is a tar archive"},
+}
+
+func TestCommentsThatAreNoHeader(t *testing.T) {
+	for _, comment := range []string{
+		"u v weight\n# ---- ---- ------", "follower -> followee", "source -> target", "winner beats loser", "--- edges ---", "* * *",
+		"Date created today", "Date: 2020-01-01 final", "Year of data", "Graph A B", "columns: u v", "columns: sender receiver",
+	} {
+		edges, err := readEdges("# " + comment + "\n0 1 5\n1 2 6\n")
+		if assert.NoError(t, err, comment) {
+			assert.Equal(t, "0>1:5/1>2:6", spelled(edges), comment)
+		}
+	}
 }
 
 func TestOptionsThatContradictEachOther(t *testing.T) {

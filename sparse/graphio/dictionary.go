@@ -7,8 +7,9 @@ import (
 )
 
 // networkx ends each row in a Python dictionary of the edge's attributes: 0 1 {'weight': 4}.
+// Python 2 may put a u before a string.
 var (
-	withDictionary = regexp.MustCompile(`^\s*\S.*?[ \t,;|]+[^\s,;|].*?([ \t,;|]) *\{(\}|['"].*\})\s*(#.*)?\s*$`)
+	withDictionary = regexp.MustCompile(`^\s*\S.*?[ \t,;|]+[^\s,;|].*?([ \t,;|]) *\{(\}|u?['"].*\})\s*(#.*)?\s*$`)
 	wrappedNumber  = regexp.MustCompile(`^[\w.]+\((.*)\)$`) // np.float64(0.5)
 )
 
@@ -27,14 +28,22 @@ func (r *row) dictionarySeparator() separator {
 // cutDictionary moves the dictionary, if r has one, from its text to its attributes.
 func (r *row) cutDictionary(s separator) {
 	for i := 1; i+1 < len(r.text); i++ {
-		if next := r.text[i+1]; r.text[i] == '{' && (next == '}' || next == '\'' || next == quote) &&
-			(r.text[i-1] == byte(s) || isBlank(r.text[i-1])) {
+		if r.text[i] == '{' && opensDictionary(r.text[i+1:]) && (r.text[i-1] == byte(s) || isBlank(r.text[i-1])) {
 			r.text, r.attributes = r.text[:i-1], r.text[i:]
 			r.quoted = bytes.IndexByte(r.text, quote) >= 0
 			return
 		}
 	}
 }
+
+// opensDictionary reports whether the text after a brace closes it, or starts with a string.
+func opensDictionary(text []byte) bool {
+	key := bytes.TrimPrefix(text, []byte("u"))
+	return text[0] == '}' || len(key) > 0 && (key[0] == '\'' || key[0] == quote)
+}
+
+// unquoted strips a Python string of its quotes, and of the blanks around it.
+func unquoted(text []byte) []byte { return bytes.Trim(bytes.TrimLeft(text, " u"), ` '"`) }
 
 // weightIn returns the value of the key 'weight' in a dictionary, or nil.
 func weightIn(dictionary []byte) (weight []byte, err error) {
@@ -56,7 +65,7 @@ func weightIn(dictionary []byte) (weight []byte, err error) {
 		if depth > 0 && (depth > 1 || c != ',') {
 			continue
 		}
-		if colon > start && string(bytes.Trim(dictionary[start:colon], ` '"`)) == "weight" {
+		if colon > start && string(unquoted(dictionary[start:colon])) == "weight" {
 			weight = dictionary[colon+1 : i]
 		}
 		if start = i + 1; depth == 0 {
@@ -89,7 +98,7 @@ func (p *edgeParser) dictionaryWeight(dictionary []byte) (float64, error) {
 	if text = bytes.TrimSpace(text); bytes.HasSuffix(text, []byte(")")) {
 		text = wrappedNumber.ReplaceAll(text, []byte("$1"))
 	}
-	weight, err := parseReal(bytes.Trim(text, `'"`))
+	weight, err := parseReal(unquoted(text))
 	if err != nil {
 		return 0, fmt.Errorf("the weight %w; correct it, or pass Columns(1, 2, 0) to read no weights", err)
 	}

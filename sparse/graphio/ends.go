@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // survey is what there is to tell the columns of a file by.
@@ -30,7 +31,8 @@ func (s *survey) findEnds() error {
 			return s.checkNotTimes()
 		}
 	}
-	if len(nodes) >= 2 && twins(s.headings[nodes[0]], s.headings[nodes[1]]) {
+	rival := func(p pair) bool { return s.plain(p) && !s.followsEdge(min(p.src, p.dst), nodes) }
+	if s.twinsFirst(nodes) && (len(pairs) != 1 || !rival(pairs[0])) {
 		s.src, s.dst = nodes[0], nodes[1]
 		return nil
 	}
@@ -56,24 +58,39 @@ func (s *survey) nodeColumns() (nodes []int) {
 // plain reports whether the headings of p say nothing but their direction.
 func (s *survey) plain(p pair) bool { return p.firm && s.headings[p.src].is(oneWord) }
 
+func (s *survey) twinsFirst(nodes []int) bool {
+	return len(nodes) >= 2 && twins(s.headings[nodes[0]], s.headings[nodes[1]])
+}
+
+// followsEdge reports whether a column comes after a whole edge: two nodes, and then the weight.
+func (s *survey) followsEdge(column int, nodes []int) bool {
+	return len(nodes) >= 2 && nodes[1] < s.weight && s.weight < column
+}
+
 // settles reports whether p, one of some pairs, has no rival as the ends.
 func (s *survey) settles(p pair, pairs int, nodes []int) bool {
 	before, _ := slices.BinarySearch(nodes, min(p.src, p.dst))
 	if pairs > 1 {
 		return max(p.src, p.dst) == 1 || s.plain(p) && len(nodes) >= 2 && max(p.src, p.dst) == nodes[1]
 	}
-	return (before < 2 || s.plain(p)) && !slices.ContainsFunc(nodes[:before], func(i int) bool { return s.headings[i].hasSide() })
+	if before >= 2 && (!s.plain(p) || s.twinsFirst(nodes) || s.followsEdge(min(p.src, p.dst), nodes)) {
+		return false
+	}
+	return !slices.ContainsFunc(nodes[:before], func(i int) bool { return s.headings[i].hasSide() })
 }
 
-// checkNotTimes refuses "start" and "end" as the ends where they may well say when an edge lasts.
+// checkNotTimes refuses ends such as "start" and "end" where they may well say when an edge lasts.
 func (s *survey) checkNotTimes() error {
-	if s.headings[s.src] != "start" {
+	if !s.headings[s.src].is(placeOrTime) {
 		return nil
 	}
-	rival := func(p pair) bool { return p.src != s.src && p.dst != s.dst && (p.src < s.src || s.plain(p)) }
 	nodes := s.nodeColumns()
-	twinsFirst := len(nodes) >= 2 && nodes[1] < s.src && twins(s.headings[nodes[0]], s.headings[nodes[1]])
-	if twinsFirst || slices.ContainsFunc(pairsIn(s.headings), rival) {
+	rival := func(p pair) bool {
+		describes := strings.HasPrefix(string(s.headings[p.src]), string(s.headings[s.src])) // as "start name" does
+		return p.src != s.src && p.dst != s.dst && (p.src < s.src || !describes && (s.plain(p) || !s.followsEdge(p.src, nodes)))
+	}
+	timed := len(nodes) >= 4 && (s.edges.dated(s.src) || s.edges.has(s.src, clockTime))
+	if timed || s.twinsFirst(nodes) && nodes[1] < s.src || slices.ContainsFunc(pairsIn(s.headings), rival) {
 		return fmt.Errorf("%s and %s could be nodes or times", s.name(s.src), s.name(s.dst))
 	}
 	return nil
@@ -100,6 +117,9 @@ func (s *survey) checkFirstTwo(nodes []int) error {
 	if srcArrives && !srcLeaves && !dstArrives || dstLeaves && !dstArrives && !srcLeaves {
 		return fmt.Errorf("an edge could run either way between %s and %s", s.name(s.src), s.name(s.dst))
 	}
+	if paired, _ := opposed(src, dst); (paired || twins(src, dst)) && len(nodes) < 2 {
+		return nil // as in from_year,to_year,n: no other two could be the ends
+	}
 	for _, i := range nodes {
 		if i > s.dst && !s.edges.has(i, fraction) && s.couldBeEnd(i) {
 			return fmt.Errorf("%s could be an end, in place of %s or %s", s.name(i), s.name(s.src), s.name(s.dst))
@@ -111,44 +131,53 @@ func (s *survey) checkFirstTwo(nodes []int) error {
 // couldBeEnd reports whether a later column has as good a claim as one of the first two.
 func (s *survey) couldBeEnd(column int) bool {
 	src, dst, other := s.headings[s.src], s.headings[s.dst], s.headings[column]
+	numbersRows := s.edges.distinct(s.src) && !src.is(nodeID)
 	switch {
-	case src.isAttribute() || dst.isAttribute():
+	case src.isAttribute() || dst.isAttribute() || s.edges.dated(s.src) != s.edges.dated(s.dst):
 		return true
 	case twins(src, dst):
 		return false
-	case src.is(rowNumber) || dst.is(rowNumber) && dst.is(indexOrID, unnamed) || twins(dst, other):
+	case src.is(rowNumber) && (numbersRows || src.is(neverNode)), dst.is(rowNumber) && dst.is(indexOrID, unnamed), twins(dst, other):
 		return true
-	case s.dst < s.weight && s.weight < column, s.edges.numbersIn(column) != s.edges.numbersIn(s.dst):
-		return false // it follows a whole edge, or is unlike an end
-	case other.hasSide():
+	case s.dst < s.weight && s.weight < column:
+		return false // it follows a whole edge
+	case numbersRows && src.is(likeID, anyIndex):
+		return true
+	case s.edges.numbersIn(column) != s.edges.numbersIn(s.dst):
+		return false
+	case other.hasSide() && !other.is(tally):
 		return !src.hasSide() || !dst.hasSide()
 	}
-	srcNumbersRows := src.is(likeID) && !src.is(nodeID) && s.edges.distinct(s.src)
-	if other.is(likeID) {
-		return srcNumbersRows || s.weight == noColumn // ids are no weights
-	}
-	return srcNumbersRows && !dst.is(likeID)
+	return other.is(likeID) && s.weight == noColumn // ids are no weights
+}
+
+// mayHeadTriple reports whether the headings of the ends and the weight leave room for a relation between two nodes.
+func (s *survey) mayHeadTriple() bool {
+	src, dst, last := s.headings[s.src], s.headings[s.dst], s.headings[s.weight]
+	return twins(dst, last) || twins(src, last) || dst.is(relation, anyType, verb)
 }
 
 var (
 	fraction     = regexp.MustCompile(`^[-+]?\d*[.,]\d*[1-9]\d*$`)
 	digit        = regexp.MustCompile(`\d`)
+	clockTime    = regexp.MustCompile(`^\d\d?:\d\d`)
 	calendarDate = regexp.MustCompile(`^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)($|[ T])`)
 )
 
+func (t table) dated(column int) bool {
+	return t.mostly(func(r record) bool { return calendarDate.Match(r.field(column)) })
+}
+
 // checkValues refuses a guessed weight that may be the destination, since a date or a relation has taken the
 // place of an end.
-func (t table) checkValues(c columns) error {
+func (t table) checkValues(c columns, mayBeTriples bool) error {
 	if c.weight == noColumn || t.has(c.weight, fraction) {
 		return nil
 	}
-	dated := func(column int) bool {
-		return t.mostly(func(r record) bool { return calendarDate.Match(r.field(column)) })
-	}
-	if dated(c.src) != dated(c.dst) {
+	if t.dated(c.src) != t.dated(c.dst) {
 		return errors.New("one of the first two columns has dates")
 	}
-	if !t.numbersIn(c.src) || t.numbersIn(c.dst) || !t.numbersIn(c.weight) {
+	if !mayBeTriples || !t.numbersIn(c.src) || t.numbersIn(c.dst) || !t.numbersIn(c.weight) {
 		return nil
 	}
 	lowestID, _ := t.span(c.src)

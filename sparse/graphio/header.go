@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 )
@@ -47,11 +48,11 @@ func (l *layout) findHeader(t table, o options) (table, error) {
 const pickHeader = "pass Header(true) or Header(false)"
 
 // withoutTitles drops the leading rows that cannot be edges: those of one field, or above numbers those of any
-// unusual width. A wider row of cells right above the edges is their header, whose last columns may be empty.
+// unusual width. A wider row of cells, with no gaps, right above the edges is their header: its last columns may be empty.
 func withoutTitles(t table, s separator) table {
 	width := t.usualWidth()
 	for len(t) > 1 && t[0].worded() && len(t[0].fields) != width {
-		if s != blanks && len(t[0].fields) > width && !t[1].worded() {
+		if s != blanks && len(t[0].fields) > width && !t[1].worded() && !slices.ContainsFunc(t[0].fields[1:], isHeading("")) {
 			break
 		}
 		below := slices.DeleteFunc(slices.Clone(t[1:]), func(r record) bool { return len(r.fields) != width })
@@ -115,17 +116,42 @@ func checkNoRowNumbers(titles, edges table) error {
 }
 
 // findCommentedHeader takes the comment above the first edge as the header if it reads as one, as SNAP's does.
-func (l *layout) findCommentedHeader(rows []row, first record, o options) {
-	i := slices.IndexFunc(rows, func(r row) bool { return r.line == first.line })
+func (l *layout) findCommentedHeader(rows []row, edges table, o options) {
+	i := slices.IndexFunc(rows, func(r row) bool { return r.line == edges[0].line })
 	if i == 0 || !rows[i-1].comment {
 		return
 	}
 	header := rows[i-1].uncommented(l.separator)
-	likely := o.namesEnds(header.fields)
-	if !likely && o.headings == nil && !first.worded() && !slices.ContainsFunc(header.fields, isNumber) {
-		likely = header.hasPair() || header.hasTwins() || header.headsRowNumbers()
+	mark := slices.IndexFunc(header.fields, decoration.Match) // in the last place it may be a unit, such as %
+	if len(header.fields) != len(edges[0].fields) || o.headings == nil && mark >= 0 && mark < len(header.fields)-1 {
+		return
 	}
-	if likely && len(header.fields) == len(first.fields) {
+	if o.namesEnds(header.fields) || o.headings == nil && !edges[0].worded() && readsAsHeader(header, edges, o.edgeType) {
 		l.header, l.guess = header, record{}
 	}
+}
+
+var (
+	decoration = regexp.MustCompile(`^[^\pL\pN]+$|:$`) // a rule, an arrow, or a label such as "columns:"
+	sentence   = regexp.MustCompile(`^\p{Lu}\p{Ll}+ `)
+)
+
+// readsAsHeader tells a comment of headings, other than the usual ones, from prose of as many words.
+func readsAsHeader(comment record, edges table, edgeType int) bool {
+	if slices.ContainsFunc(comment.fields, isNumber) {
+		return false
+	}
+	headings := headingsOf(comment.fields)
+	together := func(p pair) bool {
+		between := headings[min(p.src, p.dst)+1 : max(p.src, p.dst)]
+		return len(between) == 0 || len(between) == 1 && between[0].isAttribute()
+	}
+	if slices.ContainsFunc(pairsIn(headings), together) {
+		return true
+	}
+	if !comment.hasTwins() && !comment.headsRowNumbers() {
+		return false
+	}
+	_, err := columnsByHeading(comment, edges, edgeType)
+	return err == nil || headings[0].is(indexOrID) || !sentence.Match(comment.text)
 }

@@ -40,6 +40,7 @@ var (
 	headingWord = regexp.MustCompile(`\p{Lu}+\p{Ll}*|\p{Ll}+|\p{L}+|\d+`)
 	gluedWords  = regexp.MustCompile(`\b(src|dst|source|target|dest|from|to|start|end|sender|receiver|edge|row)(node|user|addr|address|account|ip|id|name)(id)?\b`)
 	neo4jEnd    = regexp.MustCompile(`.*:((START|END)_ID).*`)
+	readrBlank  = regexp.MustCompile(`^\.\.\.\d+$`) // what R's readr calls a column that has no heading
 	abbreviated = map[string][]heading{
 		"h r t": {"head", "relation", "tail"}, "h t r": {"head", "tail", "relation"}, "s p o": {"subject", "predicate", "object"},
 	}
@@ -51,6 +52,7 @@ func headingsOf(fields [][]byte) []heading {
 	}
 	headings := make([]heading, len(fields))
 	for i, field := range fields {
+		field = readrBlank.ReplaceAll(field, nil)
 		words := headingWord.FindAllString(neo4jEnd.ReplaceAllString(string(field), "$1"), -1)
 		text := gluedWords.ReplaceAllString(strings.ToLower(strings.Join(words, " ")), "$1 $2 $3")
 		headings[i] = heading(strings.Join(strings.Fields(text), " "))
@@ -62,12 +64,14 @@ func headingsOf(fields [][]byte) []heading {
 var (
 	// unnamed is what pandas and R put above their row numbers, and rowNumber whatever may count the rows.
 	unnamed   = regexp.MustCompile(`^(unnamed[ \d]*)?$`)
-	rowNumber = regexp.MustCompile(`^(unnamed[ \d]*|index|idx|level \d|id|eid|key|nr|no|seq|(edge|link|row|line|record|serial|` +
-		`rel|relationship|event|transaction|tx|txn|order|trip|message)( ?(id|index|idx|key|no|nr|num|number|hash))?)?$`)
+	rowNumber = regexp.MustCompile(`^(unnamed[ \d]*|index|idx|(index )?level \d|id|eid|[ug]uid|pk|key|nr|no|(s|sr|sl) ?no|seq|row ?names?|` +
+		`(edge|link|row|line|record|serial|rel|relationship|event|transaction|tx|txn|order|trip|message)( ?(id|index|idx|key|no|nr|num|number|hash))?)?$`)
 
 	indexOrID = regexp.MustCompile(`(^| )id$|^(unnamed \d+|index|idx|eid|key)$`)
 	likeID    = regexp.MustCompile(`(^| )id$|^[a-z]{3,}[^ab]id$`) // also "actionid", but not "unpaid"
-	nodeID    = regexp.MustCompile(`^(node|vertex|user|customer|person|account|author|paper|page|item|station) ?id$`)
+	nodeID    = regexp.MustCompile(`^(node|vertex|user|customer|person|account|author|paper|page|item|station) ?(id|index|idx)$`)
+	anyIndex  = regexp.MustCompile(` (index|idx)$`)
+	neverNode = regexp.MustCompile(`^(unnamed|index|idx|eid|edge)`) // even if it repeats, as in tables that were joined
 
 	anyType       = regexp.MustCompile(`(^| )e?type$`)
 	relation      = regexp.MustCompile(`^(rel|relation|relationship|predicate)( id| name| type)?$`)
@@ -78,6 +82,12 @@ var (
 	period   = regexp.MustCompile(`\b(date|datum|fecha|time|epoch|hour|day|week|month|year|when|since|valid)\b`)
 	quantity = regexp.MustCompile(`\b(w|weights?|wgt|value|amount|count|score|rating|distance|dist|km|cost|price|length|` +
 		`capacity|duration|frequency|freq|quantity|strength|sign)\b`)
+
+	// tally counts something, as "messages to" does, and verb is what may head the middle of a triple.
+	tally = regexp.MustCompile(`^(\w+[^su]s|n|num|number) `)
+	verb  = regexp.MustCompile(`^(r|p|op|pred|verb|property|label|edge|link)$`)
+
+	placeOrTime = regexp.MustCompile(`^(start|departure|depart|dep|pickup)$`)
 
 	oneWord = regexp.MustCompile(`^((node|id|name) )*\S+( (node|id|name))*$`) // "sender" or "sender id", but not "sender age"
 )

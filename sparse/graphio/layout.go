@@ -40,7 +40,7 @@ func findLayout(rows []row, o options) (*layout, error) {
 		return nil, err
 	}
 	if l.header.line == 0 && o.header == nil {
-		l.findCommentedHeader(rows, edges[0], o)
+		l.findCommentedHeader(rows, edges, o)
 	}
 	if err := l.findColumns(edges, o); err != nil {
 		return nil, invalid(cmp.Or(l.header.line, l.start), err)

@@ -147,6 +147,7 @@ func TestMalformedFiles(t *testing.T) {
 		{changed(members{"indices": array([]int8{1, 2})}), mdspan.ErrIndex, "column 2 at position 1"},
 		{changed(members{"indptr": array([]int8{0, 3, 2})}), mdspan.ErrIndex, "offset 3 at position 1"},
 		{changed(members{"format": word("|S3", "csc"), "shape": array([]int64{1 << 50, 2})}), mdspan.ErrMemory, "bytes"},
+		{banner + "real general\n1000000000000000 2 1\n1 1 1\n", mdspan.ErrMemory, "bytes"},
 	} {
 		path := files.Holding(t, c.file)
 		_, err := matrix.ReadFile[float64](res, path)
@@ -156,6 +157,13 @@ func TestMalformedFiles(t *testing.T) {
 	}
 	assert.ErrorIs(t, errorOf(matrix.ReadFile[float64](res, "absent")), fs.ErrNotExist)
 	assert.Zero(t, res.Stats().BytesInUse)
+}
+
+func TestMemoryLimitBoundsTheRowsThatAFileClaims(t *testing.T) {
+	res := must(resources.New(resources.MemoryLimit(1 << 20)))
+	defer res.Close()
+	_, err := matrix.ReadFile[float64](res, files.Holding(t, banner+"real general\n20000000 2 1\n1 1 1\n"))
+	assert.ErrorIs(t, err, mdspan.ErrMemory)
 }
 
 // FuzzSciPy varies the members, as hardly any change to a whole archive would get past its checksums.
