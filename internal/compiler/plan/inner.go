@@ -90,7 +90,7 @@ func (b *Builder) useStored(l *loop) {
 // promote makes the one inner reduction of a map the kernel's own, if it differs at every point.
 // That can be cut into pieces for many threads.
 func (b *Builder) promote(l *loop) {
-	if l.accumulators != nil || l.inOrder {
+	if l.accumulators != nil || l.inOrder || l.when != nil { // only a map is sure to skip the points that are not needed
 		return
 	}
 	var roots []*kernel.Node

@@ -197,7 +197,13 @@ func (r *renderer) mapRow() {
 	r.method("void map_row(const Team& team, const At& point)", func(s *scope) {
 		s.byTeam = true
 		s.hoist(kernel.SetOf(r.lane), r.Results()...)
-		r.enclose("team.map<kPack>([&](i64 at, Span span) {", "});", func() { r.store(s.inner().bind(r.lane, "at"), "span", r.pack) })
+		r.enclose("team.map<kPack>([&](i64 at, Span span) {", "});", func() {
+			at := s.inner().bind(r.lane, "at")
+			if r.When != nil { // which is the same for a whole Pack
+				r.line("if (!(%s)) return;", at.value(r.When))
+			}
+			r.store(at, "span", r.pack)
+		})
 	})
 }
 
