@@ -3,6 +3,7 @@ package conformance
 import (
 	"cmp"
 	"math"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -131,6 +132,7 @@ func TestMatrixValues(t *testing.T) {
 		require.NoError(t, matrix.Mul(res, out, a, x, linalg.Accumulate()))
 		Equal(t, []float64{120, 231, 300}, Read(t, res, out))
 
+		defer runtime.KeepAlive([]any{dense, a, x, out}) // or the collector may lower the count
 		inUse := res.Stats().BytesInUse
 		b, err := matrix.FromDense(res, mdspan.Of([]float64{1, 0, 2, 3, 0, 4}, 2, 3))
 		require.NoError(t, err)
@@ -147,6 +149,7 @@ func TestMatrixRefusals(t *testing.T) {
 		require.NoError(t, err)
 		out, x := Output[float64](t, res, RowMajor, 2), Upload(t, res, Filled(1.0, 3, 1))
 		refused := func(_ matrix.Matrix[float64], err error) error { return err }
+		defer runtime.KeepAlive([]any{a, x, out}) // or the collector may lower the count
 		inUse := res.Stats().BytesInUse
 
 		for sentinel, errs := range map[error]map[string]error{

@@ -52,7 +52,7 @@ func upTo(count int) []int {
 
 // splitStages derives the kernels that reduce in pieces: from terms to a partial result, from
 // partial results to another, and from partial results to the output. None has segments.
-// The last two do little of the work, so they serve all widths, but for keys, whose tables all go through them.
+// The last two do little of the work, so they serve all widths, but for columns by key, where each row has a table of its own.
 func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 	var b kernel.Builder
 	plus := func(sum *kernel.Node, v kernel.Var, stride *kernel.Node) *kernel.Node {
@@ -82,7 +82,9 @@ func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 	}
 	like := nest.Nest{Lane: n.Lane, Scalar: n.Scalar}
 	if n.Reduction.Keys != nil {
-		partial, like.Class = keyedStage(&b, n, point), n.Class
+		if partial = keyedStage(&b, n, point); partial.Scalar {
+			like.Class = n.Class
+		}
 	} else {
 		partial = derive(*n, n.Reduction.Accumulators, toPartials, partials)
 	}
