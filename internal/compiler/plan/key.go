@@ -117,8 +117,9 @@ func (c *Call) array(role string, a *array.Array, u use) Slot {
 func (c *Call) declare(role string, u use, t dtype.Type, extents, strides []int, data array.Pointer, memory array.Memory) Slot {
 	var classes uint32
 	values, dense, low, high, empty, plain := c.values, 1, 0, 0, false, true
-	for axis, extent := range slices.Backward(extents) {
-		stride, class := strides[axis], uint32(strideDense)
+	for i := range extents {
+		axis := len(extents) - 1 - i
+		extent, stride, class := extents[axis], strides[axis], uint32(strideDense)
 		if extent <= 1 {
 			classes, empty = classes<<axisBits|uint32(extent+1), empty || extent == 0
 			continue
@@ -279,7 +280,14 @@ func (c *Call) visit(n *ir.Node) int {
 		c.Text(n.Label())
 	default:
 	}
-	c.key = append(c.key, operands, detail, uint64(n.Op)|uint64(n.Type)<<8|uint64(len(n.Args))<<16|uint64(uint8(n.Axis()))<<24|class<<32)
+	// Most nodes take one word, since comparing keys is a good part of a small call.
+	const long = 1 << 31
+	head := uint64(n.Op) | uint64(n.Type)<<8 | uint64(uint8(n.Axis()))<<16 | class<<24 | uint64(len(n.Args))<<26
+	if len(n.Args) <= 2 && detail == 0 || len(n.Args) == 0 && detail <= math.MaxUint32 {
+		c.key = append(c.key, (operands|detail)<<32|head)
+	} else {
+		c.key = append(c.key, long|head, operands, detail)
+	}
 	return c.add(d)
 }
 

@@ -101,8 +101,22 @@ func quotient(x, y value) value {
 		// A quotient that is not whole is further from a whole number than Float64 rounds.
 		return lowWord(cast(x, dtype.Float64).div(cast(y, dtype.Float64)).apply(Trunc), x.Type)
 	}
-	magnitude := longQuotient(x.abs().unsigned(), y.abs().unsigned())
-	return negateWhere(negative(x.xor(y)), magnitude.as(x.Type))
+	divide := longQuotient
+	if y.Vars == 0 && x.Vars != 0 && !x.e.has(Convert, dtype.Float64, dtype.Uint64) {
+		divide = quotientByReciprocal
+	}
+	return negateWhere(negative(x.xor(y)), divide(x.abs().unsigned(), y.abs().unsigned()).as(x.Type))
+}
+
+// quotientByReciprocal divides two Uint64, of which y is the same in a whole loop. The high half of x·⌊(2⁶⁴−1)/y⌋
+// is short by at most 1.
+func quotientByReciprocal(x, y value) value {
+	m := longQuotient(y.ones(), y)
+	xHigh, mHigh := x.shiftRight(32), m.shiftRight(32)
+	first := xHigh.apply(MulLow32, m).add(x.apply(MulLow32, m).shiftRight(32))
+	second := x.apply(MulLow32, mHigh).add(first.and(x.pattern(1<<32 - 1)))
+	q := xHigh.apply(MulLow32, mHigh).add(first.shiftRight(32)).add(second.shiftRight(32))
+	return q.add(q.pattern(1).andNot(x.sub(q.mul(y)).less(y)))
 }
 
 // longQuotient divides two Uint64. Its estimates are biased by more than their four roundings, so

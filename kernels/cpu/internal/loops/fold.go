@@ -105,20 +105,13 @@ func (g *generator) foldAcross(f *fold) []lir.Value {
 	return totals[0]
 }
 
-// foldInOneLane asks for the lines of its streams only once. It has two copies of its loop, which is too short to
-// test each time whether to ask for what it gathers.
+// foldInOneLane asks once for the lines of its streams. Asking for what it gathers would double its time on a mesh.
 func (g *generator) foldInOneLane(f *fold, totals [][]lir.Value) {
 	plain, one := *f, []slot{{}}
 	plain.own = false
-	loop := func(ahead func([]slot)) func() {
-		return func() {
-			g.loop(f.v, g.counter(f.first), g.general(f.end), 1, func() { ahead(one); g.accumulate(&plain, one, totals) })
-		}
-	}
 	g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
 		g.emit(g.detached(func() { g.prefetchLines(one) }, binding{g.variable(f.v), g.general(f.first)})...)
-		cached := lir.Inst{Cond: lir.Less, Args: args{g.general(g.word(g.Prefetching()))}, Imm: nest.PrefetchLanes}
-		g.either(cached, loop(func([]slot) {}), loop(g.prefetchLanes))
+		g.loop(f.v, g.counter(f.first), g.general(f.end), 1, func() { g.accumulate(&plain, one, totals) })
 	})
 }
 

@@ -35,7 +35,7 @@ func (l *launch) run() {
 		l.extents[d], l.own.box[d], l.points = extent, interval{0, extent}, l.points*extent
 	}
 	for _, p := range l.prefetches {
-		if l.args.Operands[p.operand].Bytes > p.bytes && (l.points >= fewUpdates || !l.inOrder || !l.Scalar) {
+		if l.args.Operands[p.operand].Bytes > p.bytes && (l.Reduction != nil || l.points >= l.prefetchedPoints()) {
 			l.prefetching |= p.bit
 		}
 	}
@@ -64,6 +64,14 @@ func (l *launch) run() {
 		l.cut(work)
 		l.share(l.cells.count, work, (*runner).reduceCell)
 	}
+}
+
+// prefetchedPoints is the size of a map below which the processor runs far enough ahead by itself.
+func (l *launch) prefetchedPoints() int {
+	if l.Scalar || len(l.Dims) == 1 { // each element lies in a line of its own
+		return 1 << 12
+	}
+	return cachedBytes / 8
 }
 
 func (r *runner) reduceCell(cell int) {

@@ -133,9 +133,6 @@ const streamingBytes = 16 << 20
 // cachedBytes is the size up to which gathered rows come soon enough without a prefetch.
 const cachedBytes = 2 << 20
 
-// fewUpdates is how many single elements the processor updates as fast without a prefetch.
-const fewUpdates = 4096
-
 // prefetch is a bit of nest.Prefetching, which pays if an operand has more than some bytes.
 type prefetch struct {
 	operand, bytes int
