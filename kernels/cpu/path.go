@@ -2,9 +2,11 @@ package cpu
 
 import (
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/kernels/cpu/internal/executable"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 	"github.com/skiff/skiff/kernels/cpu/internal/portable"
 	"github.com/skiff/skiff/kernels/cpu/internal/x86"
@@ -29,6 +31,9 @@ func choosePath() (nest.Compiler, error) {
 			continue
 		}
 		compiler, err := path.open()
+		if _, interprets := compiler.(portable.Compiler); interprets && wanted == "" {
+			return portable.Compiler{Reason: whyPortable()}, nil
+		}
 		if err == nil {
 			return compiler, nil
 		}
@@ -37,4 +42,12 @@ func choosePath() (nest.Compiler, error) {
 		}
 	}
 	return nil, array.Errorf(array.ErrDevice, "SKIFF_CPU is %q, and must be empty or one of %s", wanted, strings.Join(names, ", "))
+}
+
+// whyPortable says why no other path has opened.
+func whyPortable() string {
+	if err := executable.Check(); err != nil {
+		return err.Error()
+	}
+	return "no vector path suits this " + runtime.GOARCH + " processor"
 }

@@ -1,8 +1,6 @@
-//go:build !linux
+//go:build !unix && !windows
 
 package conformance
 
-import "github.com/skiff/skiff/mdspan"
-
-// guarded returns ordinary memory: guard pages are for generated code, which runs on Linux alone.
-func guarded[E mdspan.Number](_ T, n int, _ bool) []E { return make([]E, n) }
+// betweenGuards returns ordinary memory: guard pages are for generated code, which does not run here.
+func betweenGuards(_ T, bytes, _ int) []byte { return make([]byte, bytes) }

@@ -19,7 +19,10 @@ import (
 const tileLength = 256
 
 // Compiler is the code path for every platform.
-type Compiler struct{}
+type Compiler struct {
+	// Reason says, for a trace, why no faster path was taken. It is empty if this one was asked for.
+	Reason string
+}
 
 // Name implements nest.Compiler.
 func (Compiler) Name() string { return "portable" }
@@ -32,7 +35,7 @@ func (Compiler) Tile() int { return 64 }
 func (Compiler) Traits() device.Traits { return device.Traits{FewThreads: true} }
 
 // Compile implements nest.Compiler.
-func (Compiler) Compile(n *nest.Nest) (nest.Routine, error) {
+func (p Compiler) Compile(n *nest.Nest) (nest.Routine, error) {
 	c := newCompiler(n)
 	root := &scope{}
 	body := root
@@ -63,7 +66,7 @@ func (Compiler) Compile(n *nest.Nest) (nest.Routine, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	return &routine{steps: root.steps, scratchWords: c.scratchWords}, nil
+	return &routine{steps: root.steps, scratchWords: c.scratchWords, reason: p.Reason}, nil
 }
 
 // loopScope opens the body of the loop over v. For the lane, v holds the start of the tile.
@@ -96,11 +99,18 @@ func (c *compiler) frameRange(v kernel.Var) span {
 type routine struct {
 	steps        steps
 	scratchWords int
+	reason       string
 }
 
 func (r *routine) ScratchWords() int { return r.scratchWords }
 
-func (*routine) Form() string { return "interpreted, a tile at a time" }
+func (r *routine) Form() string {
+	const form = "interpreted, a tile at a time"
+	if r.reason == "" {
+		return form
+	}
+	return form + ", because " + r.reason
+}
 
 func (r *routine) Run(f *nest.Frame) {
 	_ = f.Scratch[r.scratchWords-1] // the only bounds check that slots get

@@ -1,4 +1,4 @@
-//go:build !linux || !amd64
+//go:build !amd64
 
 package x86
 
@@ -8,6 +8,6 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-func checkExecutable() error { return errors.New("generated code runs only on linux/amd64") }
+func checkExecutable() error { return errors.New("the program is not built for amd64") }
 
 func load([]byte, int, string) (nest.Routine, error) { return nil, checkExecutable() }

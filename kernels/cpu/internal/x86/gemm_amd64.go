@@ -35,7 +35,7 @@ func loadMicroKernel(code []byte, element dtype.Type, tallest int) (gemm.Kernel,
 		} else {
 			w[wordAhead], w[wordAheadStep] = columnsAhead, w[wordACol]
 		}
-		call(&r.code[0], &operands[0], &w[0], (*uint64)(unsafe.Pointer(&laneMasks)))
+		call(r.Entry(), &operands[0], &w[0], (*uint64)(unsafe.Pointer(&laneMasks)))
 		runtime.KeepAlive(r)
 	}, nil
 }

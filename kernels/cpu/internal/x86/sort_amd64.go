@@ -15,7 +15,7 @@ func loadNetwork(code []byte) (*radix.Network, error) {
 	r := loaded.(*routine)
 	run := func(data, values unsafe.Pointer, count int, flip, infinity uint32) {
 		operands, words := [...]unsafe.Pointer{data, values}, [...]uint64{uint64(count), uint64(flip), uint64(infinity)}
-		call(&r.code[0], &operands[0], &words[0], (*uint64)(unsafe.Pointer(&laneTable)))
+		call(r.Entry(), &operands[0], &words[0], (*uint64)(unsafe.Pointer(&laneTable)))
 		runtime.KeepAlive(r)
 	}
 	return &radix.Network{
@@ -34,7 +34,7 @@ func loadFilter(code []byte, signBit uint64) (radix.Filter, error) {
 	r := loaded.(*routine)
 	return func(masks []uint64, values, threshold unsafe.Pointer) {
 		operands, words := [...]unsafe.Pointer{values, unsafe.Pointer(&masks[0]), threshold}, [...]uint64{uint64(len(masks)), signBit}
-		call(&r.code[0], &operands[0], &words[0], nil)
+		call(r.Entry(), &operands[0], &words[0], nil)
 		runtime.KeepAlive(r)
 	}, nil
 }

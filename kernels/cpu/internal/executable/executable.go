@@ -1,0 +1,56 @@
+// Package executable puts machine code where the processor may run it, on Linux, macOS and Windows.
+// No page is ever writable and executable at once.
+package executable
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/skiff/skiff/internal/core/array"
+)
+
+// Code is machine code in pages of its own, which are unmapped once it is unreachable.
+// So whoever calls it must keep it alive until the call returns.
+type Code struct{ pages []byte }
+
+// Entry returns the address of the first instruction.
+func (c *Code) Entry() *byte { return &c.pages[0] }
+
+// Check returns the reason why this process may not run generated code, if there is one.
+var Check = sync.OnceValue(func() error {
+	if err := permitted(); err != nil {
+		return err
+	}
+	pages, err := allocate(1)
+	if err != nil {
+		return fmt.Errorf("no memory can be mapped for code: %w", err)
+	}
+	defer release(pages)
+	return seal(pages)
+})
+
+// Map returns an executable copy of code, which must not be empty. Check must have succeeded.
+// Where the instruction cache does not follow stores, as on arm64, the caller flushes it.
+func Map(code []byte) (*Code, error) {
+	pages, err := allocate(len(code))
+	if err != nil {
+		return nil, array.Errorf(array.ErrMemory, "mapping a kernel's code: %w", err)
+	}
+	copy(pages, code)
+	if err := seal(pages); err != nil {
+		release(pages)
+		return nil, fmt.Errorf("%w: %w", array.ErrDevice, err)
+	}
+	c := &Code{pages}
+	runtime.AddCleanup(c, release, pages)
+	return c, nil
+}
+
+// seal is where Linux (SELinux, seccomp, PR_SET_MDWE) and Windows (the dynamic-code policy) refuse.
+func seal(pages []byte) error {
+	if err := makeExecutable(pages); err != nil {
+		return fmt.Errorf("this process may not map executable memory: %w", err)
+	}
+	return nil
+}
