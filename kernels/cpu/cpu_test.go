@@ -32,7 +32,12 @@ func TestOpenRefusesImpossibleThreadCounts(t *testing.T) {
 func TestChoiceOfPath(t *testing.T) {
 	all := paths
 	t.Cleanup(func() { paths = all })
-	missing, portable := all[0], all[len(all)-1]
+	missing, portable := all[0], all[0]
+	for _, path := range all {
+		if path.name == "portable" {
+			portable = path
+		}
+	}
 	missing.name, missing.open = "missing", func() (nest.Compiler, error) { return nil, errors.New("the processor lacks it") }
 	paths = nil
 	paths = append(paths, missing, portable)

@@ -12,7 +12,7 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/x86"
 )
 
-// paths lists the code paths, best first. The last one opens everywhere.
+// paths lists the code paths, best first. The portable one opens everywhere, so those after it run only by name.
 var paths = []struct {
 	name string
 	open func() (nest.Compiler, error)
@@ -20,6 +20,7 @@ var paths = []struct {
 	{"avx512", x86.AVX512},
 	{"avx2", x86.AVX2},
 	{"portable", func() (nest.Compiler, error) { return portable.Compiler{}, nil }},
+	{"avx2-plain", x86.PlainAVX2},
 }
 
 // choosePath opens the code path that SKIFF_CPU names, or else the best one that is available.

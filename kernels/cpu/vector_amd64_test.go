@@ -35,7 +35,7 @@ func (c inspector) Compile(n *nest.Nest) (nest.Routine, error) {
 	program, _ := loops.Generate(n, target)
 	code := program.Code
 	assert.True(c.t, slices.ContainsFunc(code, func(in lir.Inst) bool { return in.Lanes >= 4 }), "no instruction fills a vector")
-	if target.Scatters() || n.Stores[0].Address.AccessAlong(n.Lane) != kernel.Scattered {
+	if target.Unit().Scatters || n.Stores[0].Address.AccessAlong(n.Lane) != kernel.Scattered {
 		assert.False(c.t, slices.ContainsFunc(code, func(in lir.Inst) bool { return in.Op == lir.Argument && in.Imm == lir.Buffer }),
 			"some lanes are moved one at a time")
 	}

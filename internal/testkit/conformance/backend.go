@@ -34,17 +34,19 @@ type T interface {
 
 // Backend is a device together with the code path that runs on it.
 type Backend struct {
-	Name     string
-	device   string
-	cpuPath  string // the value of SKIFF_CPU
-	emulated bool
-	driver   resources.Option
+	Name       string
+	device     string
+	cpuPath    string // the value of SKIFF_CPU
+	emulated   bool
+	onlyByName bool
+	driver     resources.Option
 }
 
 var backends = []Backend{
 	{Name: "portable", device: "cpu", cpuPath: "portable"},
 	{Name: "avx2", device: "cpu", cpuPath: "avx2"},
 	{Name: "avx512", device: "cpu", cpuPath: "avx512"},
+	{Name: "avx2-plain", device: "cpu", cpuPath: "avx2-plain", onlyByName: true},
 	{Name: "emulated", device: "cuda", emulated: true},
 	{Name: "cuda", device: "cuda"},
 }
@@ -66,7 +68,7 @@ func selected(t *testing.T) []Backend {
 	names := os.Getenv("SKIFF_BACKENDS")
 	if names == "" {
 		return slices.DeleteFunc(slices.Clone(backends), func(b Backend) bool {
-			return b.device != "cpu" || b.missing(t)
+			return b.device != "cpu" || b.onlyByName || b.missing(t)
 		})
 	}
 	var named []Backend

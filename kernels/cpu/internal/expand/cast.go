@@ -12,7 +12,7 @@ func cast(x value, t dtype.Type) value {
 	switch from := x.Type; {
 	case from == t:
 		return x
-	case from.IsFloat() && t.IsFloat():
+	case from.IsFloat() && (t.IsFloat() || x.e.has(ir.Cast, t, from)):
 		return convert(x, t)
 	case from.IsFloat():
 		return saturate(x, t)

@@ -15,7 +15,8 @@ import (
 
 // Target says which of the optional instructions a vector unit has. They are Mul, Min, Max and Abs
 // of 64-bit integers; ShiftRight and ShiftRightBy of Int64; Less of unsigned integers; OnesCount;
-// and Convert between a float and Uint32, Int64 or Uint64.
+// Convert between a float and Uint32, Int64 or Uint64; Min and Max of floats, which propagate NaN;
+// and a Cast from a float to an integer, which is a Convert that saturates and gives 0 for NaN.
 type Target interface {
 	// Has reports whether one instruction does op. The operand is the type of the first argument.
 	Has(op ir.Op, result, operand dtype.Type) bool
@@ -81,14 +82,14 @@ func (e *expander) has(op ir.Op, result, operand dtype.Type) bool {
 	case ir.Mul:
 		return operand.IsFloat() || operand.Size() == 4 || optional()
 	case ir.Min, ir.Max:
-		return !operand.IsFloat() && (operand.Size() == 4 || optional())
+		return !operand.IsFloat() && operand.Size() == 4 || optional()
 	case ir.Abs:
 		return operand == dtype.Int32 || operand == dtype.Int64 && optional()
 	case ir.ShiftRight, ShiftRightBy:
 		return operand != dtype.Int64 || optional()
 	case ir.Less:
 		return !operand.IsUnsigned() || optional()
-	case ir.OnesCount:
+	case ir.OnesCount, ir.Cast:
 		return optional()
 	case Convert:
 		return result.IsFloat() == operand.IsFloat() || result == dtype.Int32 || operand == dtype.Int32 || optional()

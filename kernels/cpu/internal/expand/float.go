@@ -60,8 +60,8 @@ func extreme(choice ir.Op, acc, x value) value {
 
 // atMost and atLeast bound x, and keep a NaN.
 
-func (x value) atMost(limit float64) value  { return x.number(limit).apply(Least, x) }
-func (x value) atLeast(limit float64) value { return x.number(limit).apply(Greatest, x) }
+func (x value) atMost(limit float64) value  { return x.apply(ir.Min, x.number(limit)) }
+func (x value) atLeast(limit float64) value { return x.apply(ir.Max, x.number(limit)) }
 
 // sign is the sign bit of x alone.
 func (x value) sign() value { return x.and(x.signBit()) }

@@ -14,10 +14,13 @@ import (
 
 const lane kernel.Var = 0
 
-// machine is a target with all the optional instructions or none, and an interpreter of one lane.
+// machine is a target with most of the optional instructions or none, and an interpreter of one lane.
 type machine struct{ rich bool }
 
-func (m machine) Has(ir.Op, dtype.Type, dtype.Type) bool { return m.rich }
+// Has leaves out those that would replace a whole rule, so that the rule is tested with either set of the others.
+func (m machine) Has(op ir.Op, _, operand dtype.Type) bool {
+	return m.rich && op != ir.Cast && (!operand.IsFloat() || op != ir.Min && op != ir.Max)
+}
 
 func eachMachine(t *testing.T, test func(*testing.T, machine)) {
 	t.Run("bare", func(t *testing.T) { test(t, machine{}) })

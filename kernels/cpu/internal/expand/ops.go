@@ -16,7 +16,7 @@ const (
 	MulLow32                                      // Uint64: the product of the low halves of a and b
 	ShiftLeftBy                                   // a << Bits, with Bits below the width
 	ShiftRightBy                                  // a >> Bits, arithmetic for a signed type
-	Convert                                       // a Cast of a value that the result can hold; a float is truncated
+	Convert                                       // a Cast of a value that the result can hold, or of any if the target has Cast
 
 	// FirstPrivate is where the next stage starts to number operations of its own.
 	FirstPrivate

@@ -15,11 +15,12 @@ var opNames = map[ir.Op]string{
 	Move: "move", Constant: "constant", Argument: "argument", LaneNumbers: "laneNumbers", ToVector: "toVector",
 	ToGeneral: "toGeneral", Splat: "splat", Upper: "upper", Reverse: "reverse", Advance: "advance", Read: "read",
 	ReadSplat: "readSplat", Gather: "gather", Write: "write", Stream: "stream", Scatter: "scatter", Prefetch: "prefetch", PrefetchNear: "prefetchNear", Fence: "fence",
+	ReadLane: "readLane", WriteLane: "writeLane", Slide: "slide", SplatLast: "splatLast",
 }
 
 var condNames = [...]string{Always: "always", Less: "if less", AtLeast: "if atLeast", AtMost: "if atMost", Equal: "if equal", NotEqual: "if notEqual"}
 
-// String prints an instruction a line, as in "v7 = add float32×8 v5 v6". An Imm that is not 0 follows a #.
+// String prints an instruction a line, as in "v7 = add float32×8 v5 v6". Unless they are 0, Imm follows a # and Lane an @.
 func (p *Program) String() string {
 	var text strings.Builder
 	for _, in := range p.Code {
@@ -48,6 +49,9 @@ func (p *Program) String() string {
 		}
 		if in.Imm != 0 {
 			fmt.Fprintf(&text, " #%d", in.Imm)
+		}
+		if in.Lane != 0 {
+			fmt.Fprintf(&text, " @%d", in.Lane)
 		}
 		text.WriteString("\n")
 	}

@@ -23,7 +23,7 @@ const (
 	Argument          // the address that Imm names
 	LaneNumbers       // 0, 1, 2, …
 	ToVector          // a general register, in the first lane
-	ToGeneral         // the first lane
+	ToGeneral         // the lane that Lane names
 	Splat             // the first lane, in every lane
 	Upper             // the lanes from Imm to 2·Imm, in the first lanes
 	Reverse           // the lanes in the opposite order
@@ -37,9 +37,11 @@ const (
 	Read      // consecutive elements; lanes that are left out get 0
 	ReadSplat // one element, in every lane
 	Gather    // Args[1] is a vector of type Index
+	ReadLane  // Args[3] with one element in the lane that Lane names; without Args[3], that is the first, and the rest are 0
 	Write
-	Stream  // a Write of a whole aligned vector that bypasses the cache
-	Scatter // Args[1] is a vector of type Index
+	WriteLane // the lane that Lane names
+	Stream    // a Write of a whole aligned vector that bypasses the cache
+	Scatter   // Args[1] is a vector of type Index
 	Prefetch
 	PrefetchNear // as Prefetch, into the first level of the cache
 
@@ -88,6 +90,7 @@ type Inst struct {
 	From   dtype.Type // of the first argument, or of the elements in memory
 	Index  dtype.Type
 	Lanes  uint8 // 0 if the result, or what is written, is in a general register
+	Lane   uint8
 	Cond   Cond
 	Cold   bool // it seldom runs, and so has no claim to a register
 }

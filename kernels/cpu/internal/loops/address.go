@@ -65,9 +65,13 @@ func (g *generator) fromFrame(table uint64, t dtype.Type, i uint64) *kernel.Node
 func (g *generator) lowerLoad(load kernel.Spec, count *kernel.Node) *kernel.Node {
 	operand := g.Operands[load.Bits]
 	terms, constant := g.summands(load.Args[0])
-	slices.SortStableFunc(terms, func(a, b *kernel.Node) int {
-		return cmp.Compare(bits.Len64(uint64(a.Vars)), bits.Len64(uint64(b.Vars)))
-	})
+	depth := func(term *kernel.Node) int {
+		if g.shifts[term] { // one register then serves every operand
+			return int(kernel.Acc)
+		}
+		return bits.Len64(uint64(term.Vars))
+	}
+	slices.SortStableFunc(terms, func(a, b *kernel.Node) int { return cmp.Compare(depth(a), depth(b)) })
 	base, index, perLane := g.fromFrame(lir.Operands, dtype.Int64, load.Bits), g.int(0), g.int(0)
 	advance := func(next *kernel.Node) {
 		if !index.IsInt(0) {

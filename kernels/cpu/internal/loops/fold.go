@@ -133,7 +133,7 @@ func (g *generator) foldLong(f *fold, totals [][]lir.Value) []lir.Value {
 		g.loop(f.v, row, g.blockEnd(row, limit, nest.BlockLength*width), width, func() { g.accumulate(f, g.whole(width), accs) })
 		g.merge(f, totals[0], g.mergeAll(f, accs))
 	})
-	g.forEachVector(row, f.end, func(s slot) { g.accumulate(f, []slot{s}, totals) })
+	g.forEachVector(row, f.end, width, func(s slot) { g.accumulate(f, []slot{s}, totals) })
 	return g.mergeLanes(f, totals[0], g.lanes)
 }
 
@@ -199,13 +199,15 @@ func (g *generator) accumulate(f *fold, tile []slot, accs [][]lir.Value) {
 	if across && f.own {
 		g.prefetch(tile)
 	}
+	if across {
+		tile = g.overlapped(tile)
+	}
 	steps := make([][]*kernel.Node, len(tile))
 	for i, s := range tile {
 		terms := f.Terms()
 		for j, term := range terms {
-			if terms[j] = g.at(s, term); across && s.count != nil {
-				t := dtype.Signed(term.Type.Size())
-				terms[j] = g.b.Op(ir.Where, g.b.Op(ir.Less, g.b.Var(t, laneNumber), g.b.Cast(t, s.count)), terms[j], f.Accumulators[j].Identity)
+			if terms[j] = g.at(s, term); across && (s.count != nil || s.shift != nil) {
+				terms[j] = g.b.Op(ir.Where, g.isNew(s, dtype.Signed(term.Type.Size())), terms[j], f.Accumulators[j].Identity)
 			}
 		}
 		for _, a := range f.Accumulators {
@@ -216,6 +218,15 @@ func (g *generator) accumulate(f *fold, tile []slot, accs [][]lir.Value) {
 	for i := range tile {
 		g.update(accs[i%len(accs)], nil, steps[i], true)
 	}
+}
+
+// isNew is the condition that a lane of a partial slot lies in the row, and in no slot before. It compares values of type t.
+func (g *generator) isNew(s slot, t dtype.Type) *kernel.Node {
+	lane := g.b.Var(t, laneNumber)
+	if s.shift != nil {
+		return g.b.Op(ir.Less, g.b.Cast(t, g.b.Op(ir.Sub, g.int(-1), s.shift)), lane)
+	}
+	return g.b.Op(ir.Less, lane, g.b.Cast(t, s.count))
 }
 
 // merge combines one set of accumulators into another.

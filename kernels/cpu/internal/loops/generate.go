@@ -5,6 +5,7 @@
 //   - A lane is one element of a vector. The lanes run along one variable of the nest.
 //   - A tile is what one step of the innermost loop covers: a few vectors, each called a slot.
 //     With 16 lanes, a row of 40 is a tile of three slots, of which the last is masked to 8 lanes.
+//     On a target without masks, the last would overlap the second instead.
 //   - A fold goes down if each lane has a result of its own, and across if the lanes share one and are merged at the end.
 //   - To prepare a formula is to turn its loads into addresses, and its operations into those of a vector unit.
 //
@@ -28,9 +29,19 @@ import (
 // Target is what the generator needs to know of an instruction set.
 type Target interface {
 	expand.Target
-	VectorBytes() int
-	Scatters() bool
-	MasksBytes() bool // whether an access to bytes or words can leave lanes out
+	Unit() Unit
+}
+
+// Unit describes a vector unit, and how it reaches memory.
+type Unit struct {
+	VectorBytes, Registers int
+	LineBytes              int // of the cache; it places prefetches, and so changes no result
+
+	Gathers, Scatters bool
+	Masks             bool // whether an access can leave lanes out
+	MasksBytes        bool // whether one to bytes or words can
+	Streams           bool // whether a store can bypass the cache
+	Indexes           bool // whether an address may have both a scaled index and a displacement
 }
 
 const (
@@ -61,8 +72,8 @@ type tiling struct {
 type generator struct {
 	*nest.Nest
 	tiling
-	target Target
-	b      kernel.Builder
+	unit Unit
+	b    kernel.Builder
 
 	folds     []*kernel.Node // the Loops that have lanes of their own
 	indirect  []nest.IndirectLoad
@@ -71,6 +82,7 @@ type generator struct {
 
 	lowerings map[*kernel.Node]func(*kernel.Node) *kernel.Node // by the number of lanes that take part
 	narrow    map[*kernel.Node]*kernel.Node
+	shifts    map[*kernel.Node]bool // of the slots that overlap
 	legalise  func(*kernel.Node) *kernel.Node
 
 	program lir.Program
@@ -83,7 +95,7 @@ type generator struct {
 func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
 	own := *n
 	g := &generator{
-		Nest: &own, target: target, program: lir.Program{Values: 1},
+		Nest: &own, unit: target.Unit(), program: lir.Program{Values: 1}, shifts: map[*kernel.Node]bool{},
 		lowerings: map[*kernel.Node]func(*kernel.Node) *kernel.Node{}, narrow: map[*kernel.Node]*kernel.Node{},
 	}
 	g.legalise = expand.Rewriter(&g.b, target, laneNumber)
@@ -162,18 +174,22 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 		}
 	}, roots...)
 
-	g.lanes = g.target.VectorBytes() / widest
+	g.lanes = g.unit.VectorBytes / widest
 	for g.class.Bounded() && g.lanes > minLanes && g.lanes/2 >= g.class.Most {
 		g.lanes /= 2
 	}
-	g.slots = powerOfTwo(min(max(tileNodes/count, 1), maxSlots/accumulators))
+	most := maxSlots
+	if g.Reduction != nil || across { // short vectors would make too many passes over the rows
+		most = min(g.unit.Registers/2, Tile/(g.unit.VectorBytes/4))
+	}
+	g.slots = powerOfTwo(min(max(tileNodes/count, 1), most/accumulators))
 	switch {
 	case gathers && across:
 		g.slots = 1
 	case gathers:
 		g.slots = min(g.slots, 2)
 	case across && g.class.Bounded(): // its slots share their accumulators
-		g.slots = min(max(tileNodes/count, 1), 2*maxSlots)
+		g.slots = min(max(tileNodes/count, 1), 2*most)
 	}
 }
 
@@ -211,7 +227,8 @@ func (g *generator) form() string {
 	note(g.Scalar, "no lanes")
 	note(!g.Scalar, fmt.Sprintf("%d lanes along %v", g.lanes, g.Lane))
 	note(g.unrolled(), "unrolled")
-	note(g.class.Bounded() && !g.class.Exact(), "masked at run time")
+	note(g.class.Bounded() && !g.class.Exact() && !g.overlaps(), "masked at run time")
+	note(g.overlaps(), "overlapping")
 	heads, strip := g.headsAtOnce()
 	note(heads > 1, "several heads")
 	note(heads > 1 && strip < g.class.Most, "in strips")

@@ -12,15 +12,21 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// eightLanes is a target of 256 bits that has every instruction.
-type eightLanes struct{}
+// target has all the optional arithmetic.
+type target loops.Unit
 
-func (eightLanes) Has(ir.Op, dtype.Type, dtype.Type) bool { return true }
-func (eightLanes) VectorBytes() int                       { return 32 }
-func (eightLanes) Scatters() bool                         { return true }
-func (eightLanes) MasksBytes() bool                       { return true }
+func (target) Has(ir.Op, dtype.Type, dtype.Type) bool { return true }
+func (t target) Unit() loops.Unit                     { return loops.Unit(t) }
 
-// Each nest reads rows of 9 to 15 elements: one whole vector, and one that is masked.
+var (
+	rich = target{
+		VectorBytes: 32, Registers: 16, LineBytes: 64,
+		Gathers: true, Scatters: true, Masks: true, MasksBytes: true, Streams: true, Indexes: true,
+	}
+	bare = target{VectorBytes: 32, Registers: 16, LineBytes: 64}
+)
+
+// Each nest reads rows of 9 to 15 elements: one whole vector, and one that is masked, or else overlaps the first.
 func TestCodeOfNarrowRows(t *testing.T) {
 	var b kernel.Builder
 	const float = dtype.Float32
@@ -51,8 +57,13 @@ func TestCodeOfNarrowRows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n.Class, n.Params, n.Widths, n.Operands = class, 2, []int{1}, []kernel.Operand{{Type: float}, {Type: float}}
-			program, form := loops.Generate(n, eightLanes{})
-			golden.Check(t, name, fmt.Sprintf("%v\n\n%s\n\n%v", n.Kernel, form, program))
+			check := func(file string, on target) {
+				program, form := loops.Generate(n, on)
+				golden.Check(t, file, fmt.Sprintf("%v\n\n%s\n\n%v", n.Kernel, form, program))
+			}
+			if check(name, rich); name == "map" || name == "fold_across" {
+				check(name+"_without_masks", bare)
+			}
 		})
 	}
 }

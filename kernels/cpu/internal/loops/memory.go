@@ -11,8 +11,12 @@ import (
 
 // addressing returns an instruction with the address of a prepared access.
 func (g *generator) addressing(op ir.Op, access *kernel.Node) lir.Inst {
-	in := lir.Inst{Op: op, Type: access.Type, From: storedType(access), Args: args{g.general(access.Args[0])}, Imm: displacement(access)}
-	switch index := access.Args[1]; {
+	base, index := access.Args[0], access.Args[1]
+	if !g.unit.Indexes && !index.IsInt(0) && (access.Op == lir.Read || access.Op == lir.Reverse || access.Op == lir.ReadSplat && displacement(access) != 0) {
+		base, index = g.access(lir.Advance, dtype.Int64, storedType(access), base, index, 0), g.int(0) // which the slots share
+	}
+	in := lir.Inst{Op: op, Type: access.Type, From: storedType(access), Args: args{g.general(base)}, Imm: displacement(access)}
+	switch {
 	case access.Op == lir.Gather:
 		in.Args[1], in.Index = g.vector(index), index.Type
 	case !index.IsInt(0):
@@ -33,7 +37,7 @@ func (g *generator) lanewise(op ir.Op, access *kernel.Node) lir.Inst {
 
 // oneAtATime reports whether an access needs what the vector unit lacks: masks or indices for bytes and words.
 func (g *generator) oneAtATime(access *kernel.Node) bool {
-	return storedType(access).Size() < 4 && (access.Op == lir.Gather || access.Args[3] != nil && !g.target.MasksBytes())
+	return storedType(access).Size() < 4 && (access.Op == lir.Gather || access.Args[3] != nil && !g.unit.MasksBytes)
 }
 
 func (g *generator) readSplat(access *kernel.Node, lanes int) lir.Value {
@@ -44,17 +48,24 @@ func (g *generator) readSplat(access *kernel.Node, lanes int) lir.Value {
 
 func (g *generator) read(access *kernel.Node) lir.Value {
 	switch {
+	case g.byLanes(access) && access.Op == lir.Read && counted(access):
+		return g.readWithinPage(access, func(access *kernel.Node) (result lir.Value) {
+			g.seldom(func() { result = g.readLanes(access) })
+			return result
+		})
+	case g.byLanes(access):
+		return g.readLanes(access)
 	case !g.oneAtATime(access):
 		return g.define(g.lanewise(access.Op, access))
 	case access.Op == lir.Read:
-		return g.readWithinPage(access)
+		return g.readWithinPage(access, g.readEachLane)
 	}
 	return g.readEachLane(access)
 }
 
 // readWithinPage stands in for a masked read. A whole vector cannot fault if it lies in the page of an element
 // that takes part, so it reads that and clears the other lanes.
-func (g *generator) readWithinPage(access *kernel.Node) lir.Value {
+func (g *generator) readWithinPage(access *kernel.Node, otherwise func(*kernel.Node) lir.Value) lir.Value {
 	const pageBytes = 4096
 	whole, result := g.lanewise(lir.Read, access), g.newValue()
 	mask := whole.Args[2]
@@ -64,7 +75,7 @@ func (g *generator) readWithinPage(access *kernel.Node) lir.Value {
 	start := g.define(lir.Inst{Op: ir.Add, Args: args{inPage, noLanes}})
 	g.either(lir.Inst{Cond: lir.AtMost, Args: args{start}, Imm: int64(pageBytes - g.lanes*whole.From.Size())}, func() {
 		g.emit(lir.Inst{Op: ir.And, Type: access.Type, From: access.Type, Lanes: whole.Lanes, Dst: result, Args: args{g.define(whole), mask}})
-	}, func() { g.move(result, g.readEachLane(access), access.Type, g.lanes) })
+	}, func() { g.move(result, otherwise(access), access.Type, g.lanes) })
 	return result
 }
 
@@ -103,7 +114,10 @@ func (g *generator) write(access *kernel.Node, value lir.Value) {
 	case access.Op == lir.ReadSplat:
 		in = g.addressing(lir.Write, access)
 		in.Lanes = 1
-	case g.oneAtATime(access) || access.Op == lir.Gather && !g.target.Scatters():
+	case g.byLanes(access):
+		g.writeLanes(access, value)
+		return
+	case g.oneAtATime(access) || access.Op == lir.Gather && !g.unit.Scatters:
 		g.forEachLane(access, func(element, lane lir.Inst) {
 			element.Op, lane.Op = lir.Write, lir.Read
 			element.Args[3] = g.define(lane)
@@ -171,7 +185,7 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	}
 	first := accesses[0]
 	vectorBytes := int64(g.lanes * first.Type.Size())
-	if g.Reads(store) || storedType(first).Size() < 4 || slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
+	if !g.unit.Streams || g.Reads(store) || storedType(first).Size() < 4 || slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
 		return a.Op != lir.Read || a.Args[3] != nil || a.Args[0] != first.Args[0] || a.Args[1] != first.Args[1] ||
 			(displacement(a)-displacement(first))%vectorBytes != 0
 	}) {

@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	lineBytes = 64
 	// linesAhead is how many cache lines are on their way. Fewer leave memory idle, and more evict each other.
 	linesAhead = 256
 	// lanesAhead is the same for elements that lie each in a line of its own.
@@ -85,7 +84,7 @@ func (g *generator) prefetchLanes(tile []slot) {
 func (g *generator) streamedLines(tile []slot) (lines []line) {
 	for _, load := range g.streamed {
 		for _, s := range tile {
-			lines = withLine(lines, line{g.prepare(g.at(s, load), nil), bytesAhead})
+			lines = g.withLine(lines, line{g.prepare(g.at(s, load), nil), bytesAhead})
 		}
 	}
 	return lines
@@ -107,8 +106,9 @@ func (g *generator) gatheredLines(tile []slot, rows int) (lines []line) {
 				continue
 			}
 			access := g.prepare(g.b.Substitute(g.at(s, indirect.Node), v, ahead), nil)
-			lines = withLine(lines, line{access, 0})
-			if access.Op == lir.Read && s.count != nil && g.class.Bounded() { // such a row may end in one more line
+			lines = g.withLine(lines, line{access, 0})
+			mayEnd := s.count != nil && (g.unit.Masks || s.lane == tile[len(tile)-1].lane)
+			if access.Op == lir.Read && mayEnd && g.class.Bounded() { // such a row may end in one more line
 				last := min((g.class.Most-1-s.lane)%(g.slots*g.lanes), g.lanes-1)
 				lines = append(lines, line{access, int64(last * storedType(access).Size())})
 			}
@@ -118,8 +118,8 @@ func (g *generator) gatheredLines(tile []slot, rows int) (lines []line) {
 }
 
 // withLine adds a line to a list, unless it is there.
-func withLine(lines []line, next line) []line {
-	b := next.access
+func (g *generator) withLine(lines []line, next line) []line {
+	b, lineBytes := next.access, int64(g.unit.LineBytes)
 	if slices.ContainsFunc(lines, func(l line) bool {
 		a := l.access
 		return a.Args[0] == b.Args[0] && a.Args[1] == b.Args[1] && displacement(a)/lineBytes == displacement(b)/lineBytes

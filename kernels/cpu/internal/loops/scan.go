@@ -58,7 +58,7 @@ func (g *generator) scanAcross() {
 		g.prefetch(g.whole(width))
 		s.scanTile(g.whole(width))
 	})
-	g.forEachVector(row, s.fold.end, func(at slot) { s.scanTile([]slot{at}) })
+	g.forEachVector(row, s.fold.end, width, func(at slot) { s.scanTile([]slot{at}) })
 }
 
 // forSteps runs body for each step of the rows, and closes a block after so many.

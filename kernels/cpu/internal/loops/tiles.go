@@ -14,6 +14,7 @@ import (
 type slot struct {
 	head, lane int          // its distance from the tile's corner
 	count      *kernel.Node // the number of lanes that take part, which may be more than all or less than none; nil for all
+	shift      *kernel.Node // unless nil, what is added to its distance so that it overlaps the slots before; at most 0
 }
 
 // at returns n as it is in a slot. The variable of the lanes then holds the tile's first position.
@@ -21,6 +22,9 @@ func (g *generator) at(s slot, n *kernel.Node) *kernel.Node {
 	position := g.int(s.lane)
 	if !g.unrolled() {
 		position = g.b.Op(ir.Add, g.variable(g.along), position)
+	}
+	if s.shift != nil {
+		position = g.b.Op(ir.Add, position, s.shift)
 	}
 	if g.lanes > 1 {
 		position = g.b.Op(ir.Add, position, g.variable(laneNumber))
@@ -101,7 +105,7 @@ func (g *generator) headsAtOnce() (heads, strip int) {
 		return heads, g.class.Most
 	}
 	heads = min(g.Heads, sharingHeads)
-	accumulators := g.target.VectorBytes() / 4 // half of the registers
+	accumulators := g.unit.Registers / 2
 	return heads, accumulators / heads * g.lanes
 }
 
@@ -125,7 +129,7 @@ func (g *generator) forEachTile() {
 		g.forWholeSteps(g.Lane, position, end, half, func() { row(g.whole(half)) })
 	}
 	if width > 1 {
-		g.forEachVector(position, end, func(s slot) { row([]slot{s}) })
+		g.forEachVector(position, end, width, func(s slot) { row([]slot{s}) })
 	}
 }
 
@@ -134,9 +138,18 @@ func (g *generator) forWholeSteps(v kernel.Var, position lir.Value, end *kernel.
 	g.loop(v, position, g.general(g.b.Op(ir.Add, end, g.int(1-step))), step, body)
 }
 
-// forEachVector covers the lanes from position to end, one masked vector at a time.
-func (g *generator) forEachVector(position lir.Value, end *kernel.Node, body func(slot)) {
+// forEachVector covers the lanes from position to end, which are fewer than width, one masked vector at a time.
+// Without masks, only the last is partial.
+func (g *generator) forEachVector(position lir.Value, end *kernel.Node, width int, body func(slot)) {
 	var s slot
+	if g.lanes > 1 && !g.unit.Masks {
+		if width > g.lanes {
+			g.forWholeSteps(g.along, position, end, g.lanes, func() { body(s) })
+		}
+		s.count = g.b.Op(ir.Sub, end, g.variable(g.along))
+		g.once(g.along, position, g.general(end), func() { body(s) })
+		return
+	}
 	if g.lanes > 1 {
 		s.count = g.b.Op(ir.Min, g.b.Op(ir.Sub, end, g.variable(g.along)), g.int(g.lanes))
 	}
@@ -145,7 +158,7 @@ func (g *generator) forEachVector(position lir.Value, end *kernel.Node, body fun
 
 // tile computes and stores the elements of a tile whose lanes run along the output, and prefetches for another.
 func (g *generator) tile(tile, ahead []slot) {
-	if g.Scans() {
+	if tile = g.overlapped(tile); g.Scans() {
 		g.scanDown(tile, ahead)
 		return
 	}
@@ -157,10 +170,14 @@ func (g *generator) tile(tile, ahead []slot) {
 		for _, s := range tile {
 			g.addressing(lir.Advance, g.prepare(g.at(s, g.destination(0)), s.count))
 		}
-		for i := range tile {
+		together := 1
+		if tile[len(tile)-1].shift != nil { // the slots of a row overlap, so all are read before any is written
+			together = len(tile) / (tile[len(tile)-1].head + 1)
+		}
+		for some := range slices.Chunk(tile, together) {
 			g.with(false, nil, func() {
 				g.scope.rereads = true
-				g.storeResults(tile[i:i+1], accs)
+				g.storeResults(some, accs)
 			})
 		}
 		return

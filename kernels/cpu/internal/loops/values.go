@@ -108,6 +108,8 @@ func (g *generator) computeGeneral(n *kernel.Node) lir.Value {
 		return g.define(g.addressing(lir.Advance, n))
 	case n.Op == lir.ReadSplat:
 		return g.define(g.addressing(lir.Read, n))
+	case n.Op == opLane:
+		return g.define(lir.Inst{Op: lir.ToGeneral, Type: n.Type, Args: args{g.vector(x)}, Lane: uint8(n.Bits)})
 	case (n.Op == expand.Convert || n.Op == ir.Bitcast) && n.Type.Size() == 8 && !x.Type.IsFloat():
 		return g.general(x)
 	case (n.Op == ir.Add || n.Op == ir.Sub || n.Op == ir.Mul) && n.Type == dtype.Int64 && y.Op == ir.Literal && int64(y.Bits) == int64(int32(y.Bits)):

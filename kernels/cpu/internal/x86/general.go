@@ -42,7 +42,7 @@ func (e *encoder) defineGeneral(in *lir.Inst) {
 	case lir.Read:
 		e.Scalar(generalReads[in.From], dst, e.address(in))
 	case lir.ToGeneral:
-		e.Vector(asm.Inst{Op: asm.VMOVQ_STORE, Size: 16, Reg: e.vector(in.Args[0], vectorA), RM: asm.R(dst)})
+		e.Vector(asm.Inst{Op: asm.VMOVQ_STORE, Size: 16, Reg: e.inFirstLane(in, in.Args[0]), RM: asm.R(dst)})
 		if in.Type.Size() == 4 {
 			e.Scalar(generalReads[in.Type], dst, asm.R(dst))
 		}

@@ -36,6 +36,8 @@ func (e *encoder) read(in *lir.Inst, out asm.Inst) {
 			out.Mask, out.Zero = e.mask(mask, in.Type, out.Size), true
 		}
 		e.unary(out, extensions[in.From], at)
+	case in.Lanes == 2 && in.Type.Size() == 4:
+		e.unary(out, asm.VMOVQ, at)
 	case mask == lir.None:
 		e.unary(out, asm.VMOVUPS, at)
 	case e.avx512:
@@ -78,6 +80,10 @@ func (e *encoder) write(in *lir.Inst) {
 		e.Scalar(generalWrites[in.From.Size()], e.general(in.Args[3], generalB), at)
 		return
 	}
+	if in.Op == lir.WriteLane {
+		e.writeLane(in, at)
+		return
+	}
 	out := asm.Inst{Size: vectorSize(in.Type, in.Lanes), Reg: e.vector(in.Args[3], vectorA)}
 	switch {
 	case in.Op == lir.Scatter:
@@ -88,6 +94,8 @@ func (e *encoder) write(in *lir.Inst) {
 		e.unary(out, writeFirst.of(in.Type), at)
 	case in.From.Size() < 4:
 		e.writePacked(in, out, at)
+	case in.Lanes == 2 && in.Type.Size() == 4:
+		e.unary(out, asm.VMOVQ_STORE, at)
 	case mask == lir.None:
 		e.unary(out, asm.VMOVUPS_STORE, at)
 	case e.avx512:

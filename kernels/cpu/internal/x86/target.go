@@ -18,6 +18,7 @@ import (
 type target struct {
 	avx512   bool
 	popcount bool // of AVX-512 vectors
+	plain    bool // whether kernels do without gathers and masks
 }
 
 // AVX2 returns the code path for AVX2 with FMA, or the reason why it cannot run here.
@@ -29,6 +30,12 @@ func AVX2() (nest.Compiler, error) {
 	return target{}, checkExecutable()
 }
 
+// PlainAVX2 is AVX2 whose kernels use neither gathers nor masks. It runs what NEON takes in their place, at full speed.
+func PlainAVX2() (nest.Compiler, error) {
+	_, err := AVX2()
+	return target{plain: true}, err
+}
+
 // AVX512 returns the code path for AVX-512, or the reason why it cannot run here.
 func AVX512() (nest.Compiler, error) {
 	if x := &cpu.X86; !x.HasAVX512F || !x.HasAVX512VL || !x.HasAVX512DQ || !x.HasAVX512BW {
@@ -38,8 +45,11 @@ func AVX512() (nest.Compiler, error) {
 }
 
 func (t target) Name() string {
-	if t.avx512 {
+	switch {
+	case t.avx512:
 		return "avx512"
+	case t.plain:
+		return "avx2-plain"
 	}
 	return "avx2"
 }
@@ -68,13 +78,19 @@ func (t target) VectorBytes() int {
 	return 32
 }
 
-func (t target) Scatters() bool { return t.avx512 }
-
-func (t target) MasksBytes() bool { return t.avx512 }
+func (t target) Unit() loops.Unit {
+	return loops.Unit{
+		VectorBytes: t.VectorBytes(), Registers: t.VectorBytes() / 2, LineBytes: lineBytes,
+		Gathers: !t.plain, Masks: !t.plain, Scatters: t.avx512, MasksBytes: t.avx512, Streams: true, Indexes: true,
+	}
+}
 
 func (t target) Has(op ir.Op, _, operand dtype.Type) bool {
-	if op == ir.OnesCount {
+	switch {
+	case op == ir.OnesCount:
 		return t.popcount || operand.Size() == 8
+	case op == ir.Cast, operand.IsFloat() && (op == ir.Min || op == ir.Max):
+		return false
 	}
 	return t.avx512
 }

@@ -28,6 +28,8 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		}
 	case lir.Read, lir.ReadSplat, lir.Gather:
 		e.read(in, out)
+	case lir.ReadLane:
+		e.readLane(in, out)
 	case lir.LaneNumbers:
 		e.unary(out, asm.VMOVUPS, e.table([...]unsafe.Pointer{4: unsafe.Pointer(&laneNumbers32), 8: unsafe.Pointer(&laneNumbers64)}[in.Type.Size()]))
 	case lir.ToVector:

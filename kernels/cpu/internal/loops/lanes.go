@@ -1,0 +1,141 @@
+package loops
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/kernels/cpu/internal/lir"
+)
+
+// This file stands in for gathers and masks, where a target has none.
+
+// opLane is the lane of its argument that Bits names.
+const opLane = opFold + 1
+
+// overlapped moves each partial slot back until it ends with its row, so that all its lanes lie in the row. With four
+// lanes, a row of 10 is then read at 0, 4 and 6. A tile reads all before it writes, so it may work in place, as long as
+// no slot moves out of it.
+func (g *generator) overlapped(tile []slot) []slot {
+	if g.unit.Masks || tile[0].count != nil {
+		return tile
+	}
+	tile = slices.Clone(tile)
+	for i, s := range tile {
+		switch {
+		case s.count == nil:
+			continue
+		case s.count.Op == ir.Literal:
+			s.shift = g.int(int(s.count.Bits) - g.lanes)
+		default:
+			s.shift = g.prepare(g.b.Op(ir.Min, g.b.Op(ir.Add, s.count, g.int(-g.lanes)), g.int(0)), nil)
+			g.shifts[s.shift] = true
+		}
+		s.count = nil
+		tile[i] = s
+	}
+	return tile
+}
+
+// overlaps reports whether one tile covers a row, with slots that overlap.
+func (g *generator) overlaps() bool {
+	return g.unrolled() && (g.Lane != kernel.Row || g.across()) &&
+		slices.ContainsFunc(g.overlapped(g.rest(1, 0)), func(s slot) bool { return s.shift != nil })
+}
+
+// byLanes reports whether an access is made of single elements.
+func (g *generator) byLanes(access *kernel.Node) bool {
+	return access.Op == lir.Gather && !g.unit.Gathers || access.Args[3] != nil && !g.unit.Masks
+}
+
+// counted reports whether only the running code knows how many lanes take part in an access.
+func counted(access *kernel.Node) bool {
+	return access.Args[3] != nil && access.Args[3].Op != ir.Literal
+}
+
+// leading returns an access to as many of the first lanes as one instruction can move. That may be none.
+func (g *generator) leading(op ir.Op, access *kernel.Node) (in lir.Inst) {
+	if access.Op == lir.Read && !counted(access) && storedType(access).Size() >= 4 {
+		in = g.addressing(op, access)
+		in.Lanes = uint8(powerOfTwo(int(access.Args[3].Bits)))
+	}
+	return in
+}
+
+func (g *generator) readLanes(access *kernel.Node) lir.Value {
+	first, result := g.leading(lir.Read, access), g.newValue()
+	switch {
+	case counted(access):
+		g.move(result, g.vector(g.b.Literal(access.Type, 0)), access.Type, g.lanes)
+	case first.Lanes == 0:
+		first = g.element(lir.ReadLane, access, 0)
+		first.Dst = result
+		g.emit(first)
+		first.Lanes = 1
+	default:
+		first.Dst = result
+		g.emit(first)
+	}
+	g.moveLanes(lir.Inst{Op: lir.ReadLane, Dst: result, Args: args{3: result}}, access, int(first.Lanes))
+	return result
+}
+
+func (g *generator) writeLanes(access *kernel.Node, value lir.Value) {
+	write := func(in lir.Inst) {
+		in.Args[3] = value
+		g.emit(in)
+	}
+	first := g.leading(lir.Write, access)
+	if first.Lanes > 0 {
+		write(first)
+	}
+	rest := func() { g.moveLanes(lir.Inst{Op: lir.WriteLane, Args: args{3: value}}, access, int(first.Lanes)) }
+	if access.Op == lir.Gather || !counted(access) {
+		rest()
+		return
+	}
+	whole := g.addressing(lir.Write, access)
+	whole.Lanes = uint8(g.lanes)
+	g.either(lir.Inst{Cond: lir.AtLeast, Args: args{g.general(access.Args[3])}, Imm: int64(g.lanes)}, func() { write(whole) }, rest)
+}
+
+// moveLanes emits a ReadLane or a WriteLane for each lane of an access that takes part, from some lane on.
+func (g *generator) moveLanes(like lir.Inst, access *kernel.Node, first int) {
+	move := func(lane int) lir.Inst {
+		in := g.element(like.Op, access, lane)
+		in.Dst, in.Args[3] = like.Dst, like.Args[3]
+		return in
+	}
+	if !counted(access) {
+		count := g.lanes
+		if access.Args[3] != nil {
+			count = int(access.Args[3].Bits)
+		}
+		for lane := first; lane < count; lane++ {
+			g.emit(move(lane))
+		}
+		return
+	}
+	var code []lir.Inst // it is placed last, since later code may share the addresses that it needs
+	count, end := g.general(access.Args[3]), g.newLabel()
+	for lane := first; lane < g.lanes; lane++ {
+		code = append(code, lir.Inst{Op: lir.Branch, Cond: lir.AtMost, Args: args{count}, Imm: int64(lane), Target: end}, move(lane))
+	}
+	g.emit(append(code, lir.Inst{Op: lir.Label, Target: end})...)
+}
+
+// element returns an instruction with the address of one lane of an access.
+func (g *generator) element(op ir.Op, access *kernel.Node, lane int) (in lir.Inst) {
+	stored, base, index := storedType(access), access.Args[0], access.Args[1]
+	if access.Op == lir.Gather {
+		if displacement(access) != 0 {
+			base = g.access(lir.Advance, base.Type, stored, base, g.int(0), displacement(access))
+		}
+		in = g.addressing(op, g.access(lir.ReadSplat, access.Type, stored, base, g.b.Unary(opLane, index.Type, index, uint64(lane)), 0))
+	} else {
+		in = g.addressing(op, access)
+		in.Imm += int64(lane * stored.Size())
+	}
+	in.Lanes, in.Lane = uint8(g.lanes), uint8(lane)
+	return in
+}
