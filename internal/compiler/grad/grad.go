@@ -48,7 +48,8 @@ const reductionOptions = plan.AccumulateOption | plan.ArgOption | plan.InitOptio
 
 var errFold = array.Errorf(array.ErrShape, "a Fold has no gradient; use one of the built-in reducers")
 
-// Begin is Declare for the public functions, which have one Wrt. r is nil for a map, and Builtin is expr.Builtin.
+// Begin is Declare for the public functions, which have one Wrt unless an option lists plan.Options.Gradients.
+// r is nil for a map, and Builtin is expr.Builtin.
 func Begin[Builtin ~uint8, R fmt.Stringer, O ~plan.Option](h *engine.Handle, operator string, grad, wrt, gradOut *array.Array, f *ir.Node, r *R, opts []O) Call {
 	c := plan.BeginWith(h, operator, opts)
 	var reducer *ir.Reducer
@@ -56,6 +57,9 @@ func Begin[Builtin ~uint8, R fmt.Stringer, O ~plan.Option](h *engine.Handle, ope
 		var err error
 		reducer, err = ir.ReducerOf[Builtin](*r, cmp.Or(f.Type, gradOut.Type))
 		c.Fail(err)
+	}
+	if len(c.Options.Gradients) > 0 {
+		return Declare(h, c, gradOut, f, reducer)
 	}
 	return Declare(h, c, gradOut, f, reducer, Wrt{View: wrt, Grad: grad, Accumulate: c.Options.Accumulate})
 }
@@ -81,6 +85,10 @@ func Declare(h *engine.Handle, p *plan.Call, gradOut *array.Array, f *ir.Node, r
 	c.arg = c.Optional("Arg", &o.Arg, false)
 	c.Formula(o.Init)
 	c.pair(wrt)
+	for i := 0; i < len(o.Gradients) && !c.Failed(); i++ {
+		g := &o.Gradients[i]
+		c.Pair(c.SlotOf(g.Leaf), tagOf(len(wrt)+i, g.Accumulate), "grad", &g.Grad)
+	}
 	return c
 }
 

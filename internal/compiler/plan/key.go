@@ -92,6 +92,9 @@ func (c *Call) Pair(of Slot, tag int, role string, a *array.Array) {
 	c.arguments[of].pair, c.arguments[of].tag = slot, tag
 }
 
+// SlotOf returns the slot of a leaf of the formulas so far.
+func (c *Call) SlotOf(leaf *ir.Node) Slot { return c.nodes[c.numberOf(leaf)].slot }
+
 // LeavesNear yields the distinct views that the formulas so far read, unless they lie apart from a.
 func (c *Call) LeavesNear(a *array.Array, yield func(Slot, array.Array)) {
 	low, high := a.Span()

@@ -26,8 +26,19 @@ type Options struct {
 	FinalOf   func(result *ir.Node) *ir.Node
 	FinalType dtype.Type
 
+	// Gradients, if there are any, stand in for the wrt and grad of a Bwd function.
+	Gradients []LeafGradient
+
 	Operator    string // the name to put in errors
 	zeroIfEmpty bool
+}
+
+// LeafGradient is where the gradient of a view goes. Leaf is any of the formula's nodes that read the very view.
+// The gradients of one call may overlap if they accumulate.
+type LeafGradient struct {
+	Leaf       *ir.Node
+	Grad       array.Array
+	Accumulate bool
 }
 
 // OptionSet is a set of public options.
