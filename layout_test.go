@@ -14,6 +14,7 @@ import (
 var layers = [][]string{
 	{"internal/testkit", "internal/emulator"}, // so only tests can import these
 	{"examples", "bench", "scripts"},
+	{"nn"},
 	{"sparse"},
 	{"linalg"},
 	{"resources"},
@@ -57,7 +58,7 @@ func TestImportsRunDownTheLayers(t *testing.T) {
 				checked++
 			}
 		}
-		if layerOf(pkg) == layerOf("sparse") { // which is composed from the primitives
+		if layerOf(pkg) == layerOf("nn") || layerOf(pkg) == layerOf("sparse") { // which are composed from the primitives
 			assert.False(t, slices.ContainsFunc(paths[1:], func(path string) bool { return path == "unsafe" || strings.HasPrefix(path, module+"kernels") }),
 				"%s imports a back end, or unsafe", pkg)
 		}

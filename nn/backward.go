@@ -1,0 +1,113 @@
+package nn
+
+import (
+	"golang.org/x/exp/constraints"
+
+	"github.com/skiff/skiff/internal/compiler/plan"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/linalg"
+	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/mdspan"
+)
+
+// sweeps is the state of Backward. Each call is one sweep over the nodes, from the last to the first.
+type sweeps struct {
+	sweep    int  // the number of the latest, from 1
+	sweeping bool // whether it is running
+	swept    int  // how many nodes there were at its start
+
+	revisited []*block // the outputs that it has reached, and an earlier sweep did too
+	shown     []*block // see reachShown
+}
+
+// Backward takes a loss of one element, and gives each tracked view that it depends on a gradient. It waits, so that a
+// deferred error fails the tape. A further forward pass and Backward add to the gradients.
+//
+// There are no second derivatives: a loss that read a Grad is an error, as is one that read nothing tracked.
+func (t *Tape[T]) Backward(loss mdspan.View[T]) error {
+	const operator = "nn.Tape.Backward"
+	a := array.At(&loss)
+	if t.ok() {
+		t.failAs(operator, a.Check("the loss"))
+	}
+	switch {
+	case t.err != nil:
+	case t.sweeping:
+		t.refuse(operator, "it was called from the backward function of Custom")
+	case a.Len() != 1:
+		t.refuse(operator, "the loss is %s, and must hold one element; reduce it with MapReduce", a.Shape())
+	case t.fromGrad[a.Memory]:
+		t.failAs(operator, errSecondDerivative)
+	case !t.tracks(loss):
+		t.refuse(operator, "the loss depends on nothing that the tape tracks; use nn.Train, or Watch an input")
+	}
+	if t.blocks != nil && !t.sweeping {
+		t.noteLoss(loss)
+		t.sweepFrom(loss, 1, t.swept, len(t.nodes))
+	}
+	t.wait(operator)
+	return t.err
+}
+
+var errSecondDerivative = array.Errorf(array.ErrShape, "the loss depends on a Grad, and there are no second derivatives; use Detach to take it as a constant")
+
+// wait takes any deferred error off the handle, where it would fail the next tape.
+func (t *Tape[T]) wait(operator string) {
+	err := t.engine().Check()
+	if err == nil {
+		err = t.engine().Stream().Sync()
+	}
+	t.failAs(operator, err)
+}
+
+// sweepFrom adds the gradients of weight · loss, over the nodes before end. Those from first on are new to it.
+func (t *Tape[T]) sweepFrom(loss mdspan.View[T], weight T, first, end int) {
+	t.sweep, t.sweeping, t.swept = t.sweep+1, true, end
+	if t.wrt == nil {
+		t.wrt = func(o *plan.Options) { o.Gradients = t.gradients }
+	}
+	if t.err == nil {
+		t.fail(t.addFormula(loss, expr.Const(weight)))
+	}
+	outer := t.layer
+	for i := end - 1; i >= 0 && !t.closed; i-- {
+		n := &t.nodes[i]
+		if due := n.collective && i >= first; !due && n.block.sweep != t.sweep || t.err != nil && !n.collective {
+			continue
+		}
+		if t.layer = n.layer; t.fromGrad[n.out.Memory] {
+			t.failAs("nn.Tape.Backward", errSecondDerivative)
+		}
+		t.fail(n.backward(viewOf[T](t.filledGrad(n.block, &n.out))))
+	}
+	t.layer = outer
+	for _, b := range t.revisited {
+		t.addEarlier(b)
+	}
+	t.sweeping, t.revisited, t.shown = false, nil, nil
+}
+
+// derivative calls a Bwd function, with t.wrt in place of its wrt and grad.
+type derivative[T constraints.Float] func(none, gradOut mdspan.View[T], wrt linalg.Option) error
+
+// recordFormula is recordPart for an output that a primitive has computed from a formula. One derivation serves all its reads.
+func (t *Tape[T]) recordFormula(whole, part *array.Array, reads []read, bwd derivative[T]) {
+	t.recordPart(whole, part, func(gradOut mdspan.View[T]) error {
+		t.gradients = t.gradients[:0]
+		for _, r := range reads {
+			grad, accumulate := t.gradToWrite(r.block, r.leaf.Array(), r.shared)
+			t.gradients = append(t.gradients, plan.LeafGradient{Leaf: r.leaf, Grad: grad, Accumulate: accumulate})
+		}
+		return bwd(mdspan.View[T]{}, gradOut, t.wrt)
+	})
+}
+
+// recordMap is recordFormula for a part that holds f, or has had it added.
+func (t *Tape[T]) recordMap(whole, part *array.Array, f expr.Expr[T]) {
+	if reads := t.readsOf(ir.From(f), whole.Memory); reads != nil {
+		t.recordFormula(whole, part, reads, func(none, gradOut mdspan.View[T], wrt linalg.Option) error {
+			return linalg.MapBwd(t.res, none, none, gradOut, f, wrt)
+		})
+	}
+}
