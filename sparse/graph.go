@@ -39,6 +39,9 @@ type nodeSet struct {
 	typeDegrees lazy[array.Array] // how many edges share the node and the type of each edge, by edge id
 	byType      [2]lazy[Graph]    // without and with a spare slot
 	toTypes     lazy[Graph]
+
+	looped  lazy[looped]
+	vectors []*keptVector // guarded by store.mu
 }
 
 // adjacency lists the edges of each node by ascending id.

@@ -21,6 +21,7 @@ type store struct {
 
 	mu     sync.Mutex
 	arrays []array.Memory
+	others []*store // of graphs that are kept with this one
 	closed atomic.Bool
 }
 
@@ -36,7 +37,19 @@ func (s *store) close() {
 	defer s.mu.Unlock()
 	s.closed.Store(true)
 	free(s.arrays)
-	s.arrays = nil
+	for _, other := range s.others {
+		other.close()
+	}
+	s.arrays, s.others = nil, nil
+}
+
+// closeWith makes other last only as long as s.
+func (s *store) closeWith(other *store) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.others = append(s.others, other); s.closed.Load() {
+		other.close()
+	}
 }
 
 func free(arrays []array.Memory) {
@@ -56,14 +69,16 @@ type builder struct {
 func (b *builder) temporary(length int) array.Array { return b.New(b.store.index, length) }
 
 // keep returns a vector, not zeroed, that lasts as long as the graph, or one that carries the reason why there is none.
-func (b *builder) keep(length int) array.Array {
-	a, err := b.store.owner.NewUnzeroed(b.store.index, length)
+func (b *builder) keep(length int) array.Array { return b.keepAs(b.store.index, length) }
+
+func (b *builder) keepAs(t dtype.Type, length int) array.Array {
+	a, err := b.store.owner.NewUnzeroed(t, length)
 	if err == nil {
 		b.kept = append(b.kept, a.Memory)
 		err = b.Handle.Wait(b.store.owner) // on whose stream it was allocated
 	}
 	if err != nil {
-		return array.Failed(b.store.index, err)
+		return array.Failed(t, err)
 	}
 	return a
 }
