@@ -1,0 +1,145 @@
+package nn
+
+import (
+	"cmp"
+
+	"golang.org/x/exp/constraints"
+
+	"github.com/skiff/skiff/linalg"
+	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/mdspan"
+	"github.com/skiff/skiff/resources"
+	"github.com/skiff/skiff/sparse"
+	"github.com/skiff/skiff/sparse/matrix"
+)
+
+// GCN is the graph convolution of Kipf and Welling (2017), as in PyG's GCNConv:
+//
+//	out[v] = bias + Σ w[e] / √(d[u]·d[v]) · W·x[u]   over the edges e from u to v
+//
+// w is 1 unless it is given, and d[v] is its sum over the edges into v. Where that is 0, so is the term.
+// Each node counts as having exactly one loop, with the weight of the last that it has in the graph, or else 1.
+type GCN[T constraints.Float] struct {
+	name string
+	cfg  GCNConfig
+	lin  Linear[T]
+	bias mdspan.View[T]
+}
+
+// GCNConfig configures [NewGCN].
+type GCNConfig struct {
+	NoSelfLoops bool // take the edges as they are
+	NoNormalize bool // do that, and leave out d too
+	NoBias      bool
+}
+
+// NewGCN adds the parameters "lin.weight" and "bias" to p.
+func NewGCN[T constraints.Float](p *Params[T], in, out int, cfg GCNConfig) *GCN[T] {
+	return &GCN[T]{p.layerName("GCN"), cfg, newLinear(p.Sub("lin"), in, out, Glorot[T], true), newBias(p, out, cfg.NoBias)}
+}
+
+// Forward takes a row of x for each source of g, and gives one for each destination. g is square, or a message
+// flow graph, whose destinations are its first sources. The same holds for every graph layer.
+func (l *GCN[T]) Forward(t *Tape[T], x mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
+	return l.forward(t, dense(x), mdspan.View[T]{}, g)
+}
+
+// ForwardSparse is Forward for a sparse x.
+func (l *GCN[T]) ForwardSparse(t *Tape[T], x matrix.Matrix[T], g *sparse.Graph) mdspan.View[T] {
+	return l.forward(t, sparsely(x), mdspan.View[T]{}, g)
+}
+
+// ForwardEdges is Forward with a vector of weights, by edge id. They may be tracked, or absent.
+func (l *GCN[T]) ForwardEdges(t *Tape[T], x, edge mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
+	return l.forward(t, dense(x), edge, g)
+}
+
+// The loops are a term of their own, so no graph is built.
+func (l *GCN[T]) forward(t *Tape[T], x *features[T], weights mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
+	defer t.leave(t.enter(l.name))
+	if present(weights) {
+		weights = edgeRows(t, weights, g, 1).Select(1, 0)
+	}
+	if !x.fits(t, g, l.lin.in()) {
+		return failedView[T](t.err)
+	}
+	z := l.lin.product(t, x)
+	if l.cfg.NoNormalize {
+		return t.addBias(t.SpMM(weighted(sparse.Src(z), weights), g, expr.Sum), l.bias)
+	}
+	scale, loop := l.scales(t, weights, g)
+	share := weighted(sparse.Src(scale).Mul(sparse.Dst(scale)), weights)
+	if l.cfg.NoSelfLoops {
+		return t.addBias(t.SpMM(share.Mul(sparse.Src(z)), g, expr.Sum), l.bias)
+	}
+	own := expr.Col(scale.Slice(0, 0, g.NumDst())).Square()
+	if present(loop) {
+		own = own.Mul(expr.Col(loop))
+	}
+	if own = own.Mul(expr.Of(z.Slice(0, 0, g.NumDst()))); present(l.bias) {
+		own = own.Add(expr.Row(l.bias))
+	}
+	return t.add(t.SpMM(butLoops(share).Mul(sparse.Src(z)), g, expr.Sum), own)
+}
+
+func weighted[T constraints.Float](msg expr.Expr[T], weights mdspan.View[T]) expr.Expr[T] {
+	if !present(weights) {
+		return msg
+	}
+	return msg.Mul(sparse.Edge(weights))
+}
+
+// scales returns 1/√d for each source and, if there are weights and loops, the weight of each destination's loop.
+func (l *GCN[T]) scales(t *Tape[T], weights mdspan.View[T], g *sparse.Graph) (scale, loop mdspan.View[T]) {
+	if !present(weights) {
+		return l.unweightedScales(t, g), loop
+	}
+	var degrees mdspan.View[T]
+	if l.cfg.NoSelfLoops {
+		degrees = t.SpMM(sparse.Edge(weights), g, expr.Sum)
+	} else {
+		loop = loopWeights(t, weights, g)
+		degrees = t.add(t.SpMM(butLoops(sparse.Edge(weights)), g, expr.Sum), expr.Of(loop))
+	}
+	others := expr.Cast[T](expr.Iota(0, g.NumSrc()-g.NumDst())).Scale(0).AddConst(l.loops())
+	return t.Concat(0, inverseRoot(expr.Of(degrees)), others), loop
+}
+
+// loops is how many each node gains. That is d, and so 1/√d, of a source that is no destination.
+func (l *GCN[T]) loops() T {
+	if l.cfg.NoSelfLoops {
+		return 0
+	}
+	return 1
+}
+
+func (l *GCN[T]) unweightedScales(t *Tape[T], g *sparse.Graph) mdspan.View[T] {
+	key := "GCN's scales"
+	if l.cfg.NoSelfLoops {
+		key = "GCN's scales without loops"
+	}
+	return keptVector(t, g, key, g.NumSrc(), func(res *resources.Handle, scale mdspan.View[T]) (err error) {
+		counts := expr.Const[T](1)
+		if !l.cfg.NoSelfLoops {
+			counts = butLoops(counts)
+		}
+		if g.NumSrc() > g.NumDst() {
+			err = linalg.Map(res, scale.Slice(0, g.NumDst(), g.NumSrc()), expr.Const(l.loops()))
+		}
+		return cmp.Or(err, sparse.SpMM(res, scale.Slice(0, 0, g.NumDst()), counts, g, expr.Sum, linalg.Init(l.loops()), linalg.Final(inverseRoot[T])))
+	})
+}
+
+func inverseRoot[T constraints.Float](d expr.Expr[T]) expr.Expr[T] {
+	zero := expr.Const[T](0)
+	return expr.Where(d.Equal(zero), zero, expr.Rsqrt(d))
+}
+
+// loopWeights returns the weight of each destination's last loop, or 1.
+func loopWeights[T constraints.Float](t *Tape[T], weights mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
+	none := expr.Const[int64](-1)
+	last := keptVector(t, g, "the last loops", g.NumDst(), func(res *resources.Handle, last mdspan.View[int64]) error {
+		return sparse.SpMM(res, last, expr.Where(isLoop, sparse.EdgeID(), none), g, expr.Max, linalg.Empty[int64](-1))
+	})
+	return t.Map(expr.Where(expr.Of(last).Equal(none), expr.Const[T](1), expr.Gather(weights, expr.Of(last))))
+}

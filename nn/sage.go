@@ -1,0 +1,84 @@
+package nn
+
+import (
+	"golang.org/x/exp/constraints"
+
+	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/mdspan"
+	"github.com/skiff/skiff/sparse"
+	"github.com/skiff/skiff/sparse/matrix"
+)
+
+// SAGE is GraphSAGE (Hamilton, Ying and Leskovec, 2017), as in PyG's SAGEConv:
+//
+//	out[v] = bias + W₁·x[v] + W₂·⊕ x[u]   over the edges from u to v
+type SAGE[T constraints.Float] struct {
+	name           string
+	cfg            SAGEConfig
+	neighbors, own Linear[T]
+}
+
+// SAGEConfig configures [NewSAGE].
+type SAGEConfig struct {
+	Reducer   expr.Reducer // ⊕, which is Mean if nil. No edges give 0, or 1 under Prod.
+	Normalize bool         // divide each row of out by its Euclidean norm
+	NoBias    bool
+}
+
+// NewSAGE adds the parameters "lin_l.weight" and "lin_l.bias", for the neighbours, and "lin_r.weight" to p.
+func NewSAGE[T constraints.Float](p *Params[T], in, out int, cfg SAGEConfig) *SAGE[T] {
+	if cfg.Reducer == nil {
+		cfg.Reducer = expr.Mean
+	}
+	init := byFanIn[T](in)
+	return &SAGE[T]{p.layerName("SAGE"), cfg, newLinear(p.Sub("lin_l"), in, out, init, cfg.NoBias), newLinear(p.Sub("lin_r"), in, out, init, true)}
+}
+
+// Forward takes a row of x for each source of g, and gives one for each destination.
+func (l *SAGE[T]) Forward(t *Tape[T], x mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
+	return l.forward(t, dense(x), g)
+}
+
+// ForwardSparse is Forward for a sparse x. The reducer must be Sum or Mean.
+func (l *SAGE[T]) ForwardSparse(t *Tape[T], x matrix.Matrix[T], g *sparse.Graph) mdspan.View[T] {
+	return l.forward(t, sparsely(x), g)
+}
+
+func (l *SAGE[T]) forward(t *Tape[T], x *features[T], g *sparse.Graph) mdspan.View[T] {
+	defer t.leave(t.enter(l.name))
+	if !x.fits(t, g, l.own.in()) {
+		return failedView[T](t.err)
+	}
+	out := t.addBias(x.addOwn(t, l.fromNeighbors(t, x, g), l.own.Weight.Transpose()), l.neighbors.Bias)
+	if l.cfg.Normalize {
+		return t.Map(expr.Of(out).Div(expr.Sqrt(expr.Dot(expr.Of(out), expr.Of(out))).Max(expr.Const[T](1e-12))))
+	}
+	return out
+}
+
+// fromNeighbors is W₂·⊕ x[u]. A sum commutes with the product, so the cheaper order is taken.
+func (l *SAGE[T]) fromNeighbors(t *Tape[T], x *features[T], g *sparse.Graph) mdspan.View[T] {
+	r := l.cfg.Reducer
+	switch {
+	case (r == expr.Sum || r == expr.Mean) && (x.isSparse || narrowsFirst(g, l.own.in(), l.own.Weight.Extent(0))):
+		return t.SpMM(sparse.Src(l.neighbors.product(t, x)), g, r)
+	case x.isSparse:
+		t.refuse("", "sparse features need the reducer Sum or Mean, and not %v; use matrix.ToDense", r)
+	}
+	reduced := t.SpMM(sparse.Src(x.values), g, r)
+	if r == expr.Prod {
+		reduced = t.Map(expr.Where(g.InDegrees().Unsqueeze(1).Equal(expr.Const[int64](0)), expr.Const[T](1), expr.Of(reduced)))
+	}
+	return l.neighbors.product(t, dense(reduced))
+}
+
+// gatherCost is the time of one element of a message, in multiplications of a matrix product. No benchmark chose it.
+const gatherCost = 16
+
+// narrowsFirst reports whether it is cheaper to apply weights to the sources than to the sums at the destinations.
+func narrowsFirst(g *sparse.Graph, in, out int) bool {
+	cost := func(rows, sent int) float64 {
+		return float64(rows)*float64(in)*float64(out) + gatherCost*float64(g.NumEdges())*float64(sent)
+	}
+	return cost(g.NumSrc(), out) < cost(g.NumDst(), in)
+}
