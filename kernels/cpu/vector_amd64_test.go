@@ -29,7 +29,7 @@ type inspector struct {
 func (c inspector) Compile(n *nest.Nest) (nest.Routine, error) {
 	routine, err := c.Compiler.Compile(n)
 	require.NoError(c.t, err)
-	assert.Equal(c.t, "*x86.routine", fmt.Sprintf("%T", routine))
+	assert.Equal(c.t, "*executable.routine", fmt.Sprintf("%T", routine))
 
 	target := c.Compiler.(loops.Target)
 	program, _ := loops.Generate(n, target)

@@ -6,16 +6,30 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"unsafe"
 
 	"github.com/skiff/skiff/internal/core/array"
 )
 
 // Code is machine code in pages of its own, which are unmapped once it is unreachable.
-// So whoever calls it must keep it alive until the call returns.
 type Code struct{ pages []byte }
 
 // Entry returns the address of the first instruction.
 func (c *Code) Entry() *byte { return &c.pages[0] }
+
+// Call runs the code with three arguments: in RDI, RSI and RDX on amd64, and in R0, R1 and R2 on arm64.
+func (c *Code) Call(operands *unsafe.Pointer, words, scratch *uint64) {
+	call(c.Entry(), operands, words, scratch)
+	runtime.KeepAlive(c)
+}
+
+// CheckFor is Check for the code of one value of GOARCH.
+func CheckFor(arch string) error {
+	if runtime.GOARCH != arch {
+		return fmt.Errorf("the program is not built for %s", arch)
+	}
+	return Check()
+}
 
 // Check returns the reason why this process may not run generated code, if there is one.
 var Check = sync.OnceValue(func() error {
@@ -31,7 +45,6 @@ var Check = sync.OnceValue(func() error {
 })
 
 // Map returns an executable copy of code, which must not be empty. Check must have succeeded.
-// Where the instruction cache does not follow stores, as on arm64, the caller flushes it.
 func Map(code []byte) (*Code, error) {
 	pages, err := allocate(len(code))
 	if err != nil {
@@ -42,6 +55,7 @@ func Map(code []byte) (*Code, error) {
 		release(pages)
 		return nil, fmt.Errorf("%w: %w", array.ErrDevice, err)
 	}
+	flush(pages)
 	c := &Code{pages}
 	runtime.AddCleanup(c, release, pages)
 	return c, nil

@@ -1,34 +1,12 @@
 package x86
 
 import (
+	"math"
+	"slices"
+
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/asm"
 	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
-)
-
-// The operands of a micro-kernel.
-const (
-	operandA = iota
-	operandB
-	operandC
-)
-
-// The words of a micro-kernel, which it may overwrite. Strides count bytes, and factors are of the element type.
-const (
-	wordRows = iota
-	wordCols
-	wordDepth
-	wordARow
-	wordACol
-	wordBRow
-	wordCRow
-	wordAlpha
-	wordBeta
-	// wordAhead leads from the top of a column of A to memory that is wanted soon. The next column
-	// prefetches what lies wordAheadStep further on.
-	wordAhead
-	wordAheadStep
-	gemmWordCount
 )
 
 // The general registers of a micro-kernel. The first three arrive from the caller.
@@ -49,6 +27,9 @@ const (
 	lineBytes = 64
 	tailMask  = asm.Reg(1) // k1
 )
+
+// laneMasks is a line of ones and then a line of zeros, so that it holds every mask of the first lanes.
+var laneMasks = append(slices.Repeat([]uint64{math.MaxUint64}, lineBytes/8), make([]uint64, lineBytes/8)...)
 
 // gemmOps are the instructions of a micro-kernel, by the size of an element.
 var gemmOps = map[int]struct{ load, store, maskedLoad, maskedStore, broadcast, toMask, mul, fma, add asm.VectorOp }{
@@ -82,16 +63,16 @@ func (t target) GemmKernels(element dtype.Type) (_ *gemm.Kernels, err error) {
 		if made[shape] == nil {
 			g, rows := generator(shape), min(4*len(quads), accumulators/shape.vectors)
 			if shape.masked {
-				g.MulImm(asm.RAX, gemmWord(wordCols), int32(-size))
+				g.MulImm(asm.RAX, gemmWord(gemm.WordCols), int32(-size))
 				g.maskTail()
 			}
-			if made[shape], err = loadMicroKernel(g.generate(rows, g.outerProducts), element, rows); err != nil {
+			if made[shape], err = gemm.Load(g.generate(rows, g.outerProducts), element, rows, &laneMasks[0]); err != nil {
 				return nil, err
 			}
 		}
 		all.ByWidth = append(all.ByWidth, made[shape])
 	}
-	all.Dots, err = loadMicroKernel(generator(tileShape{vectors: 1, vectorBytes: t.VectorBytes()}).generateDots(), element, dotRows)
+	all.Dots, err = gemm.Load(generator(tileShape{vectors: 1, vectorBytes: t.VectorBytes()}).generateDots(), element, dotRows, &laneMasks[0])
 	return all, err
 }
 
@@ -114,10 +95,10 @@ func (g *microKernel) ofB(v int) asm.Reg      { return g.spare + 2 + asm.Reg(v) 
 
 // generate covers the strip with the tallest tiles, and what they leave with ever lower ones.
 func (g *microKernel) generate(tallest int, tile func(rows int)) []byte {
-	g.Scalar(asm.MOV, tileA, asm.At(gemmOperands, 8*operandA))
-	g.Scalar(asm.MOV, startOfB, asm.At(gemmOperands, 8*operandB))
-	g.Scalar(asm.MOV, tileC, asm.At(gemmOperands, 8*operandC))
-	g.Scalar(asm.MOV, rowStep, gemmWord(wordARow))
+	g.Scalar(asm.MOV, tileA, asm.At(gemmOperands, 8*gemm.OperandA))
+	g.Scalar(asm.MOV, startOfB, asm.At(gemmOperands, 8*gemm.OperandB))
+	g.Scalar(asm.MOV, tileC, asm.At(gemmOperands, 8*gemm.OperandC))
+	g.Scalar(asm.MOV, rowStep, gemmWord(gemm.WordARow))
 	g.Scalar(asm.LEA, threeRowStep, asm.Indexed(rowStep, rowStep, 2, 0))
 	g.tiles(tallest, tile)
 	for _, rows := range [...]int{8, 4, 3, 2, 1} {
@@ -142,13 +123,13 @@ func (g *microKernel) maskTail() {
 func (g *microKernel) tiles(rows int, tile func(rows int)) {
 	next, done := g.NewLabel(), g.NewLabel()
 	g.Bind(next)
-	g.ScalarImm(asm.CMP, gemmWord(wordRows), int32(rows))
+	g.ScalarImm(asm.CMP, gemmWord(gemm.WordRows), int32(rows))
 	g.Jump(asm.Less, done)
 	g.startTile(rows)
 	tile(rows)
 	g.MulImm(wanted, asm.R(rowStep), int32(rows))
 	g.Scalar(asm.ADD, tileA, asm.R(wanted))
-	g.ScalarImm(asm.SUB, gemmWord(wordRows), int32(rows))
+	g.ScalarImm(asm.SUB, gemmWord(gemm.WordRows), int32(rows))
 	g.Jump(asm.Always, next)
 	g.Bind(done)
 }
@@ -181,7 +162,7 @@ func (g *microKernel) outerProducts(rows int) {
 		for at := 0; at < 2*g.vectors*g.vectorBytes; at += lineBytes { // this tile of C, and that of the next strip
 			g.PrefetchL2(asm.At(wanted, int32(at+g.vectorBytes-1)))
 		}
-		g.Scalar(asm.ADD, wanted, gemmWord(wordCRow))
+		g.Scalar(asm.ADD, wanted, gemmWord(gemm.WordCRow))
 	}
 	g.forEachTerm(func() { g.addTerm(rows) })
 	g.finishTile(rows, g.read, g.write)
@@ -190,17 +171,17 @@ func (g *microKernel) outerProducts(rows int) {
 // forEachTerm runs body for each column of A, in runs of one cache line. Each turn prefetches one line.
 func (g *microKernel) forEachTerm(body func()) {
 	run, term := g.NewLabel(), g.NewLabel()
-	g.Scalar(asm.MOV, termsLeft, gemmWord(wordDepth))
+	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordDepth))
 	g.Bind(run)
 	g.MovImm(runLeft, uint64(lineBytes/g.size))
 	g.Scalar(asm.CMP, termsLeft, asm.R(runLeft))
 	g.CMov(asm.Less, runLeft, asm.R(termsLeft))
 	g.Scalar(asm.MOV, wanted, asm.R(quads[0]))
-	g.Scalar(asm.ADD, wanted, gemmWord(wordAhead))
+	g.Scalar(asm.ADD, wanted, gemmWord(gemm.WordAhead))
 	g.Align(32)
 	g.Bind(term)
 	g.PrefetchL2(asm.At(wanted, 0))
-	g.Scalar(asm.ADD, wanted, gemmWord(wordAheadStep))
+	g.Scalar(asm.ADD, wanted, gemmWord(gemm.WordAheadStep))
 	body()
 	g.ScalarImm(asm.SUB, asm.R(runLeft), 1)
 	g.Jump(asm.Greater, term)
@@ -221,9 +202,9 @@ func (g *microKernel) addTerm(rows int) {
 		}
 	}
 	for q := 0; 4*q < rows; q++ {
-		g.Scalar(asm.ADD, quads[q], gemmWord(wordACol))
+		g.Scalar(asm.ADD, quads[q], gemmWord(gemm.WordACol))
 	}
-	g.Scalar(asm.ADD, rowOfB, gemmWord(wordBRow))
+	g.Scalar(asm.ADD, rowOfB, gemmWord(gemm.WordBRow))
 }
 
 // finishTile writes alpha·sum + beta·C, and leaves tileC below the tile.
@@ -238,15 +219,15 @@ func (g *microKernel) finishTile(rows int, read, write func(reg, row asm.Reg, v 
 					g.op(ops.fma, g.sum(row, v), beta, asm.R(old))
 				}
 			}
-			g.Scalar(asm.ADD, tileC, gemmWord(wordCRow))
+			g.Scalar(asm.ADD, tileC, gemmWord(gemm.WordCRow))
 		}
 	}
 	scale, store := g.NewLabel(), g.NewLabel()
 	g.Scalar(asm.MOV, wanted, asm.R(tileC))
-	g.broadcast(alpha, gemmWord(wordAlpha))
-	g.ScalarImm(asm.CMP, gemmWord(wordBeta), 0)
+	g.broadcast(alpha, gemmWord(gemm.WordAlpha))
+	g.ScalarImm(asm.CMP, gemmWord(gemm.WordBeta), 0)
 	g.Jump(asm.Equal, scale)
-	g.broadcast(beta, gemmWord(wordBeta))
+	g.broadcast(beta, gemmWord(gemm.WordBeta))
 	scaleSums(true)
 	g.Jump(asm.Always, store)
 	g.Bind(scale)
@@ -257,7 +238,7 @@ func (g *microKernel) finishTile(rows int, read, write func(reg, row asm.Reg, v 
 		for v := range g.vectors {
 			write(g.sum(row, v), wanted, v)
 		}
-		g.Scalar(asm.ADD, wanted, gemmWord(wordCRow))
+		g.Scalar(asm.ADD, wanted, gemmWord(gemm.WordCRow))
 	}
 }
 

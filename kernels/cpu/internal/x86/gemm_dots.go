@@ -1,13 +1,16 @@
 package x86
 
-import "github.com/skiff/skiff/kernels/cpu/internal/asm"
+import (
+	"github.com/skiff/skiff/kernels/cpu/internal/asm"
+	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
+)
 
 // dotRows is the number of sums that keep two multipliers of four cycles busy.
 const dotRows = 8
 
 // generateDots returns the code of gemm.Kernels.Dots.
 func (g *microKernel) generateDots() []byte {
-	g.MulImm(wanted, gemmWord(wordDepth), int32(g.size))
+	g.MulImm(wanted, gemmWord(gemm.WordDepth), int32(g.size))
 	g.ScalarImm(asm.AND, asm.R(wanted), int32(g.vectorBytes-1))
 	g.MulImm(asm.RAX, asm.R(wanted), -1)
 	g.maskTail()
@@ -18,7 +21,7 @@ func (g *microKernel) generateDots() []byte {
 func (g *microKernel) dots(rows int) {
 	lanes := int32(g.vectorBytes / g.size)
 	whole, rest, summed := g.NewLabel(), g.NewLabel(), g.NewLabel()
-	g.Scalar(asm.MOV, termsLeft, gemmWord(wordDepth))
+	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordDepth))
 	g.ScalarImm(asm.SUB, asm.R(termsLeft), lanes)
 	g.Jump(asm.Less, rest)
 	g.Align(32)

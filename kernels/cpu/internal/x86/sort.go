@@ -2,6 +2,7 @@ package x86
 
 import (
 	"math/bits"
+	"unsafe"
 
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/asm"
@@ -50,8 +51,7 @@ type network struct {
 	indices map[int]asm.Reg // for the partners that no shuffle by a constant reaches
 }
 
-// SortingNetwork implements radix.Generator. Its operands are a radix.Short and the values, which may be nil, and
-// its words the count and the coding.
+// SortingNetwork implements radix.Generator.
 func (t target) SortingNetwork() (*radix.Network, error) {
 	n := network{vectorCode: vectorCode{t.assembler(), t}, lanes: t.VectorBytes() / 4, indices: map[int]asm.Reg{}}
 	for r := range asm.Reg(2 * n.lanes) {
@@ -84,7 +84,7 @@ func (t target) SortingNetwork() (*radix.Network, error) {
 		n.Bind(longer)
 	}
 	n.finish()
-	return loadNetwork(n.Code())
+	return radix.LoadNetwork(n.Code(), (*uint64)(unsafe.Pointer(&laneTable)))
 }
 
 func (n *network) take() asm.Reg {
@@ -199,8 +199,7 @@ func (n *network) shuffle(dst, src asm.Reg, m int) {
 // filterAhead is how far a filter prefetches, in bytes.
 const filterAhead = 3 << 10
 
-// SortingFilter implements radix.Generator. Its operands are the values, the masks and the threshold, and its
-// words the number of masks and the sign bit.
+// SortingFilter implements radix.Generator.
 func (t target) SortingFilter(element dtype.Type, descending bool) (radix.Filter, error) {
 	const (
 		masks, mask, part          = asm.R8, asm.R9, asm.R10
@@ -259,5 +258,5 @@ func (t target) SortingFilter(element dtype.Type, descending bool) (radix.Filter
 	c.ScalarImm(asm.SUB, asm.R(sortCount), 1)
 	c.Jump(asm.NotEqual, next)
 	c.finish()
-	return loadFilter(c.Code(), 1<<(8*size-1))
+	return radix.LoadFilter(c.Code(), element)
 }

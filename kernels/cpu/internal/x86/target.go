@@ -10,6 +10,7 @@ import (
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/asm"
+	"github.com/skiff/skiff/kernels/cpu/internal/executable"
 	"github.com/skiff/skiff/kernels/cpu/internal/loops"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
@@ -27,7 +28,7 @@ func AVX2() (nest.Compiler, error) {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		return nil, errors.New("the processor lacks AVX2 or FMA")
 	}
-	return target{}, checkExecutable()
+	return target{}, executable.CheckFor("amd64")
 }
 
 // PlainAVX2 is AVX2 whose kernels use neither gathers nor masks. It runs what NEON takes in their place, at full speed.
@@ -41,7 +42,7 @@ func AVX512() (nest.Compiler, error) {
 	if x := &cpu.X86; !x.HasAVX512F || !x.HasAVX512VL || !x.HasAVX512DQ || !x.HasAVX512BW {
 		return nil, errors.New("the processor lacks AVX-512 F, VL, DQ or BW")
 	}
-	return target{avx512: true, popcount: cpu.X86.HasAVX512VPOPCNTDQ}, checkExecutable()
+	return target{avx512: true, popcount: cpu.X86.HasAVX512VPOPCNTDQ}, executable.CheckFor("amd64")
 }
 
 func (t target) Name() string {
@@ -68,7 +69,7 @@ func (target) Traits() device.Traits {
 func (t target) Compile(n *nest.Nest) (nest.Routine, error) {
 	code, form := loops.Generate(n, t)
 	machineCode, frameBytes := t.encode(code)
-	return load(machineCode, frameBytes, form)
+	return executable.Routine(machineCode, frameBytes, form)
 }
 
 func (t target) VectorBytes() int {

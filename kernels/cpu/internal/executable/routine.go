@@ -1,24 +1,19 @@
-package x86
+package executable
 
 import (
-	"runtime"
-	"unsafe"
-
-	"github.com/skiff/skiff/kernels/cpu/internal/executable"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
 type routine struct {
-	*executable.Code
+	*Code
 	frameBytes int
 	form       string
 }
 
-func checkExecutable() error { return executable.Check() }
-
-func load(code []byte, frameBytes int, form string) (nest.Routine, error) {
-	mapped, err := executable.Map(code)
+// Routine maps the code of a nest, which takes the three parts of a nest.Frame.
+func Routine(code []byte, frameBytes int, form string) (nest.Routine, error) {
+	mapped, err := Map(code)
 	if err != nil {
 		return nil, err
 	}
@@ -31,9 +26,5 @@ func (r *routine) ScratchWords() int { return (r.frameBytes + lir.SlotBytes) / 8
 func (r *routine) Form() string { return r.form }
 
 func (r *routine) Run(f *nest.Frame) {
-	call(r.Entry(), &f.Operands[0], &f.Words[0], &f.Scratch[:r.ScratchWords()][0])
-	runtime.KeepAlive(r)
+	r.Call(&f.Operands[0], &f.Words[0], &f.Scratch[:r.ScratchWords()][0])
 }
-
-//go:noescape
-func call(code *byte, operands *unsafe.Pointer, words, scratch *uint64)
