@@ -62,13 +62,19 @@ func (o options) environments(graphs bool) []*python {
 	if o.onGPU() || !graphs {
 		return []*python{torch}
 	}
-	return []*python{torch, {name: "DGL", interpreter: installed("dgl"), modules: []string{"with_dgl"}}}
+	return []*python{torch, {name: "DGL", interpreter: installed("dgl"), modules: []string{"with_dgl", "with_dgl_sampling"}}}
 }
 
 // startPythons starts every environment, and reports the peers that are missing.
 func (c *comparison) startPythons(ctx context.Context, cases []contest.Case) (stop func()) {
 	all := c.environments(slices.ContainsFunc(cases, func(one contest.Case) bool { return one.OnGraph }))
-	if !c.onGPU() && slices.ContainsFunc(cases, func(one contest.Case) bool { return one.Row == "top-k" }) {
+	hasRow := func(rows ...string) bool {
+		return !c.onGPU() && slices.ContainsFunc(cases, func(one contest.Case) bool { return slices.Contains(rows, one.Row) })
+	}
+	if hasRow("sampling", "nearest") {
+		all = append(all, &python{name: "pyg-lib", interpreter: installed("pyglib"), modules: []string{"with_pyglib"}})
+	}
+	if hasRow("top-k", "nearest") {
 		all = append(all, &python{name: "faiss", interpreter: installed("faiss"), modules: []string{"with_faiss"}})
 	}
 	greetings, errs := make([]greeting, len(all)), make([]error, len(all))

@@ -132,7 +132,8 @@ func (c *comparison) check(one contest.Case, b *bout) error {
 }
 
 func (c *comparison) time(b *bout, goals []goal, m *measurement) (err error) {
-	field, heats := b.field(), [][]*contender{{b.skiff}, b.peers}
+	field, judged := b.field(), slices.DeleteFunc(slices.Clone(b.peers), (*contender).onlyShown)
+	heats := [][]*contender{{b.skiff}, judged, b.peers}
 	var baseline *contender
 	for _, g := range goals {
 		switch {
@@ -152,7 +153,11 @@ func (c *comparison) time(b *bout, goals []goal, m *measurement) (err error) {
 		return err
 	}
 	for _, peer := range b.peers {
-		m.Peers = append(m.Peers, peerTime{peer.Name, peer.seconds(), peer.Turns()})
+		if !peer.onlyShown() {
+			m.Peers = append(m.Peers, peerTime{peer.Name, peer.seconds(), peer.Turns()})
+		} else if c.Timed {
+			c.note("on %s, %s takes %s, and Skiff %s", m.Input, peer.Name, duration(peer.seconds()), duration(b.skiff.seconds()))
+		}
 	}
 	m.Seconds = b.skiff.seconds()
 	m.Ratio = m.fastest().Seconds / m.Seconds

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/skiff/skiff/bench/internal/contest"
@@ -18,6 +19,9 @@ type contender struct {
 	first  float64 // the seconds of that call
 	result contest.Result
 }
+
+// onlyShown reports whether the contender is timed for a note, and counts in no ratio.
+func (c *contender) onlyShown() bool { return strings.HasSuffix(c.Name, "(not judged)") }
 
 func (c *contender) seconds() float64 {
 	if c.Turns() == 0 {

@@ -1,7 +1,8 @@
-"""faiss, whose heaps select from rows on all threads."""
+"""faiss, whose heaps select from rows on all threads, and its exact index."""
 
 import faiss
-from contest import Array, Call, Case, peer
+from contest import Array, Call, Case, Entry, peer
+from neighbors import squared_distances_in
 
 VERSION = f"faiss {faiss.__version__}"
 
@@ -18,3 +19,13 @@ def heaps(c: Case) -> Call:
         return best.D, best.I
 
     return call
+
+
+@peer("faiss", "nearest")
+def exact(c: Case) -> Entry:
+    x, k = c["x"].numpy(), int(c["k"])
+    index = faiss.IndexFlatL2(x.shape[1])
+    index.add(x)
+    return Entry(
+        lambda: index.search(x, k + 1)[1], lambda t: squared_distances_in(c, t)
+    )

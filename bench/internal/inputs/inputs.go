@@ -24,19 +24,21 @@ type Sizes struct {
 	Sorted   []Shape      // whose rows are sorted
 	Selected Shape        // from whose rows the least few are taken
 	Matrices []NamedGraph // the patterns of sparse matrices, with a row for each destination
+	Points   []Shape      // whose rows' nearest neighbours are found
 }
 
 var (
 	// CPU has 64 Mi elements as typical, narrow and wide rows.
-	CPU = Sizes{[]Shape{{524288, 128}, {8388608, 8}, {16, 4194304}}, graphs, []int{1, 16, 100, 128}, products, sorted, selected, matrices}
+	CPU = Sizes{[]Shape{{524288, 128}, {8388608, 8}, {16, 4194304}}, graphs, []int{1, 16, 100, 128}, products, sorted, selected, matrices, points}
 	// Small is for checking results, and too small to time.
 	Small = Sizes{
 		[]Shape{{301, 37}}, []NamedGraph{named("tiny", 300, 2000)}, []int{1, 20}, []Product{{70, 33, 20}}, []Shape{{1, 3001}, {7, 130}}, Shape{5, 700},
-		[]NamedGraph{named("tiny", 300, 2000), mesh(9)},
+		[]NamedGraph{named("tiny", 300, 2000), mesh(9)}, []Shape{{200, 3}, {200, 20}},
 	}
 
 	products = []Product{{1024, 1024, 1024}, {170000, 128, 128}, {2708, 1433, 16}}
 	sorted   = []Shape{{1, 1 << 24}, {1 << 17, 128}, {4096, 4096}}
+	points   = []Shape{{20_000, 3}, {20_000, 64}}
 	selected = Shape{1024, 65536}
 )
 
@@ -47,7 +49,7 @@ func GPU(cardBytes int64) Sizes {
 	for n > 1 && int64(arrays*4*n*CPU.Shapes[0].Len()) > cardBytes/2 {
 		n /= 2
 	}
-	return Sizes{[]Shape{{n * 524288, 128}, {n * 8388608, 8}, {16, n * 4194304}}, graphs, []int{16, 100, 128, 256}, products, sorted, selected, matrices}
+	return Sizes{[]Shape{{n * 524288, 128}, {n * 8388608, 8}, {16, n * 4194304}}, graphs, []int{16, 100, 128, 256}, products, sorted, selected, matrices, points}
 }
 
 // Len returns the number of elements.
