@@ -36,7 +36,8 @@ func NewAdam[T constraints.Float](p *Params[T], cfg AdamConfig) *Adam[T] {
 		cfg.Decay = cmp.Or(cfg.Decay, 0.01)
 	}
 	return &Adam[T]{cfg, &optimizer[T]{
-		kind: "Adam", momentNames: []string{"exp_avg", "exp_avg_sq"}, recipe: adamRecipe, rule: adamRule[T], params: p, states: map[*entry]*state{},
+		kind: "Adam", momentNames: []string{"exp_avg", "exp_avg_sq"},
+		recipe: adamRecipe, rule: adamRule[T], params: p, states: map[*entry]*state{},
 	}}
 }
 
@@ -57,6 +58,8 @@ func (c *AdamConfig) check() error {
 	return cmp.Or(checkSetting("Rate", c.Rate, unbounded), checkSetting("Beta1", c.Beta1, 1), checkSetting("Beta2", c.Beta2, 1),
 		checkSetting("Epsilon", c.Epsilon, unbounded), checkSetting("Decay", c.Decay, unbounded))
 }
+
+func (*AdamConfig) blank() settings { return new(AdamConfig) }
 
 func (*AdamConfig) moments() int { return 2 }
 

@@ -78,14 +78,21 @@ func (t *Tape[T]) addRows(table mdspan.View[T], ids mdspan.View[int64], values m
 	return t.setRows(b, ids, values)
 }
 
-// stacked returns the rows of a, and then those of b.
-func stacked[T constraints.Float, E mdspan.Number](t *Tape[T], a, b mdspan.View[E]) mdspan.View[E] {
-	extents, first := a.Extents(), a.Extent(0)
-	extents[0] += b.Extent(0)
-	both := t.scratchOf(dtype.Of[E](), extents...)
-	t.assign(both.Slice(0, 0, first), ir.From(expr.Of(a)))
-	t.assign(both.Slice(0, first, extents[0]), ir.From(expr.Of(b)))
-	return viewOf[E](both)
+// stacked returns the rows of each part in turn.
+func stacked[T constraints.Float, E mdspan.Number](t *Tape[T], parts ...mdspan.View[E]) mdspan.View[E] {
+	if t.err != nil {
+		return failedView[E](t.err)
+	}
+	extents := parts[0].Extents()
+	for _, part := range parts[1:] {
+		extents[0] += part.Extent(0)
+	}
+	all, start := t.scratchOf(dtype.Of[E](), extents...), 0
+	for _, part := range parts {
+		t.assign(all.Slice(0, start, start+part.Extent(0)), ir.From(expr.Of(part)))
+		start += part.Extent(0)
+	}
+	return viewOf[E](all)
 }
 
 // setRows gives b the gradient that has the sum of the values for each distinct id.

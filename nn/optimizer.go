@@ -31,6 +31,7 @@ type Optimizer[T constraints.Float] interface {
 // settings is a pointer to the config of an optimiser.
 type settings interface {
 	check() error
+	blank() settings // a new config of the same type
 	// moments is how many arrays the rule keeps for each parameter.
 	moments() int
 	// constants returns the rule's numbers, for a parameter's step-th update from a sparse or a dense gradient.
@@ -42,10 +43,11 @@ type rule[T constraints.Float] func(values []expr.Expr[T], grad expr.Expr[T], co
 
 // optimizer is what all kinds have in common.
 type optimizer[T constraints.Float] struct {
-	kind        string
-	momentNames []string // PyTorch's
-	recipe      *plan.Recipe
-	rule        rule[T]
+	kind            string
+	momentNames     []string // PyTorch's
+	momentsOptional bool     // whether a step may have run without them
+	recipe          *plan.Recipe
+	rule            rule[T]
 
 	params *Params[T]
 	steps  uint64
@@ -58,12 +60,6 @@ const maxMoments = 2
 type state struct {
 	steps   uint64        // that have updated it
 	moments []array.Array // with the parameter's layout
-}
-
-func (s *state) free() {
-	for _, m := range s.moments {
-		engine.Free(m)
-	}
 }
 
 func (o *optimizer[T]) stateOf(e *entry) *state {
@@ -116,7 +112,7 @@ func (o *optimizer[T]) step(operator string, t *Tape[T], s settings) error {
 	}
 	if t.wait(operator); t.err != nil {
 		for _, u := range updates {
-			(&state{moments: u.state.moments[u.kept:]}).free()
+			freeAll(u.state.moments[u.kept:])
 			u.state.moments = u.state.moments[:u.kept]
 		}
 		return t.err

@@ -213,7 +213,7 @@ func (p *Params[T]) Close() error {
 	for _, e := range p.under() {
 		engine.Free(e.value)
 		for _, s := range e.states {
-			s.free()
+			freeAll(s.moments)
 		}
 	}
 	if p.made() && p.prefix == "" {

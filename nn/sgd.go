@@ -28,7 +28,8 @@ var sgdRecipe = plan.NewRecipe("SGD")
 func NewSGD[T constraints.Float](p *Params[T], cfg SGDConfig) *SGD[T] {
 	cfg.Rate = cmp.Or(cfg.Rate, 0.001)
 	return &SGD[T]{cfg, &optimizer[T]{
-		kind: "SGD", momentNames: []string{"momentum_buffer"}, recipe: sgdRecipe, rule: sgdRule[T], params: p, states: map[*entry]*state{},
+		kind: "SGD", momentNames: []string{"momentum_buffer"}, momentsOptional: true,
+		recipe: sgdRecipe, rule: sgdRule[T], params: p, states: map[*entry]*state{},
 	}}
 }
 
@@ -48,6 +49,8 @@ func (s *SGD[T]) parts() (*optimizer[T], settings) {
 func (c *SGDConfig) check() error {
 	return cmp.Or(checkSetting("Rate", c.Rate, unbounded), checkSetting("Momentum", c.Momentum, unbounded), checkSetting("Decay", c.Decay, unbounded))
 }
+
+func (*SGDConfig) blank() settings { return new(SGDConfig) }
 
 func (c *SGDConfig) moments() int {
 	if c.Momentum == 0 {
