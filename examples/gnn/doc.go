@@ -1,4 +1,4 @@
-// Package gnn trains graph neural networks on Skiff's public API. It is there to be read and copied.
+// Package gnn trains graph neural networks on Skiff's public API.
 //
 // A layer is a function that adds its forward and backward pass to a [Net], and returns its output:
 //
@@ -6,4 +6,6 @@
 //	scores := gnn.GCN(net, gnn.Dropout(net, h, expr.ReLU, 0.5), g, classes)
 //
 // [Models] holds three such networks, and a [Trainer] fits one to a [Problem].
+//
+// Deprecated: Use package nn, whose tape derives the backward pass.
 package gnn

@@ -12,7 +12,7 @@ import (
 func Dropout(n *Net, x Tensor, σ func(Formula) Formula, rate float32) Tensor {
 	y := Tensor{Value: n.Alloc(x.Value.Extents()...), Pattern: x.Pattern}
 	if x.needsGrad() {
-		y.Grad = n.Alloc(x.Value.Extents()...)
+		y.Grad = n.newGrad(x.Value.Extents()...)
 	}
 	active := expr.Of(x.Value)
 	if σ != nil {
@@ -25,14 +25,14 @@ func Dropout(n *Net, x Tensor, σ func(Formula) Formula, rate float32) Tensor {
 		dropped := expr.Uniform[float32](p.Seed, expr.Offset()).Less(expr.Const(rate))
 		return expr.Where(dropped, expr.Const[float32](0), active.Scale(1/(1-rate)))
 	}
-	n.Add(Layer{
+	n.add(Layer{
 		Forward: func(p Pass) error { return linalg.Map(n.Res, y.Value, formula(p)) },
 		Backward: func(p Pass) error {
 			if !x.needsGrad() {
 				return nil
 			}
-			return linalg.MapBwd(n.Res, x.Grad, x.Value, y.Grad, formula(p))
+			return linalg.MapBwd(n.Res, x.Grad, x.Value, y.Grad, formula(p), n.accumulate())
 		},
-	})
+	}, x)
 	return y
 }

@@ -23,7 +23,7 @@ func GAT(n *Net, x Tensor, g *sparse.Graph, heads, width int, dropout float32) T
 		}
 		return cfg
 	}
-	n.Add(Layer{
+	n.add(Layer{
 		Forward: func(p Pass) error { return sparse.MHAGATN2NFwd(n.Res, byHead(y.Value), alpha, in, g, attention(p)) },
 		Backward: func(p Pass) error {
 			return sparse.MHAGATN2NBwd(n.Res, grad, byHead(y.Grad), alpha, in, g, attention(p))

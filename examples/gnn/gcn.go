@@ -20,9 +20,11 @@ func Smooth(n *Net, z Tensor, g *sparse.Graph) Tensor {
 
 	y := n.Tensor(g.NumDst(), z.Width())
 	message := sparse.Src(scale).Mul(sparse.Dst(scale)).Mul(sparse.Src(z.Value))
-	n.Add(Layer{
-		Forward:  func(Pass) error { return sparse.SpMM(n.Res, y.Value, message, g, expr.Sum) },
-		Backward: func(Pass) error { return sparse.SpMMBwd(n.Res, z.Grad, z.Value, y.Grad, message, g, expr.Sum) },
-	})
+	n.add(Layer{
+		Forward: func(Pass) error { return sparse.SpMM(n.Res, y.Value, message, g, expr.Sum) },
+		Backward: func(Pass) error {
+			return sparse.SpMMBwd(n.Res, z.Grad, z.Value, y.Grad, message, g, expr.Sum, n.accumulate())
+		},
+	}, z)
 	return y
 }

@@ -136,35 +136,78 @@ func TestTheEmulatorAgreesWithTheCPU(t *testing.T) {
 	assert.InDelta(t, want.Loss, got.Loss, 1e-5)
 }
 
-func TestGradientsMatchFiniteDifferences(t *testing.T) {
-	eachModel(t, func(t *testing.T, m gnn.Model) {
-		res := open(t)
-		p := upload(t, res, load(t, ""))
-		// Each run starts from the same seed, and so has the same weights and the same dropout.
-		run := func(param int, shift gnn.Formula) (*gnn.Net, float64) {
-			n := gnn.NewNet(res, 1)
-			scores := m.Build(n, p)
-			w := n.Params[param].Value
-			require.NoError(t, cmp.Or(linalg.Map(res, w, expr.Of(w).Add(shift)),
-				n.Forward(true), gnn.CrossEntropyBwd(res, scores, p.Labels, p.Test), n.Backward()))
-			score, err := gnn.Judge(res, scores.Value, p.Labels, p.Test)
-			require.NoError(t, err)
-			return n, float64(score.Loss)
-		}
-		n, _ := run(0, expr.Const[float32](0))
-		for i, param := range n.Params {
-			var squares float64
-			for _, g := range read(t, res, param.Grad) {
-				squares += float64(g * g)
-			}
-			const step = 0.01
-			norm := math.Sqrt(squares)
-			uphill := expr.Of(param.Grad).Scale(float32(step / norm))
-			_, above := run(i, uphill)
-			_, below := run(i, uphill.Neg())
-			assert.InEpsilon(t, norm, (above-below)/(2*step), 0.02, "parameter %d", i)
-		}
+// sum is a layer of a user's own, which overwrites the gradients of its inputs.
+func sum(n *gnn.Net, a, b gnn.Tensor) gnn.Tensor {
+	y := n.Tensor(a.Value.Extent(0), a.Width())
+	n.Add(gnn.Layer{
+		Forward: func(gnn.Pass) error { return linalg.Map(n.Res, y.Value, expr.Of(a.Value).Add(expr.Of(b.Value))) },
+		Backward: func(gnn.Pass) error {
+			return cmp.Or(resources.Copy(n.Res, a.Grad, y.Grad), resources.Copy(n.Res, b.Grad, y.Grad))
+		},
 	})
+	return y
+}
+
+func TestATensorMayFeedTwoLayers(t *testing.T) {
+	for name, build := range map[string]func(n *gnn.Net, h gnn.Tensor, p *gnn.Problem) gnn.Tensor{
+		"two products": func(n *gnn.Net, h gnn.Tensor, p *gnn.Problem) gnn.Tensor {
+			return sum(n, gnn.Linear(n, h, p.Classes), gnn.SAGE(n, h, p.Graph, p.Classes))
+		},
+		"a skip": func(n *gnn.Net, h gnn.Tensor, p *gnn.Problem) gnn.Tensor { return sum(n, h, gnn.Smooth(n, h, p.Graph)) },
+		"dropout and a bias": func(n *gnn.Net, h gnn.Tensor, _ *gnn.Problem) gnn.Tensor {
+			return sum(n, gnn.Dropout(n, h, expr.Tanh, 0.5), sum(n, gnn.Bias(n, h), gnn.Dropout(n, h, nil, 0.5)))
+		},
+		"tied weights": func(n *gnn.Net, h gnn.Tensor, p *gnn.Problem) gnn.Tensor {
+			w := n.Weights(p.Classes, p.Classes)
+			return gnn.Product(n, gnn.Product(n, h, w), w)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			checkGradients(t, gnn.Model{Build: func(n *gnn.Net, p *gnn.Problem) gnn.Tensor { return build(n, gnn.Linear(n, p.Features, p.Classes), p) }})
+		})
+	}
+}
+
+func TestGradientsMatchFiniteDifferences(t *testing.T) { eachModel(t, checkGradients) }
+
+func checkGradients(t *testing.T, m gnn.Model) {
+	res := open(t)
+	p := upload(t, res, load(t, ""))
+	// Each run starts from the same seed, and so has the same weights and the same dropout.
+	run := func(param int, shift gnn.Formula) (*gnn.Net, float64) {
+		n := gnn.NewNet(res, 1)
+		scores := m.Build(n, p)
+		w := n.Params[param].Value
+		require.NoError(t, cmp.Or(linalg.Map(res, w, expr.Of(w).Add(shift)),
+			n.Forward(true), gnn.CrossEntropyBwd(res, scores, p.Labels, p.Test), n.Backward(), n.Backward())) // the second replaces the first
+		score, err := gnn.Judge(res, scores.Value, p.Labels, p.Test)
+		require.NoError(t, err)
+		return n, float64(score.Loss)
+	}
+	n, _ := run(0, expr.Const[float32](0))
+	for i, param := range n.Params {
+		grad := read(t, res, param.Grad)
+		// Uphill finds a gradient of the wrong length, and another direction one that lacks a part at right angles to it.
+		askew := make([]float32, len(grad))
+		for j := range askew {
+			askew[j] = float32(math.Sin(float64(1 + j*j)))
+		}
+		for _, direction := range [][]float32{grad, askew} {
+			const step = 0.01
+			length := math.Sqrt(dot(direction, direction))
+			shift := expr.Of(mdspan.Of(direction, param.Grad.Extents()...)).Scale(float32(step / length))
+			_, above := run(i, shift)
+			_, below := run(i, shift.Neg())
+			assert.InDelta(t, dot(grad, direction)/length, (above-below)/(2*step), 0.02*math.Sqrt(dot(grad, grad)), "parameter %d", i)
+		}
+	}
+}
+
+func dot(a, b []float32) (total float64) {
+	for i := range a {
+		total += float64(a[i] * b[i])
+	}
+	return total
 }
 
 func TestSparseAndDenseProductsAgree(t *testing.T) {

@@ -15,16 +15,16 @@ func Product(n *Net, x, w Tensor) Tensor {
 		return sparseProduct(n, x, w)
 	}
 	y := n.Tensor(x.Value.Extent(0), w.Width())
-	n.Add(Layer{
+	n.add(Layer{
 		Forward: func(Pass) error { return linalg.Gemm(n.Res, y.Value, x.Value, w.Value, 1, 0) },
 		Backward: func(Pass) error {
-			err := linalg.Gemm(n.Res, w.Grad, x.Value.Transpose(), y.Grad, 1, 0)
+			err := linalg.Gemm(n.Res, w.Grad, x.Value.Transpose(), y.Grad, 1, n.beta())
 			if err != nil || !x.needsGrad() {
 				return err
 			}
-			return linalg.Gemm(n.Res, x.Grad, y.Grad, w.Value.Transpose(), 1, 0)
+			return linalg.Gemm(n.Res, x.Grad, y.Grad, w.Value.Transpose(), 1, n.beta())
 		},
-	})
+	}, x, w)
 	return y
 }
 
@@ -32,21 +32,29 @@ func Product(n *Net, x, w Tensor) Tensor {
 func sparseProduct(n *Net, x, w Tensor) Tensor {
 	y := n.Tensor(x.Pattern.NumDst(), w.Width())
 	message := sparse.Edge(x.Value).Mul(sparse.Src(w.Value))
-	n.Add(Layer{
-		Forward:  func(Pass) error { return sparse.SpMM(n.Res, y.Value, message, x.Pattern, expr.Sum) },
-		Backward: func(Pass) error { return sparse.SpMMBwd(n.Res, w.Grad, w.Value, y.Grad, message, x.Pattern, expr.Sum) },
-	})
+	n.add(Layer{
+		Forward: func(Pass) error { return sparse.SpMM(n.Res, y.Value, message, x.Pattern, expr.Sum) },
+		Backward: func(Pass) error {
+			return sparse.SpMMBwd(n.Res, w.Grad, w.Value, y.Grad, message, x.Pattern, expr.Sum, n.accumulate())
+		},
+	}, w)
 	return y
 }
 
 // Bias is X + b, for a new row b.
 func Bias(n *Net, x Tensor) Tensor {
 	b := n.Zeros(1, x.Width())
-	y := Tensor{Value: n.Alloc(x.Value.Extents()...), Grad: x.Grad} // the two gradients are equal
+	y := Tensor{Value: n.Alloc(x.Value.Extents()...), Grad: n.newGrad(x.Value.Extents()...)}
 	sum := expr.Of(x.Value).Add(expr.Of(b.Value))
-	n.Add(Layer{
-		Forward:  func(Pass) error { return linalg.Map(n.Res, y.Value, sum) },
-		Backward: func(Pass) error { return linalg.MapBwd(n.Res, b.Grad, b.Value, y.Grad, sum) },
-	})
+	n.add(Layer{
+		Forward: func(Pass) error { return linalg.Map(n.Res, y.Value, sum) },
+		Backward: func(Pass) error {
+			err := linalg.MapBwd(n.Res, b.Grad, b.Value, y.Grad, sum, n.accumulate())
+			if err != nil || !x.needsGrad() {
+				return err
+			}
+			return linalg.MapBwd(n.Res, x.Grad, x.Value, y.Grad, sum, n.accumulate())
+		},
+	}, x, b)
 	return y
 }

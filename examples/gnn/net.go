@@ -50,7 +50,9 @@ type Pass struct {
 }
 
 // Layer computes its output's Value, and from that output's Grad those of its inputs.
-// It overwrites them, so each Tensor feeds one layer.
+//
+// A Tensor may feed several layers, and its Grad is then their sum. The layers of this package see to that. One of your
+// own may overwrite the Grad of an input unless a later layer reads that too, and must then add to it.
 type Layer struct {
 	Forward, Backward func(Pass) error
 	pass              Pass
@@ -66,6 +68,11 @@ type Net struct {
 	layers []Layer
 	seeds  *rand.Rand
 	err    error
+
+	// While each Grad has one writer, the layers overwrite it. Otherwise Backward zeroes their inputs', and they add.
+	adds   bool
+	inputs []View        // the Grad of each input of this package's layers
+	unread map[View]bool // that of each Tensor that is no input yet
 }
 
 // NewNet returns a Net without layers. The seed decides its first weights and all of its dropout.
@@ -74,7 +81,36 @@ func NewNet(res *resources.Handle, seed uint64) *Net {
 }
 
 // Add appends a layer.
-func (n *Net) Add(l Layer) { n.layers = append(n.layers, l) }
+func (n *Net) Add(l Layer) {
+	n.adds = true // since it may write any Grad
+	n.add(l)
+}
+
+// add appends a layer of this package, with the inputs that other layers may read too.
+func (n *Net) add(l Layer, inputs ...Tensor) {
+	n.layers = append(n.layers, l)
+	for _, x := range inputs {
+		if x.needsGrad() {
+			n.adds, n.inputs = n.adds || !n.unread[x.Grad], append(n.inputs, x.Grad)
+			delete(n.unread, x.Grad)
+		}
+	}
+}
+
+// accumulate is the option of a Bwd function that writes the Grad of such an input, and beta is the same for Gemm.
+func (n *Net) accumulate() linalg.Option {
+	if n.adds {
+		return linalg.Accumulate()
+	}
+	return nil
+}
+
+func (n *Net) beta() float32 {
+	if n.adds {
+		return 1
+	}
+	return 0
+}
 
 // Note records the error, if any, of a call that was made to build a layer.
 func (n *Net) Note(err error) { n.err = cmp.Or(n.err, err) }
@@ -88,7 +124,16 @@ func (n *Net) Alloc(extents ...int) View {
 
 // Tensor returns a dense matrix of zeros, with a gradient.
 func (n *Net) Tensor(rows, cols int) Tensor {
-	return Tensor{Value: n.Alloc(rows, cols), Grad: n.Alloc(rows, cols)}
+	return Tensor{Value: n.Alloc(rows, cols), Grad: n.newGrad(rows, cols)}
+}
+
+func (n *Net) newGrad(extents ...int) View {
+	grad := n.Alloc(extents...)
+	if n.unread == nil {
+		n.unread = map[View]bool{}
+	}
+	n.unread[grad] = true
+	return grad
 }
 
 // Zeros adds a parameter that starts at 0.
@@ -125,6 +170,11 @@ func (n *Net) Forward(training bool) error {
 
 // Backward takes the Grad of the last layer's output back to every parameter.
 func (n *Net) Backward() error {
+	for i := 0; n.adds && i < len(n.inputs); i++ {
+		if err := linalg.Map(n.Res, n.inputs[i], expr.Const[float32](0)); err != nil {
+			return err
+		}
+	}
 	for _, l := range slices.Backward(n.layers) {
 		if err := l.Backward(l.pass); err != nil {
 			return err

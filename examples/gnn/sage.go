@@ -16,7 +16,7 @@ func SAGE(n *Net, x Tensor, g *sparse.Graph, width int) Tensor {
 	z, y := Linear(n, x, 2*width), n.Tensor(g.NumDst(), width) // one product gives X·[W₁ W₂]
 	own, sent := z.columns(0, width), z.columns(width, 2*width)
 	message := sparse.Src(sent.Value)
-	n.Add(Layer{
+	n.add(Layer{
 		Forward: func(Pass) error {
 			return cmp.Or(
 				sparse.SpMM(n.Res, y.Value, message, g, expr.Mean),
