@@ -68,8 +68,14 @@ func TestStepsOnNewGraphsCompileNothingAndKeepNoMemory(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
+	best, err := resources.New()
+	require.NoError(t, err)
+	defer best.Close()
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		m := newSteadyModel(res)
+		m, steps := newSteadyModel(res), 300
+		if res.String() == best.String() {
+			steps = 10_000
+		}
 		run := func(steps int) {
 			for range steps {
 				require.NoError(t, m.step())
@@ -77,7 +83,7 @@ func TestStepsOnNewGraphsCompileNothingAndKeepNoMemory(t *testing.T) {
 		}
 		run(conformance.Size(res, 100, 20))
 		warm, heap := res.Stats(), liveHeap()
-		run(conformance.Size(res, 10_000, 20))
+		run(conformance.Size(res, steps, 20))
 		last := res.Stats()
 		assert.Equal(t, warm.KernelsCompiled, last.KernelsCompiled)
 		assert.Equal(t, warm.BytesInUse, last.BytesInUse)

@@ -159,7 +159,7 @@ func TestATensorMayFeedTwoLayers(t *testing.T) {
 		},
 		"tied weights": func(n *gnn.Net, h gnn.Tensor, p *gnn.Problem) gnn.Tensor {
 			w := n.Weights(p.Classes, p.Classes)
-			return gnn.Product(n, gnn.Product(n, h, w), w)
+			return gnn.Product(n, gnn.Product(n, gnn.Product(n, h, w), w), w)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
