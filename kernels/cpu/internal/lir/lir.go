@@ -36,7 +36,7 @@ const (
 	Advance   // the address itself
 	Read      // consecutive elements; lanes that are left out get 0
 	ReadSplat // one element, in every lane
-	Gather    // Args[1] is a vector of type Index
+	Gather    // Args[1] is a vector of type Index; Args[2] is no mask but a count of lanes, as is Lane if it is not 0
 	ReadLane  // Args[3] with one element in the lane that Lane names; without Args[3], that is the first, and the rest are 0
 	Write
 	WriteLane // the lane that Lane names

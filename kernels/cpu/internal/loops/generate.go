@@ -51,6 +51,9 @@ const (
 	maxSlots     = 8 // leaves a machine of 16 registers room to compute the terms
 	minLanes     = 4
 	segmentLanes = 8
+	// A gather loads lane by lane. With fewer than nodesPerGather other operations, those loads set the pace, and
+	// vectors of more than gatheredBytes would only slow some processors down.
+	nodesPerGather, gatheredBytes = 16, 32
 	// inOrderSlots is how many addresses are computed before the first store, where a loop has no lanes.
 	inOrderSlots = 4
 	// tileNodes bounds the nodes of all slots together, and so the size of a loop. No benchmark chose it.
@@ -167,14 +170,18 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	for i, root := range roots {
 		roots[i] = g.prepare(g.at(slot{}, root), nil)
 	}
-	widest, count, gathers := 4, 1, false
+	widest, count, gathers := 4, 1, 0
 	kernel.Walk(func(n *kernel.Node) {
 		if n.Vars&kernel.SetOf(laneNumber, kernel.Left, kernel.Right, kernel.Acc) != 0 && n.Op != opFold {
-			widest, count, gathers = max(widest, n.Type.Size()), count+1, gathers || n.Op == lir.Gather
+			if widest, count = max(widest, n.Type.Size()), count+1; n.Op == lir.Gather {
+				gathers++
+			}
 		}
 	}, roots...)
 
-	g.lanes = g.unit.VectorBytes / widest
+	if g.lanes = g.unit.VectorBytes / widest; count < gathers*nodesPerGather {
+		g.lanes = min(g.lanes, gatheredBytes/widest)
+	}
 	for g.class.Bounded() && g.lanes > minLanes && g.lanes/2 >= g.class.Most {
 		g.lanes /= 2
 	}
@@ -184,9 +191,9 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	}
 	g.slots = powerOfTwo(min(max(tileNodes/count, 1), most/accumulators))
 	switch {
-	case gathers && across:
+	case gathers > 0 && across:
 		g.slots = 1
-	case gathers:
+	case gathers > 0:
 		g.slots = min(g.slots, 2)
 	case across && g.class.Bounded(): // its slots share their accumulators
 		g.slots = min(max(tileNodes/count, 1), 2*most)

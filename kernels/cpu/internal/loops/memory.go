@@ -55,12 +55,24 @@ func (g *generator) read(access *kernel.Node) lir.Value {
 		})
 	case g.byLanes(access):
 		return g.readLanes(access)
+	case !g.oneAtATime(access) && access.Op == lir.Gather:
+		return g.gather(access)
 	case !g.oneAtATime(access):
-		return g.define(g.lanewise(access.Op, access))
+		return g.define(g.lanewise(lir.Read, access))
 	case access.Op == lir.Read:
 		return g.readWithinPage(access, g.readEachLane)
 	}
 	return g.readEachLane(access)
+}
+
+func (g *generator) gather(access *kernel.Node) lir.Value {
+	in := g.addressing(lir.Gather, access)
+	if in.Lanes = uint8(g.lanes); counted(access) {
+		in.Args[2] = g.general(access.Args[3])
+	} else if access.Args[3] != nil {
+		in.Lane = uint8(access.Args[3].Bits)
+	}
+	return g.define(in)
 }
 
 // readWithinPage stands in for a masked read. A whole vector cannot fault if it lies in the page of an element

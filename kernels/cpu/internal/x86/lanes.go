@@ -22,10 +22,8 @@ func (e *encoder) readLane(in *lir.Inst, out asm.Inst) {
 		e.unary(first, asm.VMOVD, at)
 		at = asm.R(vectorB)
 	}
-	words := uint8(in.Type.Size() / 4)
-	e.unary(asm.Inst{Size: out.Size, Reg: vectorB}, broadcast.of(in.Type), at)
-	out.Src, out.Imm = e.vector(in.Args[3], vectorC), (1<<words-1)<<(words*in.Lane)
-	e.unary(out, asm.VPBLENDD, asm.R(vectorB))
+	out.Src = e.vector(in.Args[3], vectorC)
+	e.insert(out, in.Type, in.Lane, at)
 }
 
 func (e *encoder) writeLane(in *lir.Inst, at asm.Operand) {

@@ -11,7 +11,7 @@ func (e *encoder) address(in *lir.Inst) asm.Operand {
 	switch {
 	case in.Args[1] == lir.None:
 		return asm.At(base, disp)
-	case in.Op == lir.Gather || in.Op == lir.Scatter:
+	case in.Op == lir.Scatter:
 		return asm.Indexed(base, e.vector(in.Args[1], vectorB), size, disp)
 	}
 	at := asm.Indexed(base, e.general(in.Args[1], generalB), size, disp)
@@ -25,8 +25,6 @@ func (e *encoder) address(in *lir.Inst) asm.Operand {
 func (e *encoder) read(in *lir.Inst, out asm.Inst) {
 	at, mask := e.address(in), in.Args[2]
 	switch {
-	case in.Op == lir.Gather:
-		e.gather(in, out, at)
 	case in.Lanes == 1:
 		e.unary(out, readFirst.of(in.Type), at)
 	case in.Op == lir.ReadSplat:
@@ -49,29 +47,15 @@ func (e *encoder) read(in *lir.Inst, out asm.Inst) {
 	}
 }
 
-func (e *encoder) gather(in *lir.Inst, out asm.Inst, at asm.Operand) {
-	e.Vector(asm.Inst{Op: asm.VXORPS, Size: 16, Reg: vectorA, Src: vectorA, RM: asm.R(vectorA)})
-	e.unary(e.indexed(in, vectorA), gathers[in.Index.Size()].of(in.Type), at)
-	e.copyVector(out.Reg, asm.R(vectorA), out.Size)
-}
-
-// indexed returns a gather or scatter of data, with a mask that the instruction may clear.
-func (e *encoder) indexed(in *lir.Inst, data asm.Reg) asm.Inst {
-	size, mask := vectorSize(in.Type, in.Lanes), in.Args[2]
-	out := asm.Inst{Size: max(size, vectorSize(in.Index, in.Lanes)), Reg: data, Src: vectorC}
-	switch {
-	case e.avx512 && mask != lir.None:
-		out.Mask = e.mask(mask, in.Type, size)
-	case e.avx512:
-		out.Mask = laneMask
-		e.Vector(asm.Inst{Op: asm.VPCMPD_K, Size: 4 * int(in.Lanes), Reg: laneMask, Src: data, RM: asm.R(data)})
-	case mask != lir.None:
-		e.copyVector(vectorC, e.vectorOperand(mask), size)
-	default:
-		e.Vector(asm.Inst{Op: asm.VPCMPEQD, Size: size, Reg: vectorC, Src: data, RM: asm.R(data)})
+// scatter clears the mask register as it goes.
+func (e *encoder) scatter(in *lir.Inst, out asm.Inst, at asm.Operand) {
+	if out.Mask = laneMask; in.Args[2] != lir.None {
+		e.mask(in.Args[2], in.Type, out.Size)
+	} else {
+		e.Vector(asm.Inst{Op: asm.VPCMPD_K, Size: 4 * int(in.Lanes), Reg: laneMask, Src: out.Reg, RM: asm.R(out.Reg)})
 	}
-	e.masked = lir.None
-	return out
+	out.Size, e.masked = max(out.Size, vectorSize(in.Index, in.Lanes)), lir.None
+	e.unary(out, scatters[in.Index.Size()].of(in.Type), at)
 }
 
 func (e *encoder) write(in *lir.Inst) {
@@ -87,7 +71,7 @@ func (e *encoder) write(in *lir.Inst) {
 	out := asm.Inst{Size: vectorSize(in.Type, in.Lanes), Reg: e.vector(in.Args[3], vectorA)}
 	switch {
 	case in.Op == lir.Scatter:
-		e.unary(e.indexed(in, out.Reg), scatters[in.Index.Size()].of(in.Type), at)
+		e.scatter(in, out, at)
 	case in.Op == lir.Stream:
 		e.unary(out, asm.VMOVNTPS, at)
 	case in.Lanes == 1:

@@ -98,7 +98,6 @@ var (
 	writeMasked = bySize{asm.VMASKMOVPS_STORE, asm.VMASKMOVPD_STORE}
 
 	// By the size of an index.
-	gathers  = [...]bySize{4: {asm.VGATHERDPS, asm.VGATHERDPD}, 8: {asm.VGATHERQPS, asm.VGATHERQPD}}
 	scatters = [...]bySize{4: {asm.VSCATTERDPS, asm.VSCATTERDPD}, 8: {asm.VSCATTERQPS, asm.VSCATTERQPD}}
 
 	extensions = [...]asm.VectorOp{

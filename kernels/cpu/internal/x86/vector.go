@@ -26,8 +26,10 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		} else {
 			e.copyVector(out.Reg, e.vectorOperand(in.Args[0]), out.Size)
 		}
-	case lir.Read, lir.ReadSplat, lir.Gather:
+	case lir.Read, lir.ReadSplat:
 		e.read(in, out)
+	case lir.Gather:
+		e.gather(in, out)
 	case lir.ReadLane:
 		e.readLane(in, out)
 	case lir.LaneNumbers:

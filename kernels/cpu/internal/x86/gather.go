@@ -1,0 +1,67 @@
+package x86
+
+import (
+	"cmp"
+
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/kernels/cpu/internal/asm"
+	"github.com/skiff/skiff/kernels/cpu/internal/lir"
+)
+
+// The halves of a vector of 64 bytes, and what VSHUFF32X4 calls them.
+const (
+	halfBytes                = 32
+	firstHalves, secondHalves = 0b01_00_01_00, 0b11_10_11_10
+)
+
+// gather loads one lane at a time, through a copy of the indices in the buffer. The gather instructions are no faster
+// than that on any processor by much. They are slower on AMD's, and far slower on those of Intel's whose microcode
+// guards against Gather Data Sampling.
+func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
+	size, indexSize, counted := in.Type.Size(), in.Index.Size(), in.Args[2] != lir.None
+	e.toBuffer(e.vector(in.Args[1], vectorB), vectorSize(in.Index, in.Lanes))
+	at, done := asm.Indexed(e.general(in.Args[0], generalA), generalB, size, int32(in.Imm)), e.NewLabel()
+
+	halves, perHalf := []asm.Reg{vectorA, vectorC}[:1+out.Size/(2*halfBytes)], halfBytes/size
+	lanes := int(cmp.Or(in.Lane, in.Lanes))
+	for i, half := range halves {
+		if counted || i*perHalf >= lanes {
+			e.Vector(asm.Inst{Op: asm.VXORPS, Size: 16, Reg: half, Src: half, RM: asm.R(half)})
+		}
+	}
+	for lane := range lanes {
+		if counted {
+			e.ScalarImm(asm.CMP, e.generalOperand(in.Args[2]), int32(lane))
+			e.Jump(asm.LessEqual, done)
+		}
+		e.Scalar(generalReads[dtype.Signed(indexSize)], generalB, asm.At(frame, int32(bufferAt+lane*indexSize)))
+		if half := halves[lane/perHalf]; lane%perHalf == 0 {
+			e.unary(asm.Inst{Size: 16, Reg: half}, readFirst.of(in.Type), at)
+		} else {
+			e.insert(asm.Inst{Size: min(out.Size, halfBytes), Reg: half, Src: half}, in.Type, uint8(lane%perHalf), at)
+		}
+	}
+	if e.Bind(done); len(halves) == 1 {
+		e.copyVector(out.Reg, asm.R(vectorA), out.Size)
+		return
+	}
+	out.Src, out.Imm = vectorA, firstHalves
+	e.unary(out, asm.VSHUFF32X4, asm.R(vectorC))
+}
+
+// toBuffer stores a half at a time, since a small load waits long for a wider store.
+func (e *encoder) toBuffer(x asm.Reg, size int) {
+	e.unary(asm.Inst{Size: min(size, halfBytes), Reg: x}, asm.VMOVUPS_STORE, asm.At(frame, bufferAt))
+	if size > halfBytes {
+		e.Vector(asm.Inst{Op: asm.VSHUFF32X4, Size: size, Reg: vectorB, Src: x, RM: asm.R(x), Imm: secondHalves})
+		e.unary(asm.Inst{Size: halfBytes, Reg: vectorB}, asm.VMOVUPS_STORE, asm.At(frame, bufferAt+halfBytes))
+	}
+}
+
+// insert gives out the lanes of out.Src, but for one, which is the element of from. It overwrites vectorB.
+func (e *encoder) insert(out asm.Inst, t dtype.Type, lane uint8, from asm.Operand) {
+	words := uint8(t.Size() / 4)
+	e.unary(asm.Inst{Size: out.Size, Reg: vectorB}, broadcast.of(t), from)
+	out.Imm = (1<<words - 1) << (words * lane)
+	e.unary(out, asm.VPBLENDD, asm.R(vectorB))
+}
