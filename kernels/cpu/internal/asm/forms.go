@@ -12,7 +12,6 @@ const (
 	maskedMove    = p66 | map38 | vexOnly | src | memoryRM
 	maskMove      = pF3 | map38 | evexOnly | noMask | registerRM
 	compareToMask = evexOnly | maskReg | src | imm8
-	gather        = p66 | map38 | src | memoryRM | vsib | single
 	scatter       = p66 | map38 | evexOnly | writesRM | memoryRM | vsib | single
 )
 
@@ -163,10 +162,6 @@ var vectorForms = [vectorOps]vectorForm{
 	VSHUFF32X4:   {"vshuff32x4", 0x23, p66 | map3A | evexOnly | not16 | src | imm8},
 	VEXTRACTI128: {"vextracti128", 0x39, p66 | map3A | not16 | imm8 | writesRM | lane},
 
-	VGATHERDPS:  {"vgatherdps", 0x92, gather},
-	VGATHERDPD:  {"vgatherdpd", 0x92, gather | w1},
-	VGATHERQPS:  {"vgatherqps", 0x93, gather},
-	VGATHERQPD:  {"vgatherqpd", 0x93, gather | w1},
 	VSCATTERDPS: {"vscatterdps", 0xA2, scatter},
 	VSCATTERDPD: {"vscatterdpd", 0xA2, scatter | w1},
 	VSCATTERQPS: {"vscatterqps", 0xA3, scatter},

@@ -50,7 +50,7 @@ func At(base Reg, disp int32) Operand {
 }
 
 // Indexed returns the memory at base + index·scale + disp. The index is a vector register in a
-// gather or a scatter, and elsewhere a general register other than RSP.
+// scatter, and elsewhere a general register other than RSP.
 func Indexed(base, index Reg, scale int, disp int32) Operand {
 	if scale != 1 && scale != 2 && scale != 4 && scale != 8 {
 		panic("asm: the scale of an index must be 1, 2, 4 or 8")

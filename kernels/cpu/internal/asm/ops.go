@@ -167,13 +167,8 @@ const (
 	VALIGND
 	VEXTRACTI128
 
-	// Gathers and scatters. Size is the larger of data and index. The mask is Mask or, under VEX, the
-	// vector Src, and the instruction clears it.
+	// Scatters. Size is the larger of data and index. The instruction clears its Mask.
 
-	VGATHERDPS
-	VGATHERDPD
-	VGATHERQPS
-	VGATHERQPD
 	VSCATTERDPS
 	VSCATTERDPD
 	VSCATTERQPS

@@ -47,7 +47,7 @@ func (in *Inst) dropUnused(t traits) {
 	if extension := t.extension(); extension != 0 {
 		in.Reg = extension
 	}
-	if !t.has(src) || t.has(vsib) && in.Mask != 0 {
+	if !t.has(src) {
 		in.Src = 0
 	}
 	if !t.has(is4) {
@@ -92,10 +92,8 @@ func (in *Inst) operandProblem(t traits) string {
 		}
 	case !rm.hasIndex():
 		return "needs an index"
-	case in.Mask == 0 && !in.fitsVEX(t):
+	case in.Mask == 0:
 		return "needs a mask register"
-	case !t.has(writesRM) && in.Reg == rm.index, in.Mask == 0 && (in.Src == in.Reg || in.Src == rm.index):
-		return "needs different registers for destination, index and mask"
 	}
 	return ""
 }

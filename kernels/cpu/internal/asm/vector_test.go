@@ -13,7 +13,7 @@ import (
 
 // vectorSyntax gives the operands as the manual lists them, apart from the encoder's table.
 // Each is a field of Inst, with its kind if it is not a whole vector. A "/2" halves the size; a
-// number is a size in bytes; for a gather or a scatter, the size of the index follows it.
+// number is a size in bytes; for a scatter, the size of the index follows it.
 var vectorSyntax = map[string][]VectorOp{
 	"reg rm": {
 		VMOVUPS, VMOVUPD, VMOVAPS, VSQRTPS, VSQRTPD, VPABSD, VPABSQ, VPOPCNTD, VPOPCNTQ, VCVTDQ2PS, VCVTTPS2DQ,
@@ -29,35 +29,31 @@ var vectorSyntax = map[string][]VectorOp{
 	"reg rm:/2": {
 		VCVTDQ2PD, VCVTPS2PD, VCVTUDQ2PD, VCVTTPS2QQ, VCVTTPS2UQQ, VPMOVSXWD, VPMOVZXWD, VPMOVSXDQ, VPMOVZXDQ, VCVTPH2PS,
 	},
-	"rm reg":                 {VMOVUPS_STORE, VMOVUPD_STORE, VMOVNTPS},
-	"rm src reg":             {VMASKMOVPS_STORE, VMASKMOVPD_STORE},
-	"reg general:4":          {VMOVD},
-	"reg general:8":          {VMOVQ},
-	"general:4 reg":          {VMOVD_STORE},
-	"general:8 reg":          {VMOVQ_STORE},
-	"reg rm imm":             {VROUNDPS, VROUNDPD, VPSHUFD, VPERMQ_IMM},
-	"reg src rm imm":         {VCMPPS, VCMPPD, VPBLENDD, VPTERNLOGD, VSHUFPS, VPERM2F128, VSHUFF32X4, VALIGND},
-	"reg:k src rm imm":       {VCMPPS_K, VCMPPD_K, VPCMPD_K, VPCMPUD_K, VPCMPQ_K, VPCMPUQ_K},
-	"reg src rm is4":         {VBLENDVPS, VBLENDVPD},
-	"reg rm:k":               {VPMOVM2D, VPMOVM2Q},
-	"reg:k rm":               {VPMOVD2M, VPMOVQ2M},
-	"src rm imm":             {VPSLLD_IMM, VPSLLQ_IMM, VPSRLD_IMM, VPSRLQ_IMM, VPSRAD_IMM, VPSRAQ_IMM},
-	"reg:/2 rm":              {VCVTTPD2DQ, VCVTPD2PS, VCVTTPD2UDQ, VCVTQQ2PS, VCVTUQQ2PS},
-	"reg rm:/4":              {VPMOVSXBD, VPMOVZXBD},
-	"rm:/2 reg":              {VPMOVQD, VPMOVDW},
-	"rm:/2 reg imm":          {VCVTPS2PH},
-	"rm:/4 reg":              {VPMOVDB},
-	"reg rm:4":               {VBROADCASTSS},
-	"reg rm:8":               {VBROADCASTSD},
-	"rm:16 reg imm":          {VEXTRACTI128},
-	"reg rm:4:/1 mask":       {VGATHERDPS},
-	"reg rm:8:/2 mask":       {VGATHERDPD},
-	"reg:/2 rm:4:/1 mask:/2": {VGATHERQPS},
-	"reg rm:8:/1 mask":       {VGATHERQPD},
-	"rm:4:/1 reg":            {VSCATTERDPS},
-	"rm:8:/2 reg":            {VSCATTERDPD},
-	"rm:4:/1 reg:/2":         {VSCATTERQPS},
-	"rm:8:/1 reg":            {VSCATTERQPD},
+	"rm reg":           {VMOVUPS_STORE, VMOVUPD_STORE, VMOVNTPS},
+	"rm src reg":       {VMASKMOVPS_STORE, VMASKMOVPD_STORE},
+	"reg general:4":    {VMOVD},
+	"reg general:8":    {VMOVQ},
+	"general:4 reg":    {VMOVD_STORE},
+	"general:8 reg":    {VMOVQ_STORE},
+	"reg rm imm":       {VROUNDPS, VROUNDPD, VPSHUFD, VPERMQ_IMM},
+	"reg src rm imm":   {VCMPPS, VCMPPD, VPBLENDD, VPTERNLOGD, VSHUFPS, VPERM2F128, VSHUFF32X4, VALIGND},
+	"reg:k src rm imm": {VCMPPS_K, VCMPPD_K, VPCMPD_K, VPCMPUD_K, VPCMPQ_K, VPCMPUQ_K},
+	"reg src rm is4":   {VBLENDVPS, VBLENDVPD},
+	"reg rm:k":         {VPMOVM2D, VPMOVM2Q},
+	"reg:k rm":         {VPMOVD2M, VPMOVQ2M},
+	"src rm imm":       {VPSLLD_IMM, VPSLLQ_IMM, VPSRLD_IMM, VPSRLQ_IMM, VPSRAD_IMM, VPSRAQ_IMM},
+	"reg:/2 rm":        {VCVTTPD2DQ, VCVTPD2PS, VCVTTPD2UDQ, VCVTQQ2PS, VCVTUQQ2PS},
+	"reg rm:/4":        {VPMOVSXBD, VPMOVZXBD},
+	"rm:/2 reg":        {VPMOVQD, VPMOVDW},
+	"rm:/2 reg imm":    {VCVTPS2PH},
+	"rm:/4 reg":        {VPMOVDB},
+	"reg rm:4":         {VBROADCASTSS},
+	"reg rm:8":         {VBROADCASTSD},
+	"rm:16 reg imm":    {VEXTRACTI128},
+	"rm:4:/1 reg":      {VSCATTERDPS},
+	"rm:8:/2 reg":      {VSCATTERDPD},
+	"rm:4:/1 reg:/2":   {VSCATTERQPS},
+	"rm:8:/1 reg":      {VSCATTERQPD},
 }
 
 var evexMnemonics = map[VectorOp]string{VROUNDPS: "vrndscaleps", VROUNDPD: "vrndscalepd", VEXTRACTI128: "vextracti32x4"}
@@ -183,7 +179,7 @@ func TestVectorAgreesWithObjdump(t *testing.T) {
 func TestVectorAddressesAgreeWithObjdump(t *testing.T) {
 	var l listing
 	for op, syntax := range map[VectorOp]string{
-		VADDPS: "reg src rm", VPSHUFB: "reg src rm", VGATHERDPS: "reg rm:4:/1 mask", VSCATTERQPD: "rm:8:/1 reg",
+		VADDPS: "reg src rm", VPSHUFB: "reg src rm", VSCATTERQPD: "rm:8:/1 reg",
 	} {
 		for i, address := range allAddresses(32) {
 			l.vector(Inst{Op: op, Size: 32, Reg: Reg(i % 13), Src: 14, RM: address}, syntax)
@@ -215,26 +211,23 @@ func TestOnlyAVX512FormsUseEVEX(t *testing.T) {
 func TestImpossibleVectorFormsPanic(t *testing.T) {
 	memory, indexed := At(RAX, 0), Indexed(RAX, 1, 4, 0)
 	for name, in := range map[string]Inst{
-		"no size":                      {Op: VADDPS},
-		"a wide VMOVD":                 {Op: VMOVD, Size: 32},
-		"a narrow VPERMQ":              {Op: VPERMQ_IMM, Size: 16},
-		"VEX alone, at 64 bytes":       {Op: VCMPPS, Size: 64},
-		"VEX alone, in register 16":    {Op: VBLENDVPS, Size: 32, Is4: 16},
-		"register 32":                  {Op: VADDPS, Size: 64, Src: 32},
-		"mask register 8":              {Op: VCMPPS_K, Size: 64, Reg: 8},
-		"general register 16":          {Op: VMOVQ, Size: 16, RM: R(16)},
-		"RSP as an index":              {Op: VADDPS, Size: 32, RM: Indexed(RAX, RSP, 1, 0)},
-		"zeroing without a mask":       {Op: VADDPS, Size: 64, Zero: true},
-		"zeroing memory":               {Op: VMOVUPS_STORE, Size: 64, RM: memory, Mask: 1, Zero: true},
-		"zeroing a mask":               {Op: VCMPPS_K, Size: 64, Mask: 1, Zero: true},
-		"a masked streaming store":     {Op: VMOVNTPS, Size: 64, RM: memory, Mask: 1},
-		"streaming to a register":      {Op: VMOVNTPS, Size: 64},
-		"a mask from memory":           {Op: VPMOVD2M, Size: 64, RM: memory},
-		"a gather without an index":    {Op: VGATHERDPS, Size: 64, RM: memory, Mask: 1},
-		"a gather without a mask":      {Op: VGATHERDPS, Size: 64, RM: indexed},
-		"a gather into its index":      {Op: VGATHERDPS, Size: 64, Reg: 1, RM: indexed, Mask: 1},
-		"a gather into its mask":       {Op: VGATHERDPS, Size: 32, Reg: 2, Src: 2, RM: indexed},
-		"a gather masked by its index": {Op: VGATHERDPS, Size: 32, Src: 1, RM: indexed},
+		"no size":                    {Op: VADDPS},
+		"a wide VMOVD":               {Op: VMOVD, Size: 32},
+		"a narrow VPERMQ":            {Op: VPERMQ_IMM, Size: 16},
+		"VEX alone, at 64 bytes":     {Op: VCMPPS, Size: 64},
+		"VEX alone, in register 16":  {Op: VBLENDVPS, Size: 32, Is4: 16},
+		"register 32":                {Op: VADDPS, Size: 64, Src: 32},
+		"mask register 8":            {Op: VCMPPS_K, Size: 64, Reg: 8},
+		"general register 16":        {Op: VMOVQ, Size: 16, RM: R(16)},
+		"RSP as an index":            {Op: VADDPS, Size: 32, RM: Indexed(RAX, RSP, 1, 0)},
+		"zeroing without a mask":     {Op: VADDPS, Size: 64, Zero: true},
+		"zeroing memory":             {Op: VMOVUPS_STORE, Size: 64, RM: memory, Mask: 1, Zero: true},
+		"zeroing a mask":             {Op: VCMPPS_K, Size: 64, Mask: 1, Zero: true},
+		"a masked streaming store":   {Op: VMOVNTPS, Size: 64, RM: memory, Mask: 1},
+		"streaming to a register":    {Op: VMOVNTPS, Size: 64},
+		"a mask from memory":         {Op: VPMOVD2M, Size: 64, RM: memory},
+		"a scatter without an index": {Op: VSCATTERDPS, Size: 64, RM: memory, Mask: 1},
+		"a scatter without a mask":   {Op: VSCATTERDPS, Size: 64, RM: indexed},
 	} {
 		assert.Panics(t, func() { new(Assembler).Vector(in) }, name)
 	}

@@ -10,7 +10,7 @@ import (
 
 // The halves of a vector of 64 bytes, and what VSHUFF32X4 calls them.
 const (
-	halfBytes                = 32
+	halfBytes                 = 32
 	firstHalves, secondHalves = 0b01_00_01_00, 0b11_10_11_10
 )
 
