@@ -28,6 +28,9 @@ type parts Graph
 
 func (p *parts) Part(id int) (*array.Array, bool, error) {
 	g := (*Graph)(p)
+	if part(id) >= 2*numParts {
+		return g.bandedPart(id)
+	}
 	if part(id) >= numParts {
 		g = g.reverse
 	}

@@ -68,5 +68,8 @@ func (e *edgeRows) Runs(f *ir.Node, key ir.Role) (grad.Runs, bool) {
 	if key == ir.SrcID {
 		edges.src, edges.dst = edges.dst, edges.src
 	}
-	return grad.Runs{Formula: e.bind(f, edges), Offsets: walked.place(offsetsPart), Count: walked.dst, Sound: true}, true
+	return grad.Runs{
+		Formula: e.bind(f, edges), Offsets: walked.place(offsetsPart), Count: walked.dst, Sound: true,
+		Shortcut: func(r *plan.Reduction) bool { return walked.aggregateInBands(r, f, key == ir.SrcID) },
+	}, true
 }

@@ -34,6 +34,7 @@ type Graph struct {
 type nodeSet struct {
 	count     int
 	adjacency lazy[adjacency]
+	banded    [bandSizes]lazy[banded]
 	ends      lazy[array.Array] // the node of each edge, by edge id
 
 	typeDegrees lazy[array.Array] // how many edges share the node and the type of each edge, by edge id

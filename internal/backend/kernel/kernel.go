@@ -127,8 +127,8 @@ type Operand struct {
 	Type dtype.Type
 	// Small says that any two of its elements are less than 2³¹ elements apart.
 	Small bool
-	// Ascending says that its values never fall, so that what is read through it is read in order.
-	Ascending bool
+	// Local says that what is read through it needs no prefetch: its values never fall, or they name few rows.
+	Local bool
 }
 
 // Segmented returns the Segments of k, or nil.
@@ -217,7 +217,7 @@ func (k *Kernel) AppendKey(key []byte) []byte {
 	for _, operand := range k.Operands {
 		put(int(operand.Type))
 		mark(operand.Small, -1)
-		mark(operand.Ascending, -2)
+		mark(operand.Local, -2)
 	}
 	if s := k.Segmented(); s != nil {
 		put(-3, s.Dim, s.Offsets)

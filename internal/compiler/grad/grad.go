@@ -131,6 +131,8 @@ type Runs struct {
 	Offsets plan.Place
 	Count   size.Size
 	Sound   bool // as in plan.Builder.ReduceSegments
+	// Shortcut, unless it is nil, may list a reduction of these runs in a faster way, and reports whether it has.
+	Shortcut func(*plan.Reduction) bool
 }
 
 var (

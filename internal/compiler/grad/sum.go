@@ -77,7 +77,9 @@ func (s *sweep) sumInto(to sink, at space, f *ir.Node) {
 }
 
 func (s *sweep) reduceRuns(to sink, runs Runs, r *ir.Reducer) {
-	s.ReduceSegments(to.reduction(runs.Formula, r), 0, runs.Offsets, runs.Sound)
+	if reduction := to.reduction(runs.Formula, r); runs.Shortcut == nil || !runs.Shortcut(reduction) {
+		s.ReduceSegments(reduction, 0, runs.Offsets, runs.Sound)
+	}
 }
 
 // sumByIndex is sumInto for points that read the sink through a Take.

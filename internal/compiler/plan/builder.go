@@ -41,10 +41,10 @@ type Builder struct {
 
 // slotTraits is what planning has found out about a slot.
 type slotTraits struct {
-	length    size.Size // unless it is an argument
-	ascending bool
-	written   bool
-	reduced   bool // whether an inner reduction reads it
+	length  size.Size // unless it is an argument
+	local   bool
+	written bool
+	reduced bool // whether an inner reduction reads it
 }
 
 func newBuilder(c *Call) *Builder {
@@ -63,7 +63,7 @@ func newBuilder(c *Call) *Builder {
 		}
 		if b.numbers[d.node] = d.size; d.node != nil && d.node.Op == ir.View {
 			b.places[d.node] = b.arguments[d.slot]
-			b.slots[d.slot].ascending = d.node.Bits != 0
+			b.slots[d.slot].local = d.node.Bits != 0
 		}
 	}
 	return b

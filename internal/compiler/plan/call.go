@@ -32,8 +32,8 @@ func NewRecipe(name string) *Recipe { return &Recipe{name, recipes.Add(1)} }
 
 // Parts is memory that an operator needs only for some formulas, and that is made on demand.
 type Parts interface {
-	// Part returns a contiguous vector, which may be absent, and whether its values never fall.
-	Part(id int) (part *array.Array, ascending bool, err error)
+	// Part returns a contiguous vector, which may be absent, and whether it is kernel.Operand.Local.
+	Part(id int) (part *array.Array, local bool, err error)
 }
 
 // Call is one call of an operator. It keeps its first error for Run. Calls are pooled, so a warm one allocates nothing.
@@ -180,7 +180,7 @@ func (c *Call) carryOut(recipe *Recipe, build func(*Builder)) error {
 }
 
 // bind computes the sizes of p for this call, and reports whether p is right for it. A part may turn out to be
-// ascending while p is made. That is only a hint, which the next call gets a plan for.
+// local while p is made. That is only a hint, which the next call gets a plan for.
 func (c *Call) bind(p *plan, inputs int, fresh bool) (fits bool, err error) {
 	if c.values, fits = p.sizes.Bind(c.values[:inputs]); !fits {
 		return false, nil
@@ -189,8 +189,8 @@ func (c *Call) bind(p *plan, inputs int, fresh bool) (fits bool, err error) {
 		c.slots = slices.Grow(c.slots, p.slots-len(c.slots))[:p.slots]
 	}
 	for _, need := range p.parts {
-		part, ascending, err := c.parts.Part(need.id)
-		if err != nil || part.Absent() != (need.slot == NoSlot) || ascending != need.ascending && !fresh {
+		part, local, err := c.parts.Part(need.id)
+		if err != nil || part.Absent() != (need.slot == NoSlot) || local != need.local && !fresh {
 			return false, err
 		}
 		if need.slot == NoSlot {

@@ -143,7 +143,7 @@ func (b *Builder) launchOf(l *loop) *launch {
 	for _, id := range n.ids {
 		o := b.operands[id]
 		n.launch.operands = append(n.launch.operands, operand{o.slot, b.Sizes.Use(o.offset), o.t})
-		k.Operands = append(k.Operands, kernel.Operand{Type: o.t, Small: b.isSmall(o.slot), Ascending: b.slots[o.slot].ascending})
+		k.Operands = append(k.Operands, kernel.Operand{Type: o.t, Small: b.isSmall(o.slot), Local: b.slots[o.slot].local})
 	}
 	k.Params, k.Widths, n.launch.kernel = len(n.params), n.widths, k
 	return n.launch

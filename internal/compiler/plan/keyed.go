@@ -143,7 +143,7 @@ func (b *Builder) addInOrder(r *Reduction, axis int, keys Place) {
 
 // reduceRuns has a segment for each position of the sorted order. It is empty unless a run of equal keys starts there.
 func (b *Builder) reduceRuns(r *Reduction, axis int, keys Place) {
-	k, count, numKeys := &b.nodes, keys.Extent[0], r.Out.Extent[axis]
+	count, numKeys := keys.Extent[0], r.Out.Extent[axis]
 	offsets, order := b.Group(keys, numKeys, true)
 	r = b.inOrderOf(r, axis, order)
 	l, _ := b.enterResult(r, r.Out.Rank, axis, false)
@@ -152,8 +152,7 @@ func (b *Builder) reduceRuns(r *Reduction, axis int, keys Place) {
 	}
 	defer b.enterSegments(r, l, count, offsets, true)()
 	key, _ := b.within(b.load(keys, []*kernel.Node{b.element(order, l.pinned)}), numKeys)
-	l.kept.coords[axis], l.kept.bindings[ir.Segment] = key, key
-	l.when = k.Op(ir.Less, k.Int(dtype.Int64, 0), l.count)
+	b.redirect(l, key, numKeys)
 	b.enterRows(r, l, b.segments.row)
 	b.reduce(r, l)
 }

@@ -76,14 +76,14 @@ func (b *Builder) Part(id int, length size.Size) Place {
 	if p, found := b.parts[id]; found {
 		return p
 	}
-	part, ascending, err := b.call.parts.Part(id)
+	part, local, err := b.call.parts.Part(id)
 	if b.Fail(err); err != nil {
 		return b.Temporary(dtype.Int32, length)
 	}
-	need, p := neededPart{id, NoSlot, ascending}, Place{}
+	need, p := neededPart{id, NoSlot, local}, Place{}
 	if !part.Absent() {
 		p = b.rowMajor(part.Type, []size.Size{length})
-		need.slot, b.slots[p.Slot].ascending = p.Slot, ascending
+		need.slot, b.slots[p.Slot].local = p.Slot, local
 	}
 	b.parts[id], b.plan.parts = p, append(b.plan.parts, need)
 	return p

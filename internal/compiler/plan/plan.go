@@ -20,9 +20,9 @@ type plan struct {
 
 // neededPart is one of the call's Parts, as it was when the plan was made.
 type neededPart struct {
-	id        int
-	slot      Slot
-	ascending bool
+	id    int
+	slot  Slot
+	local bool
 }
 
 // stage is a step with the temporaries that it is the first to use, and the last.

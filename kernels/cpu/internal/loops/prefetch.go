@@ -51,6 +51,20 @@ func (g *generator) prefetchLines(tile []slot) {
 	}, counters...))
 }
 
+// prefetchOutput asks for what a reduction will add to at its end, if an index says where that is.
+func (g *generator) prefetchOutput(tile []slot) {
+	if address := g.Stores[0].Address; !g.Reads(0) || !kernel.Holds(kernel.IsLoad, address) || address.AccessAlong(g.lane()) != kernel.Contiguous {
+		return
+	}
+	var lines []line
+	for _, s := range tile {
+		lines = g.withLine(lines, line{g.prepare(g.at(s, g.destination(0)), nil), 0})
+	}
+	for _, l := range lines {
+		g.emit(g.addressing(lir.Prefetch, l.access))
+	}
+}
+
 // ifCached is the condition that a bit of Prefetching is clear.
 func (g *generator) ifCached(bit int) lir.Inst {
 	flags := g.general(g.word(g.Prefetching()))

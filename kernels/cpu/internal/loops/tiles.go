@@ -184,6 +184,7 @@ func (g *generator) tile(tile, ahead []slot) {
 	}
 	g.ifNeeded(tile, func() {
 		if g.Reduction != nil {
+			g.prefetchOutput(tile)
 			accs = g.foldDown(g.ownFold(), tile, ahead)
 		} else {
 			g.prefetch(ahead)

@@ -67,7 +67,7 @@ func (n *Nest) loadsThroughIndices(scattered bool) (found []IndirectLoad) {
 		if indices[node] = vars; node.Op != ir.Load {
 			return
 		}
-		if !n.Operands[node.Bits].Ascending {
+		if !n.Operands[node.Bits].Local {
 			indices[node] = node.Vars
 		}
 		if vars != 0 && n.readsAhead(node) && (node.Args[0].AccessAlong(lane) == kernel.Scattered) == scattered {
