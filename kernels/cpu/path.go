@@ -7,6 +7,7 @@ import (
 
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/kernels/cpu/internal/executable"
+	"github.com/skiff/skiff/kernels/cpu/internal/neon"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 	"github.com/skiff/skiff/kernels/cpu/internal/portable"
 	"github.com/skiff/skiff/kernels/cpu/internal/x86"
@@ -20,6 +21,7 @@ var paths = []struct {
 	{"avx512", x86.AVX512},
 	{"avx2", x86.AVX2},
 	{"portable", func() (nest.Compiler, error) { return portable.Compiler{}, nil }},
+	{"neon", neon.Open},
 	{"avx2-plain", x86.PlainAVX2},
 }
 

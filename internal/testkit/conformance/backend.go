@@ -46,6 +46,7 @@ var backends = []Backend{
 	{Name: "portable", device: "cpu", cpuPath: "portable"},
 	{Name: "avx2", device: "cpu", cpuPath: "avx2"},
 	{Name: "avx512", device: "cpu", cpuPath: "avx512"},
+	{Name: "neon", device: "cpu", cpuPath: "neon"},
 	{Name: "avx2-plain", device: "cpu", cpuPath: "avx2-plain", onlyByName: true},
 	{Name: "emulated", device: "cuda", emulated: true},
 	{Name: "cuda", device: "cuda"},

@@ -21,8 +21,9 @@ import (
 var formSeeds = flag.Int("forms.seeds", 450, "the number of random calls in TestEveryFormOfKernel")
 
 var (
-	vectorPaths = []string{"avx2", "avx512"}
-	everywhere  []string
+	withoutMasks = []string{"neon", "avx2-plain"}
+	vectorPaths  = append([]string{"avx2", "avx512"}, withoutMasks...)
+	everywhere   []string
 )
 
 // wantedForms is what the random calls must reach, as patterns for a line of the trace. Whoever gives the planner or
@@ -34,18 +35,18 @@ var wantedForms = []struct {
 	{everywhere, []string{"a temporary", "check the indices", "sort the keys .* into offsets", "sort the keys .* into runs"}},
 	{vectorPaths, []string{`for .* in order`, "with key"}},
 	{vectorPaths, []string{
-		": map, 4 lanes", ": map, 8 lanes", ": map.*no lanes", ": map.*unrolled", ": map.*masked at run time", ": map.*several heads",
+		": map, 4 lanes", ": map.*no lanes", ": map.*unrolled", ": map.*masked at run time", ": map.*several heads",
 		": map.*inner folds across", ": map.*inner folds down", ": map.*reversing", ": map.*gathering",
 		": map, in order.*no lanes", ": map, in order.* lanes along", ": map, in order.*several heads",
 	}},
 	{vectorPaths, []string{
-		"fold down, 4 lanes", "fold down, 8 lanes", "fold down.*no lanes", "fold down.*unrolled", "fold down.*masked at run time",
+		"fold down, 4 lanes", "fold down.*no lanes", "fold down.*unrolled", "fold down.*masked at run time",
 		"fold down.*several heads", "fold down.*in strips", "fold down, segments", "fold down.*several accumulators",
 		"fold down.*several stores", "fold down.*skipping", "fold down.*inner folds across", "fold down.*inner folds down",
 		"fold down.*reversing", "fold down.*gathering",
 	}},
 	{vectorPaths, []string{
-		"fold across, 4 lanes", "fold across, 8 lanes", "fold across.*unrolled", "fold across.*masked at run time",
+		"fold across, 4 lanes", "fold across.*unrolled", "fold across.*masked at run time",
 		"fold across, segments", "fold across.*several accumulators", "fold across.*several stores", "fold across.*skipping",
 		"fold across.*inner folds across", "fold across.*inner folds down", "fold across.*reversing", "fold across.*gathering",
 	}},
@@ -53,6 +54,9 @@ var wantedForms = []struct {
 		"scan down.*unrolled", "scan down.*masked at run time", "scan down.*gathering",
 		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
 	}},
+	{withoutMasks, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
+	{[]string{"neon"}, []string{": map, 2 lanes", "fold down, 2 lanes", "fold across, 2 lanes"}},
+	{[]string{"avx2", "avx2-plain", "avx512"}, []string{": map, 8 lanes", "fold down, 8 lanes", "fold across, 8 lanes"}},
 	{[]string{"avx512"}, []string{": map, 16 lanes", "fold down, 16 lanes", "fold across, 16 lanes"}},
 }
 

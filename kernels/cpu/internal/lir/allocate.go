@@ -3,6 +3,8 @@ package lir
 import (
 	"cmp"
 	"slices"
+
+	"github.com/skiff/skiff/internal/core/ir"
 )
 
 // Place is where a value lives, for all of its life.
@@ -20,21 +22,32 @@ type interval struct {
 	depth, uses int // the deepest loop that uses it, and the uses at that depth
 }
 
+// Machine says how many registers Allocate may use.
+type Machine struct {
+	Generals, Vectors int
+	// InPlace says that an FMA overwrites its addend and a Where its mask. Any other place for the result costs a copy.
+	InPlace bool
+}
+
 // Allocate gives registers to the values of the deepest loops first, and slots to what is left.
-func Allocate(p *Program, generals, vectors int) (places []Place, slots int) {
-	intervals := slices.DeleteFunc(lives(p), func(i interval) bool { return i.value == None })
+func Allocate(p *Program, m Machine) (places []Place, slots int) {
+	intervals, joined := lives(p), []heir(nil)
+	if m.InPlace {
+		joined = join(p, intervals)
+	}
+	intervals = slices.DeleteFunc(intervals, func(i interval) bool { return i.value == None })
 	slices.SortStableFunc(intervals, func(a, b interval) int {
 		return cmp.Or(b.depth-a.depth, b.uses*(a.last-a.first+1)-a.uses*(b.last-b.first+1))
 	})
-	registers := make([]timeline, generals+vectors)
+	registers := make([]timeline, m.Generals+m.Vectors)
 	for i := range registers {
 		registers[i] = make(timeline, len(p.Code)/32+1)
 	}
 	places = make([]Place, p.Values)
 	for _, life := range intervals {
-		kind := registers[:generals]
+		kind := registers[:m.Generals]
 		if life.vector {
-			kind = registers[generals:]
+			kind = registers[m.Generals:]
 		}
 		if i := slices.IndexFunc(kind, func(t timeline) bool { return t.reserve(life.first, life.last) }); i >= 0 {
 			places[life.value] = Place{Index: i}
@@ -43,7 +56,35 @@ func Allocate(p *Program, generals, vectors int) (places []Place, slots int) {
 			slots++
 		}
 	}
+	for _, h := range slices.Backward(joined) {
+		places[h.argument] = places[h.result]
+	}
 	return places, slots
+}
+
+// heir is a result that takes the place of an argument.
+type heir struct{ argument, result Value }
+
+// join makes one life of a result and the argument that it overwrites, if that dies there. The factors of an FMA
+// live on until it writes, so that any other addend can first be copied to the result.
+func join(p *Program, intervals []interval) (joined []heir) {
+	for i := range p.Code {
+		in := &p.Code[i]
+		argument := in.Args[0]
+		if in.Op == ir.FMA {
+			argument = in.Args[2]
+			for _, factor := range in.Args[:2] {
+				intervals[factor].last = max(intervals[factor].last, 2*i+1)
+			}
+		} else if in.Op != ir.Where {
+			continue
+		}
+		if before, after := &intervals[argument], &intervals[in.Dst]; before.last == 2*i && after.first == 2*i+1 && before.depth == after.depth {
+			after.first, after.uses, before.value = before.first, after.uses+before.uses, None
+			joined = append(joined, heir{argument, in.Dst})
+		}
+	}
+	return joined
 }
 
 type span struct{ first, last int }

@@ -18,6 +18,7 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
@@ -62,6 +63,12 @@ const (
 	// laneNumber is the position of a lane in its vector. No kernel uses this variable.
 	laneNumber = kernel.LastLoop
 )
+
+// Traits returns those of a code path that is built on this package.
+func Traits() device.Traits {
+	const sharedRow = 1 << 14 // the most elements of a row that stay in the cache from one pass over it to the next
+	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true, FewThreads: true}
+}
 
 // tiling is how vectors lie along a variable. A Loop that lays them along its own has its own.
 type tiling struct {

@@ -22,7 +22,7 @@ const NetworkLength = 256
 type Network struct {
 	// Sort sorts the first count words. Up to the next power of two, and at least 16, the greatest word follows them.
 	Sort func(words *[NetworkLength]uint32, count int)
-	// SortValues fills s from count values of 32 bits with the given device.Coding, and sorts the words.
+	// SortValues fills s from count values of 32 bits, at least four, with the given device.Coding, and sorts the words.
 	SortValues func(s *Short, values unsafe.Pointer, count int, flip, infinity uint32)
 }
 

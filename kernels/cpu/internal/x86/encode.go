@@ -36,7 +36,7 @@ type encoder struct {
 
 // encode returns the machine code of p, which takes its operands in RDI, its words in RSI and its scratch memory in RDX.
 func (t target) encode(p *lir.Program) (code []byte, frameBytes int) {
-	places, slots := lir.Allocate(p, len(generals), t.VectorBytes()/2-int(firstVector))
+	places, slots := lir.Allocate(p, lir.Machine{Generals: len(generals), Vectors: t.Unit().Registers - int(firstVector)})
 	e := &encoder{Assembler: t.assembler(), target: t, places: places, sizes: make([]int, p.Values)}
 	for range p.Labels {
 		e.NewLabel()

@@ -59,12 +59,7 @@ func (t target) assembler() asm.Assembler { return asm.Assembler{AVX2: !t.avx512
 
 func (target) Tile() int { return loops.Tile }
 
-// sharedRow is the most elements of a row that stay in the cache from one pass over it to the next.
-const sharedRow = 1 << 14
-
-func (target) Traits() device.Traits {
-	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true, FewThreads: true}
-}
+func (target) Traits() device.Traits { return loops.Traits() }
 
 func (t target) Compile(n *nest.Nest) (nest.Routine, error) {
 	code, form := loops.Generate(n, t)
