@@ -117,7 +117,11 @@ def run(case: str, layer: nn.Module, x: Tensor, g: Arrays, rows: int) -> Arrays:
     if case == "gcn-weights":
         # Such a weight changes nothing, yet PyTorch gives it the later one's gradient.
         grads["edge"][overwritten(g)] = 0
-    return {"out": out} | under("grad", grads) | under("after", dict(layer.named_buffers()))
+    return (
+        {"out": out}
+        | under("grad", grads)
+        | under("after", dict(layer.named_buffers()))
+    )
 
 
 def main() -> None:
