@@ -18,6 +18,7 @@ import (
 	"slices"
 	"text/tabwriter"
 
+	"github.com/skiff/skiff/examples/internal/launch"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/resources/comms"
 )
@@ -29,12 +30,13 @@ func main() {
 	log.SetPrefix("consensus: ")
 	steps := flag.Int("steps", 200, "the `number` of steps")
 	device := flag.String("device", "cpu", "the `name` of the device to run on, as resources.Device takes it")
+	onRanks := launch.New(16)
 	flag.Parse()
 	if flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; see -help", flag.Arg(0))
 	}
 	ctx := context.Background()
-	if err := launch(ctx, func(c *comms.Communicator) error { return run(ctx, os.Stdout, c, *steps, *device) }); err != nil {
+	if err := onRanks(ctx, func(c *comms.Communicator) error { return run(ctx, os.Stdout, c, *steps, *device) }); err != nil {
 		log.Fatal(err)
 	}
 }

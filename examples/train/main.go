@@ -2,9 +2,9 @@
 //
 // With no flags it trains a GCN on Zachary's karate club:
 //
-//	go run ./examples/train [-model gcn|sage|gat] [-data DIR] [-device NAME] [-seed N] [-epochs N]
+//	go run ./examples/train [-model gcn|sage|gat] [-data DIR] [-device NAME] [-seed N] [-epochs N] [-save FILE] [-load FILE]
 //
-// The layers, the loss and the optimiser are in examples/gnn.
+// The networks are in models.go, and the loop that trains them is in fit.go.
 package main
 
 import (
@@ -19,18 +19,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skiff/skiff/examples/gnn"
 	"github.com/skiff/skiff/examples/internal/dataset"
+	"github.com/skiff/skiff/nn"
 	"github.com/skiff/skiff/resources"
 )
 
 type options struct {
 	model, data, device string
+	save, load          string
 	seed                uint64
 	epochs              int
 }
 
-var modelNames = strings.Join(slices.Sorted(maps.Keys(gnn.Models)), ", ")
+var modelNames = strings.Join(slices.Sorted(maps.Keys(models)), ", ")
 
 func main() {
 	log.SetFlags(0)
@@ -41,7 +42,9 @@ func main() {
 		"train.npy, val.npy and test.npy (default: Zachary's karate club)")
 	flag.StringVar(&o.device, "device", "cpu", "the `name` of the device to run on, as resources.Device takes it")
 	flag.Uint64Var(&o.seed, "seed", 1, "the `number` that decides the first weights and the dropout")
-	flag.IntVar(&o.epochs, "epochs", 0, "the `number` of epochs (default: the model's own)")
+	flag.IntVar(&o.epochs, "epochs", 0, "the `number` of epochs (default: the model's own, or none with -load)")
+	flag.StringVar(&o.save, "save", "", "write the chosen weights to this safetensors `file`, which PyTorch loads too")
+	flag.StringVar(&o.load, "load", "", "start from the weights in this safetensors `file`")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; name a data folder with -data", flag.Arg(0))
@@ -52,7 +55,7 @@ func main() {
 }
 
 func run(w io.Writer, o options) error {
-	model, found := gnn.Models[strings.ToLower(o.model)]
+	model, found := models[strings.ToLower(o.model)]
 	switch {
 	case !found:
 		return fmt.Errorf("-model is %q, and must be one of %s", o.model, modelNames)
@@ -76,25 +79,36 @@ func run(w io.Writer, o options) error {
 	fmt.Fprintf(w, "nodes: %d training, %d validation, %d test\n", len(task.Train), len(task.Validation), len(task.Test))
 	fmt.Fprintf(w, "model: %s, seed %d\n", o.model, o.seed)
 
-	problem, err := task.Upload(res)
+	problem, err := task.Problem(res)
 	if err != nil {
 		return err
 	}
-	trainer, err := gnn.NewTrainer(res, model, problem, o.seed)
+	return train(w, res, model.build(nn.NewParams[float32](res, o.seed), problem), o)
+}
+
+func train(w io.Writer, res *resources.Handle, n *network, o options) error {
+	progress := progress{w: w, epochs: cmp.Or(o.epochs, n.epochs), shown: time.Now()}
+	if o.load != "" {
+		if err := nn.Load(o.load, n.params); err != nil {
+			return err
+		}
+		progress.epochs = o.epochs
+	}
+	best, err := n.fit(res, progress.epochs, progress.report)
 	if err != nil {
 		return err
 	}
-	progress := progress{w: w, epochs: cmp.Or(o.epochs, model.Epochs), shown: time.Now()}
-	best, err := trainer.Fit(progress.epochs, progress.report)
+	test, err := n.judge(res, n.Test)
 	if err != nil {
 		return err
 	}
-	test, err := trainer.Evaluate(problem.Test)
-	if err != nil {
-		return err
+	_, err = fmt.Fprintf(w, "chosen: epoch %d, with validation accuracy %.3f\ntest accuracy: %.3f\n", best.number, best.validation.accuracy, test.accuracy)
+	if progress.epochs > 0 {
+		_, err = fmt.Fprintf(w, "epoch time: %.3f ms (median, without validation)\n", 1000*progress.median().Seconds())
 	}
-	_, err = fmt.Fprintf(w, "chosen: epoch %d, with validation accuracy %.3f\ntest accuracy: %.3f\nepoch time: %.3f ms (median, without validation)\n",
-		best.Number, best.Validation.Accuracy, test.Accuracy, 1000*progress.median().Seconds())
+	if o.save != "" {
+		return nn.Save(o.save, n.params)
+	}
 	return err
 }
 
@@ -106,10 +120,10 @@ type progress struct {
 	times  []time.Duration
 }
 
-func (p *progress) report(e gnn.Epoch) {
-	p.times = append(p.times, e.Took)
-	if e.Number == 1 || e.Number%max(1, p.epochs/10) == 0 || time.Since(p.shown) > 2*time.Second {
-		fmt.Fprintf(p.w, "epoch %4d of %d: validation loss %.3f, accuracy %.3f\n", e.Number, p.epochs, e.Validation.Loss, e.Validation.Accuracy)
+func (p *progress) report(e epoch) {
+	p.times = append(p.times, e.took)
+	if e.number == 1 || e.number%max(1, p.epochs/10) == 0 || time.Since(p.shown) > 2*time.Second {
+		fmt.Fprintf(p.w, "epoch %4d of %d: validation loss %.3f, accuracy %.3f\n", e.number, p.epochs, e.validation.loss, e.validation.accuracy)
 		p.shown = time.Now()
 	}
 }

@@ -3,24 +3,38 @@ package main
 import (
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/skiff/skiff/examples/gnn"
 	"github.com/skiff/skiff/mdspan"
 )
 
 func TestEachModelLearnsTheKarateClub(t *testing.T) {
-	for name := range gnn.Models {
+	for name := range models {
 		var out strings.Builder
 		require.NoError(t, run(&out, options{model: name, device: "cpu", seed: 1, epochs: 200}))
 		assert.Contains(t, out.String(), "Zachary")
 		assert.LessOrEqual(t, 11, strings.Count(out.String(), " of 200: validation loss "), name)
 		assert.Regexp(t, `\ntest accuracy: (0\.9\d\d|1\.000)\nepoch time: \d+\.\d{3} ms .*\n$`, out.String(), name)
 	}
+}
+
+func TestLoadedWeightsDoAsWellAsWhenTheyWereSaved(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "gcn.safetensors")
+	var trained, loaded, resumed strings.Builder
+	require.NoError(t, run(&trained, options{model: "gcn", device: "cpu", seed: 1, epochs: 50, save: file}))
+	require.NoError(t, run(&loaded, options{model: "gcn", device: "cpu", seed: 2, load: file}))
+	accuracies := regexp.MustCompile(`with validation accuracy .*\ntest accuracy: (0\.9|1).*\n`).FindString(trained.String())
+	require.NotEmpty(t, accuracies)
+	assert.True(t, strings.HasSuffix(loaded.String(), "seed 2\nchosen: epoch 0, "+accuracies), loaded.String())
+
+	require.NoError(t, run(&resumed, options{model: "gcn", device: "cpu", seed: 2, epochs: 3, load: file}))
+	assert.Contains(t, resumed.String(), "epoch    3 of 3")
+	assert.ErrorContains(t, run(io.Discard, options{model: "sage", device: "cpu", load: file}), "conv1.lin_l.weight")
 }
 
 func TestBadFlags(t *testing.T) {

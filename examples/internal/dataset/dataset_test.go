@@ -15,7 +15,7 @@ import (
 // writer makes, or unmakes, the file at path.
 type writer func(path string) error
 
-func matrix(text string) writer {
+func matrixFile(text string) writer {
 	return func(path string) error {
 		return os.WriteFile(path, []byte("%%MatrixMarket matrix coordinate "+text), 0o600)
 	}
@@ -31,7 +31,7 @@ func vector[T mdspan.Number](values ...T) writer { return view(mdspan.Of(values)
 func folder(t *testing.T) string {
 	dir := t.TempDir()
 	for name, write := range map[string]writer{
-		"graph.mtx":  matrix("pattern symmetric\n4 4 2\n2 1\n3 2\n"),
+		"graph.mtx":  matrixFile("pattern symmetric\n4 4 2\n2 1\n3 2\n"),
 		"labels.npy": view(mdspan.Of([]int64{0, 2, 2, -1}, 4, 1)),
 		"train.npy":  vector[int32](2, 0),
 		"test.npy":   vector[uint8](1),
@@ -67,13 +67,13 @@ func TestErrorsNameTheFileAndTheCause(t *testing.T) {
 		write writer
 		cause string
 	}{
-		{"graph.mtx", matrix("pattern symmetric\n4 4 2\n2 1\n"), "line 4: the file ends before entry 2"},
-		{"graph.mtx", matrix("pattern general\n4 5 0\n"), "must be square, but this one is 4×5"},
-		{"graph.mtx", matrix("pattern general\n4 4 1\n1 2\n"), "entry (1, 2) = 1 has no twin (2, 1) = 1"},
-		{"graph.mtx", matrix("pattern general\n4 4 3\n2 3\n3 2\n4 1\n"), "entry (4, 1) = 1 has no twin"},
-		{"graph.mtx", matrix("real general\n4 4 2\n1 2 5\n2 1 6\n"), "entry (1, 2) = 5 has no twin"},
-		{"graph.mtx", matrix("real symmetric\n4 4 1\n2 1 -3\n"), "entry (2, 1) = -3: a weight must be finite and not negative"},
-		{"graph.mtx", matrix("real symmetric\n4 4 1\n2 1 nan\n"), "a weight must be finite"},
+		{"graph.mtx", matrixFile("pattern symmetric\n4 4 2\n2 1\n"), "line 4: the file ends before entry 2"},
+		{"graph.mtx", matrixFile("pattern general\n4 5 0\n"), "must be square, but this one is 4×5"},
+		{"graph.mtx", matrixFile("pattern general\n4 4 1\n1 2\n"), "entry (1, 2) = 1 has no twin (2, 1) = 1"},
+		{"graph.mtx", matrixFile("pattern general\n4 4 3\n2 3\n3 2\n4 1\n"), "entry (4, 1) = 1 has no twin"},
+		{"graph.mtx", matrixFile("real general\n4 4 2\n1 2 5\n2 1 6\n"), "entry (1, 2) = 5 has no twin"},
+		{"graph.mtx", matrixFile("real symmetric\n4 4 1\n2 1 -3\n"), "entry (2, 1) = -3: a weight must be finite and not negative"},
+		{"graph.mtx", matrixFile("real symmetric\n4 4 1\n2 1 nan\n"), "a weight must be finite"},
 		{"labels.npy", vector(0, 1, 1), "it holds 3 labels, but graph.mtx has 4 nodes"},
 		{"labels.npy", vector(0, 1, 1, 1000), "node 3 has class 1000"},
 		{"labels.npy", vector(0.0, 1, 1, 1), "the file holds float64"},
@@ -84,7 +84,7 @@ func TestErrorsNameTheFileAndTheCause(t *testing.T) {
 		{"train.npy", vector(1.0, 0, 1, 0), "save numpy.flatnonzero(mask)"},
 		{"test.npy", vector(-1), "element 0 is node -1"},
 		{"test.npy", vector(3), "which means unknown"},
-		{"test.npy", matrix(""), "invalid .npy file"},
+		{"test.npy", matrixFile(""), "invalid .npy file"},
 	} {
 		path := filepath.Join(folder(t), c.file)
 		require.NoError(t, c.write(path))

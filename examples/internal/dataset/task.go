@@ -1,19 +1,12 @@
 package dataset
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
 
-	"github.com/skiff/skiff/examples/gnn"
-	"github.com/skiff/skiff/linalg"
-	"github.com/skiff/skiff/linalg/expr"
-	"github.com/skiff/skiff/mdspan"
-	"github.com/skiff/skiff/resources"
-	"github.com/skiff/skiff/sparse"
 	"github.com/skiff/skiff/sparse/graphio"
 )
 
@@ -95,27 +88,4 @@ func (t *Task) checkDisjoint(dir string) error {
 		}
 	}
 	return nil
-}
-
-// Upload puts the task in the memory of res. The edges lose their weights, and the magnitudes of each node's
-// features are scaled to add up to 1. The features stay sparse.
-func (t *Task) Upload(res *resources.Handle) (*gnn.Problem, error) {
-	g, err := sparse.FromEdges(res, mdspan.Of(t.Edges.Src), mdspan.Of(t.Edges.Dst), t.NumNodes(), t.NumNodes())
-	if err != nil {
-		return nil, err
-	}
-	pattern, err := sparse.FromEdges(res, mdspan.Of(t.Features.Dst), mdspan.Of(t.Features.Src), t.Features.NumDst, t.NumNodes())
-	if err != nil {
-		return nil, err
-	}
-	ids := func(values []int64) mdspan.View[int64] { return resources.Upload(res, mdspan.Of(values)) }
-	p := &gnn.Problem{
-		Graph: g, Features: gnn.Tensor{Value: resources.Alloc[float32](res, pattern.NumEdges()), Pattern: pattern},
-		Labels: ids(t.Labels), Classes: t.NumClasses(), Train: ids(t.Train), Validation: ids(t.Validation), Test: ids(t.Test),
-	}
-	raw, norms := sparse.Edge(resources.Upload(res, mdspan.Of(t.Features.Weights))), resources.Alloc[float64](res, t.NumNodes())
-	return p, cmp.Or(
-		sparse.SpMM(res, norms, raw.Abs(), pattern, expr.Sum, linalg.Init(math.SmallestNonzeroFloat64)), // so that 0 stays 0
-		sparse.SDDMM(res, p.Features.Value, expr.Cast[float32](raw.Div(sparse.Dst(norms))), pattern),
-	)
 }

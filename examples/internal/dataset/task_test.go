@@ -16,7 +16,7 @@ import (
 func taskFolder(t *testing.T) string {
 	dir := folder(t)
 	for name, write := range map[string]writer{
-		"features.mtx": matrix("real general\n4 2 4\n1 1 3\n1 2 -1\n2 2 1e300\n3 1 0\n"),
+		"features.mtx": matrixFile("real general\n4 2 4\n1 1 3\n1 2 -1\n2 2 1e300\n3 1 0\n"),
 		"train.npy":    vector(0),
 		"val.npy":      vector(2),
 	} {
@@ -52,10 +52,10 @@ func TestTaskErrorsNameTheFileAndTheCause(t *testing.T) {
 		cause string
 	}{
 		{"features.mtx", os.Remove, "open "},
-		{"features.mtx", matrix("pattern general\n2 4 1\n1 1\n"), "it is 2×4, but graph.mtx has 4 nodes"},
-		{"features.mtx", matrix("pattern general\n4 2 0\n"), "it has no entries"},
-		{"features.mtx", matrix("pattern general\n4 2 2\n1 1\n"), "the file ends before entry 2"},
-		{"features.mtx", matrix("real general\n4 2 1\n3 2 inf\n"), "entry (3, 2) = +Inf: a feature must be finite"},
+		{"features.mtx", matrixFile("pattern general\n2 4 1\n1 1\n"), "it is 2×4, but graph.mtx has 4 nodes"},
+		{"features.mtx", matrixFile("pattern general\n4 2 0\n"), "it has no entries"},
+		{"features.mtx", matrixFile("pattern general\n4 2 2\n1 1\n"), "the file ends before entry 2"},
+		{"features.mtx", matrixFile("real general\n4 2 1\n3 2 inf\n"), "entry (3, 2) = +Inf: a feature must be finite"},
 		{"val.npy", os.Remove, "open "},
 		{"val.npy", vector(4), "element 0 is node 4"},
 		{"val.npy", vector(2, 0), "element 1 is node 0, which train.npy lists too"},
