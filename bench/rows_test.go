@@ -20,12 +20,12 @@ func BenchmarkSpMM(b *testing.B)   { benchmarkAll(b, contest.SpMM(inputs.CPU)) }
 func BenchmarkSpMV(b *testing.B)   { benchmarkAll(b, contest.SpMV(inputs.CPU)) }
 func BenchmarkEdges(b *testing.B)  { benchmarkAll(b, contest.Edges(inputs.CPU)) }
 func BenchmarkGemm(b *testing.B)   { benchmarkAll(b, contest.Gemm(inputs.CPU)) }
-func BenchmarkEpochs(b *testing.B) { benchmarkAll(b, contest.Epochs(inputs.CPU)) }
 func BenchmarkGraphs(b *testing.B) { benchmarkAll(b, contest.Graphs(inputs.CPU)) }
 
 func BenchmarkOneBit(b *testing.B)     { benchmarkAll(b, contest.OneBit(inputs.CPU)) }
 func BenchmarkAttention(b *testing.B)  { benchmarkAll(b, contest.Attention(inputs.CPU)) }
 func BenchmarkRelational(b *testing.B) { benchmarkAll(b, contest.Relational(inputs.CPU)) }
+func BenchmarkNetworks(b *testing.B)   { benchmarkAll(b, contest.Networks(inputs.CPU)) }
 
 func BenchmarkAdd64(b *testing.B) {
 	c := setUp(b, contest.Add64)

@@ -62,7 +62,7 @@ func (o options) environments(graphs bool) []*python {
 	if o.onGPU() || !graphs {
 		return []*python{torch}
 	}
-	return []*python{torch, {name: "DGL", interpreter: installed("dgl"), modules: []string{"with_dgl", "with_dgl_sampling"}}}
+	return []*python{torch, {name: "DGL", interpreter: installed("dgl"), modules: []string{"with_dgl", "with_dgl_sampling", "with_dgl_minibatch"}}}
 }
 
 // startPythons starts every environment, and reports the peers that are missing.
@@ -71,8 +71,8 @@ func (c *comparison) startPythons(ctx context.Context, cases []contest.Case) (st
 	hasRow := func(rows ...string) bool {
 		return !c.onGPU() && slices.ContainsFunc(cases, func(one contest.Case) bool { return slices.Contains(rows, one.Row) })
 	}
-	if hasRow("sampling", "nearest") {
-		all = append(all, &python{name: "pyg-lib", interpreter: installed("pyglib"), modules: []string{"with_pyglib"}})
+	if hasRow("sampling", "nearest", "mini-batch") {
+		all = append(all, &python{name: "pyg-lib", interpreter: installed("pyglib"), modules: []string{"with_pyglib", "with_pyg_minibatch"}})
 	}
 	if hasRow("top-k", "nearest") {
 		all = append(all, &python{name: "faiss", interpreter: installed("faiss"), modules: []string{"with_faiss"}})

@@ -1,111 +1,206 @@
-"""An epoch of training in PyTorch Geometric, with the settings of examples/gnn."""
+"""Networks in PyTorch Geometric: an epoch, a step on small graphs, and inference."""
 
-from collections.abc import Callable
 from functools import partial
+from itertools import count, pairwise
+from typing import Any
 
 import torch
-from contest import Case, Entry, peer
-from torch import Tensor
-from torch.nn import Identity, Parameter, functional
-from torch_geometric.nn import GATConv, GCNConv
+from contest import Case, Declined, Entry, peer
+from torch import Tensor, nn
+from torch.nn import functional
+from torch_geometric.data import Batch, Data
+from torch_geometric.nn import GATConv, GCNConv, GINConv, global_add_pool
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.utils import to_torch_csr_tensor
+from torch_geometric.utils import add_remaining_self_loops, to_torch_csr_tensor
+from training import adam, training, with_weights
 
-VERSION = "PyG's layers under Adam"
+VERSION = "PyG's layers under Adam, eager and compiled"
 
 DECAY = 5e-4
 
-Forward = Callable[[bool], Tensor]  # from whether it is training to the scores
-Model = tuple[Forward, torch.optim.Optimizer]
 
+class Citations(nn.Module):  # type: ignore[misc]  # PyTorch is not there when types are checked
+    """The models of examples/train. Loops and norms are made once, as if cached.
 
-def first_product(c: Case, w: Tensor, rate: float, training: bool) -> Tensor:
-    """Returns dropout(X)·W. Sparse features lose only what they store."""
-    x = functional.dropout(c["x"], rate, training)
-    if "words" in c.inputs:
-        starts, words = c["word_offsets"], c["words"]
-        return functional.embedding_bag(
-            words, w, starts, mode="sum", per_sample_weights=x, include_last_offset=True
+    The features are sparse, so the first product is a bag of words, and dropout
+    draws only for what they store.
+    """
+
+    def __init__(self, c: Case, as_matrix: bool, dropout: bool) -> None:
+        super().__init__()
+        self.words = c["words"], c["word_offsets"]
+        hidden, words = c["weights.conv1.lin.weight"].shape[1:]
+        classes = c.output_extents[0][1]
+        self.attends = "weights.conv1.att_src" in c.inputs
+        self.rate = (0.6 if self.attends else 0.5) * dropout
+        if self.attends:
+            self.graph = add_remaining_self_loops(c.edge_index(), num_nodes=c.nodes())[
+                :1
+            ]
+            gat = partial(GATConv, dropout=self.rate, add_self_loops=False)
+            self.conv1, self.conv2 = gat(words, hidden // 8, 8), gat(hidden, classes)
+        else:
+            edges, norm = self.graph = gcn_norm(c.edge_index(), num_nodes=c.nodes())
+            if as_matrix:
+                self.graph = (to_torch_csr_tensor(edges.flip(0), norm, c.nodes()),)
+            gcn = partial(GCNConv, normalize=False, bias=False)
+            self.conv1, self.conv2 = gcn(words, hidden), gcn(hidden, classes)
+        with_weights(c, self)
+        self.table = nn.Parameter(self.conv1.lin.weight.detach().T.contiguous())
+        self.conv1.lin = nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        words, starts = self.words
+        kept = functional.dropout(x, self.rate)
+        z = functional.embedding_bag(
+            words,
+            self.table,
+            starts,
+            mode="sum",
+            per_sample_weights=kept,
+            include_last_offset=True,
         )
-    return x @ w
-
-
-def looped(c: Case) -> Tensor:
-    loops = torch.arange(c.nodes(), device=c["x"].device).expand(2, -1)
-    return torch.hstack([c.edge_index(), loops])
-
-
-def gcn(c: Case, weights: list[Parameter], as_matrix: bool) -> Model:
-    """Normalises the graph beforehand, as a cached GCNConv does."""
-    edges, norm = gcn_norm(looped(c), num_nodes=c.nodes(), add_self_loops=False)
-    graph = [edges, norm]
-    if as_matrix:
-        graph = [to_torch_csr_tensor(edges.flip(0), norm, c.nodes())]
-    layer = GCNConv(1, 1, normalize=False, bias=False)
-    layer.lin = Identity()
-
-    def forward(training: bool) -> Tensor:
-        h = layer(first_product(c, weights[0], 0.5, training), *graph).relu()
-        scores: Tensor = layer(
-            functional.dropout(h, 0.5, training) @ weights[1], *graph
-        )
+        h = self.conv1(z, *self.graph)
+        h = functional.elu(h) if self.attends else h.relu()
+        scores: Tensor = self.conv2(functional.dropout(h, self.rate), *self.graph)
         return scores
 
-    groups = [{"params": weights[:1], "weight_decay": DECAY}, {"params": weights[1:]}]
-    return forward, torch.optim.Adam(groups, lr=0.01, fused=True)
+    def optimiser(self) -> torch.optim.Optimizer:
+        if self.attends:
+            return torch.optim.Adam(
+                self.parameters(), 0.005, weight_decay=DECAY, fused=True
+            )
+        groups: list[dict[str, Any]] = [
+            {"params": [self.table], "weight_decay": DECAY},
+            {"params": self.conv2.parameters()},
+        ]
+        return torch.optim.Adam(groups, 0.01, fused=True)
 
 
-def gat(c: Case, weights: list[Parameter]) -> Model:
-    edges = looped(c)
-
-    def attention(src: Tensor, dst: Tensor, bias: Tensor) -> GATConv:
-        heads, width = src.shape
-        layer = GATConv(1, width, heads, dropout=0.6, add_self_loops=False)
-        layer.lin, layer.bias = Identity(), Parameter(bias[0])
-        layer.att_src, layer.att_dst = Parameter(src[None]), Parameter(dst[None])
-        return layer
-
-    first, second = attention(*weights[1:4]), attention(*weights[5:8])
-
-    def forward(training: bool) -> Tensor:
-        first.training = second.training = training
-        h = functional.elu(first(first_product(c, weights[0], 0.6, training), edges))
-        scores: Tensor = second(
-            functional.dropout(h, 0.6, training) @ weights[4], edges
-        )
-        return scores
-
-    learnt = [weights[0], weights[4], *first.parameters(), *second.parameters()]
-    return forward, torch.optim.Adam(learnt, lr=0.005, weight_decay=DECAY, fused=True)
-
-
-def build(c: Case, as_matrix: bool) -> tuple[Model, Parameter]:
-    """Returns the model that the weights are for, and those of its first layer."""
-    names = sorted(name for name in c.inputs if name.startswith("weights"))
-    weights = [Parameter(c[name].clone()) for name in names]
-    model = gcn(c, weights, as_matrix) if len(names) == 2 else gat(c, weights)
-    return model, weights[0]
-
-
-def epoch(as_matrix: bool, c: Case) -> Entry:
+def epoch(c: Case, as_matrix: bool = False, compiled: bool = False) -> Entry:
+    if as_matrix and "weights.conv1.att_src" in c.inputs:
+        raise Declined("GATConv gathers along a list of edges either way")
     train = c["train"].long()
     labels = c["labels"].long()[train]
-    (forward, optimiser), _ = build(c, as_matrix)
+    entry = training(
+        partial(Citations, c, as_matrix),
+        Citations.optimiser,
+        lambda _: c["x"],
+        lambda model, x: (model(x)[train], labels),
+        lambda model: (c["x"], model.table),
+        compiled,
+    )
 
-    def call() -> None:
-        optimiser.zero_grad()
-        loss = functional.cross_entropy(forward(True)[train], labels)
-        torch.autograd.backward(loss)
-        optimiser.step()
+    def read(_: None) -> tuple[Tensor, Tensor]:
+        scores, by_word = entry.read(None)
+        return scores, by_word.T
 
-    def read(_: None) -> tuple[Tensor, ...]:
-        (fresh, _optimiser), first = build(c, as_matrix)
-        scores = fresh(False)
-        loss = functional.cross_entropy(scores[train], labels)
-        return scores, *torch.autograd.grad(loss, first)
-
-    return Entry(call, read)
+    return Entry(entry.call, read)
 
 
-peer("PyG", "epoch", "epoch-sparse")(partial(epoch, False))
-peer("PyG (CSR for GCN)", "epoch", "epoch-sparse")(partial(epoch, True))
+peer("PyG", "epoch")(epoch)
+peer("PyG (CSR)", "epoch")(partial(epoch, as_matrix=True))
+peer("PyG compiled", "epoch")(partial(epoch, compiled=True))
+
+
+def molecules(c: Case) -> list[Data]:
+    edges = torch.stack([c["src"], c["dst"]]).long()
+    nodes, bonds = (
+        pairwise(c[name].tolist()) for name in ("node_offsets", "edge_offsets")
+    )
+    return [
+        Data(c["x"][lo:hi], edges[:, first:end].contiguous())
+        for (lo, hi), (first, end) in zip(nodes, bonds, strict=True)
+    ]
+
+
+class GIN(nn.Module):  # type: ignore[misc]  # as above
+    def __init__(self, c: Case) -> None:
+        super().__init__()
+        classes, width = c["weights.head.weight"].shape[1:]
+        self.convs = nn.ModuleList(
+            GINConv(
+                nn.Sequential(
+                    nn.Linear(n, width),
+                    nn.BatchNorm1d(width),
+                    nn.ReLU(True),
+                    nn.Linear(width, width),
+                )
+            )
+            for n in (c["x"].shape[1], width, width)
+        )
+        self.head = nn.Linear(width, classes)
+
+    def forward(self, h: Tensor, edges: Tensor, owners: Tensor, graphs: int) -> Tensor:
+        for conv in self.convs:
+            h = conv(h, edges).relu_()
+        scores: Tensor = self.head(global_add_pool(h, owners, graphs))
+        return scores
+
+
+def gin_step(c: Case, compiled: bool = False) -> Entry:
+    graphs, labels, size = molecules(c), c["labels"].long(), c.output_extents[0][0]
+
+    def data(step: int) -> tuple[Batch, Tensor]:
+        first = step * 131 % (len(graphs) - size)
+        return Batch.from_data_list(graphs[first : first + size]), labels[
+            first : first + size
+        ]
+
+    def forward(model: Any, batch: tuple[Batch, Tensor]) -> tuple[Tensor, Tensor]:
+        joined, wanted = batch
+        return model(joined.x, joined.edge_index, joined.batch, size), wanted
+
+    return training(
+        lambda _: with_weights(c, GIN(c)),
+        adam(0.001),
+        data,
+        forward,
+        lambda model: (data(0), model.convs[0].nn[0].weight),
+        compiled,
+    )
+
+
+peer("PyG", "gin-step")(gin_step)
+peer("PyG compiled", "gin-step")(partial(gin_step, compiled=True))
+
+
+class GCN(nn.Module):  # type: ignore[misc]  # as above
+    """Normalises the graph once for all of its layers."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.convs = nn.ModuleList(
+            GCNConv(width, width, normalize=False) for _ in range(3)
+        )
+
+    def forward(self, h: Tensor, edges: Tensor, norm: Tensor) -> Tensor:
+        for conv in self.convs[:-1]:
+            h = conv(h, edges, norm).relu_()
+        scores: Tensor = self.convs[-1](h, edges, norm)
+        return scores
+
+
+def inference(c: Case, compiled: bool = False) -> Entry:
+    graphs, calls = [(g.x, g.edge_index) for g in molecules(c)], count(1)
+    model = with_weights(c, GCN(c["x"].shape[1])).eval().requires_grad_(False)
+
+    def whole(x: Tensor, edges: Tensor) -> Tensor:
+        scores: Tensor = model(x, *gcn_norm(edges, num_nodes=len(x)))
+        return scores
+
+    # The number of edges that are no loops depends on the data.
+    torch._dynamo.config.capture_dynamic_output_shape_ops = True
+    run = torch.compile(whole, options={"cpp_wrapper": True}) if compiled else whole
+
+    def predict(index: int) -> Tensor:
+        with torch.inference_mode():
+            return run(*graphs[index % len(graphs)])
+
+    for index in range(4):
+        predict(index)
+    return Entry(lambda: predict(next(calls)), lambda _: predict(0))
+
+
+peer("PyG", "inference")(inference)
+peer("PyG compiled", "inference")(partial(inference, compiled=True))

@@ -25,7 +25,7 @@ func All(sizes inputs.Sizes) []Case {
 	return slices.Concat(
 		Dense(sizes), []Case{Add64}, Keys(sizes), Scans(sizes), Sorts(sizes), SpMM(sizes), SpMV(sizes), Halves(sizes), Edges(sizes),
 		Sampling(sizes), Nearest(sizes),
-		Attention(sizes), Relational(sizes), Graphs(sizes), Gemm(sizes), Epochs(sizes), OneBit(sizes))
+		Attention(sizes), Relational(sizes), Graphs(sizes), Gemm(sizes), Networks(sizes), OneBit(sizes))
 }
 
 func (c Case) String() string { return c.Row + "/" + c.Input }

@@ -2,7 +2,7 @@ package contest
 
 import (
 	"math"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,7 +31,8 @@ func TestEveryCaseAgreesWithItsPeers(t *testing.T) {
 		t.Run(c.String(), func(t *testing.T) {
 			contest := setUp(t, c)
 			require.NotEmpty(t, contest.Outputs)
-			require.Equal(t, strings.HasPrefix(c.Row, "epoch"), len(contest.Peers()) == 0, "only an epoch has no peer in Go")
+			network := slices.ContainsFunc(Networks(inputs.Small), func(n Case) bool { return n.Row == c.Row })
+			require.Equal(t, network, len(contest.Peers()) == 0, "only a network has no peer in Go")
 			require.NoError(t, contest.Check())
 		})
 	}
