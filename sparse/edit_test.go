@@ -3,6 +3,7 @@ package sparse_test
 import (
 	"cmp"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -145,5 +146,6 @@ func TestEditsRefuseBadInputAndKeepNothing(t *testing.T) {
 			assert.ErrorContains(t, c.err, c.text)
 		}
 		assert.Equal(t, before, res.Stats().BytesInUse)
+		runtime.KeepAlive(wide)
 	})
 }

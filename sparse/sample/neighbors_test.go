@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -314,7 +315,8 @@ func TestNeighborsRefusesBadInputAndKeepsNothing(t *testing.T) {
 			assert.Nil(t, batch)
 			assert.ErrorIs(t, err, c.kind, c.text)
 			assert.ErrorContains(t, err, c.text)
-			assert.LessOrEqual(t, res.Stats().BytesInUse, before)
+			assert.Equal(t, before, res.Stats().BytesInUse)
+			runtime.KeepAlive(c.option)
 		}
 	})
 }

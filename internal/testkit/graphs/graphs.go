@@ -32,7 +32,7 @@ func Random(seed uint64, numSrc, numDst, numEdges, numTypes int) List {
 	return l
 }
 
-// Build makes the graph on res.
+// Build makes the graph on res, which lasts until the test ends.
 func (l List) Build(t testing.TB, res *resources.Handle) *sparse.Graph {
 	t.Helper()
 	src, dst, types := make([]int64, len(l.Edges)), make([]int64, len(l.Edges)), make([]int64, len(l.Edges))
@@ -45,6 +45,7 @@ func (l List) Build(t testing.TB, res *resources.Handle) *sparse.Graph {
 	}
 	g, err := sparse.FromEdges(res, mdspan.Of(src), mdspan.Of(dst), l.NumSrc, l.NumDst, typed)
 	require.NoError(t, err)
+	t.Cleanup(func() { _ = g.Close() })
 	return g
 }
 
@@ -68,6 +69,7 @@ func Values[T mdspan.Number](t testing.TB, res *resources.Handle, f expr.Expr[T]
 	t.Helper()
 	out := resources.Alloc[T](res, f.Extents()...)
 	require.NoError(t, linalg.Map(res, out, f))
+	defer func() { require.NoError(t, resources.Free(res, out)) }()
 	return Download(t, res, out)
 }
 
