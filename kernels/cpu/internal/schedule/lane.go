@@ -77,6 +77,7 @@ func chooseLane(k *kernel.Kernel, params []uint64, nestsLoops bool) kernel.Var {
 	case r == nil:
 	case r.Segments != nil:
 		consider(kernel.Row, shortLanes)
+	case best == last && slides(k, params):
 	default:
 		consider(kernel.Row, max(nest.Typical(k.ClassAt(r.Length, params)), 1))
 	}
@@ -84,6 +85,19 @@ func chooseLane(k *kernel.Kernel, params []uint64, nestsLoops bool) kernel.Var {
 		consider(nest.NoLane, 1)
 	}
 	return best
+}
+
+// slides reports whether a reduction moves a window along a long operand. Lanes along the output then read it as
+// well as lanes along the window do, and need no merging.
+func slides(k *kernel.Kernel, params []uint64) bool {
+	last := kernel.Var(len(k.Dims) - 1)
+	reads := func(access kernel.Access) func(*kernel.Node) bool {
+		return func(n *kernel.Node) bool {
+			return n.Op == ir.Load && n.Args[0].AccessAlong(kernel.Row) == kernel.Contiguous && n.Args[0].AccessAlong(last) == access
+		}
+	}
+	return !k.ClassAt(k.Dims[last].Extent, params).Bounded() &&
+		kernel.Holds(reads(kernel.Contiguous), k.Roots()...) && !kernel.Holds(reads(kernel.Scattered), k.Roots()...)
 }
 
 // sharesRow reports whether a map has a Loop that runs once before its last parallel loop.
