@@ -55,7 +55,7 @@ func (r *request) positionsOf(edges mdspan.View[int64]) mdspan.View[int64] {
 func (x exclusion[I]) from(p pool[I]) pool[I] {
 	if x.count > 0 {
 		for _, bound := range []*expr.Expr[I]{&p.start, &p.end} {
-			*bound = bound.Sub(expr.Of(chain.Search[I](p.Chain, x.struck, *bound, p.nodes.Len())))
+			*bound = bound.Sub(expr.Of(chain.Search[I](p.Chain, x.struck, *bound, p.nodes)))
 		}
 	}
 	return p

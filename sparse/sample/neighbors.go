@@ -58,6 +58,8 @@ const all = -1
 // Neighbors draws the neighbourhood of some seeds in the square graph g. Layer i draws up to fanouts[i] of the edges
 // into each of its destinations, each subset as likely as any other, and −1 takes all. No seeds give empty blocks.
 //
+// Two calls draw independently unless they have the same seed and the same distinct seeds, so ranks may share a seed.
+//
 // The seeds may be on the host, and may repeat; one out of range is ErrIndex. Neighbors waits for the device.
 // Its time and memory follow the size of the sample, and without [Weights] it reads only the edges that it draws.
 func Neighbors[I constraints.Integer](res *resources.Handle, g *sparse.Graph, seeds mdspan.View[I], fanouts []int, seed uint64, opts ...Option) (*Batch, error) {
@@ -137,6 +139,7 @@ func (s sampler[I]) fill(batch *Batch, seeds expr.Expr[int64], numSeeds int) {
 	s.excluded = s.exclusion()
 	distinct, count, rows := chain.Renumber(s.Chain, chain.Store(s.Chain, expr.Cast[I](seeds), numSeeds), 0)
 	batch.Rows = s.result(rows, numSeeds)
+	s.seed = newStream(s.seed, batchStream).digest(s.Chain, expr.Cast[int64](distinct), count)
 	for layer := range slices.Backward(s.fanouts) {
 		s.Nested(func() { batch.Blocks[layer] = s.block(layer, distinct, count) })
 		nodes := batch.Blocks[layer].Nodes
@@ -179,7 +182,7 @@ func (s sampler[I]) draw(dst mdspan.View[I], fanout int, random stream) (chain.R
 	if !s.replace {
 		fanout = min(fanout, s.g.NumEdges()) // which I holds
 	}
-	p := pool[I]{Chain: s.Chain, random: random, nodes: dst}
+	p := pool[I]{Chain: s.Chain, random: random, nodes: dst.Len()}
 	p.start, p.end = chain.Spans(s.Chain, s.offsets, dst, s.g.NumDst())
 	p = s.excluded.from(p)
 	if !s.weights.Absent() && fanout != 0 {

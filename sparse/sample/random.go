@@ -22,6 +22,7 @@ const (
 	permutationStream = iota
 	firstPairStream
 	secondPairStream
+	batchStream
 	layerStream
 )
 
@@ -31,6 +32,15 @@ func newStream(seed uint64, use int) stream {
 
 func (s stream) uniform(counter expr.Expr[int64]) expr.Expr[float64] {
 	return expr.Uniform[float64](uint64(s), counter)
+}
+
+func (s stream) first(count int) expr.Expr[float64] { return s.uniform(expr.Iota(0, count)) }
+
+// digest hashes a list of nodes into a seed.
+func (s stream) digest(c *chain.Chain, nodes expr.Expr[int64], count int) uint64 {
+	const apart int64 = 1<<32 + 15
+	terms := bitcast[uint64](s.uniform(nodes.Scale(apart).Add(expr.Iota(0, count))))
+	return chain.Total(c, terms, expr.Sum)
 }
 
 // below turns a uniform number into a whole one in [0, limit), or into 0 if limit is 0.

@@ -7,7 +7,6 @@ package sample
 import (
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/linalg"
-	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse/internal/chain"
@@ -18,7 +17,7 @@ func Permutation(res *resources.Handle, out mdspan.View[int64], seed uint64) err
 	c := chain.Begin(res)
 	c.Fail(array.At(&out).CheckVector("out"))
 	c.Do(func() error {
-		keys := newStream(seed, permutationStream).uniform(expr.Iota(0, out.Len()))
+		keys := newStream(seed, permutationStream).first(out.Len())
 		return linalg.Sort(res, mdspan.View[float64]{}, out, keys, 0, linalg.Ascending)
 	})
 	return c.End("sample.Permutation")

@@ -12,7 +12,7 @@ import (
 type pool[I chain.Index] struct {
 	*chain.Chain
 	random     stream
-	nodes      mdspan.View[I]
+	nodes      int
 	start, end expr.Expr[I]
 }
 
@@ -28,14 +28,7 @@ func (p *pool[I]) runs(fanout int, replace bool) chain.Runs[I] {
 	default:
 		count = count.Min(expr.Const(I(fanout)))
 	}
-	return chain.NewRuns(p.Chain, count, p.nodes.Len())
-}
-
-// uniform is a random number for each element of the nodes' runs. It depends on the node and on the element's position,
-// so batches that share a seed repeat neither each other's choices nor those for a node that both reach.
-func (p *pool[I]) uniform(node expr.Expr[I], length int) expr.Expr[float64] {
-	const apart int64 = 1<<32 + 15
-	return p.random.uniform(expr.Cast[int64](node).Scale(apart).Add(expr.Iota(0, length)))
+	return chain.NewRuns(p.Chain, count, p.nodes)
 }
 
 // draw returns a run for each node, and the places that it has drawn.
@@ -45,7 +38,7 @@ func (p *pool[I]) draw(fanout int, replace bool) (chain.Runs[I], expr.Expr[I]) {
 	case fanout == all || r.Total == 0:
 		return r, r.From(p.Chain, p.start)
 	case replace:
-		return r, r.Of(p.start).Add(below(r.Of(p.size()), p.uniform(r.Of(expr.Of(p.nodes)), r.Total)))
+		return r, r.Of(p.start).Add(below(r.Of(p.size()), p.random.first(r.Total)))
 	}
 	return r, p.subsets(&r, min(fanout, r.Total))
 }
@@ -61,7 +54,7 @@ func (p *pool[I]) subsets(r *chain.Runs[I], k int) expr.Expr[I] {
 	// A node without a choice always picks its spare.
 	unused := p.size().AddConst(I(-k))
 	choices := r.From(c, expr.Where(unused.Greater(zero), unused.AddConst(1), expr.Const(I(-k)))).Max(zero)
-	back := expr.Of(chain.Store(c, below(choices, p.uniform(r.Of(expr.Of(p.nodes)), m)), m))
+	back := expr.Of(chain.Store(c, below(choices, p.random.first(m)), m))
 
 	padded := chain.New[I](c, k-1+m)
 	chain.Assign(c, padded.Slice(0, 0, k-1), expr.Const[I](-1))

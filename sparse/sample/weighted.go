@@ -64,7 +64,7 @@ func (p *weightedPool[I]) independent(r *chain.Runs[I]) mdspan.View[I] {
 	share := p.weight.Div(expr.Gather(heaviest, p.owner)).Scale(math.Ldexp(1, 62-bits.Len(uint(p.length))))
 	sums := chain.Sums(c, expr.Of(chain.Store(c, expr.Cast[int64](share).Max(expr.Const[int64](1)), p.length)), p.length)
 	low, high := expr.Gather(sums, r.Of(p.start)), expr.Gather(sums, r.Of(p.end))
-	point := low.Add(below(high.Sub(low), p.uniform(r.Of(expr.Of(p.nodes)), r.Total)))
+	point := low.Add(below(high.Sub(low), p.random.first(r.Total)))
 	return chain.Search[I](c, sums.Slice(0, 1, p.length+1), point.AddConst(1), r.Total)
 }
 
@@ -75,8 +75,7 @@ func (p *weightedPool[I]) highest(r *chain.Runs[I], k int) mdspan.View[I] {
 	crowded := chain.Below(found, r.Count)
 	rivals := chain.NewRuns(c, expr.Take(p.size(), 0, crowded), count)
 	place := chain.Store(c, rivals.From(c, expr.Take(p.start, 0, crowded)), rivals.Total)
-	node := rivals.Of(expr.Gather(p.nodes, crowded))
-	score, best := priority(expr.Take(p.weight, 0, chain.Below(place, p.length)), p.uniform(node, rivals.Total)), chain.New[I](c, count, k)
+	score, best := priority(expr.Take(p.weight, 0, chain.Below(place, p.length)), p.random.first(rivals.Total)), chain.New[I](c, count, k)
 	c.Do(func() error {
 		return linalg.SelectKSegments(c.Res, mdspan.View[int64]{}, best, score, rivals.Offsets, linalg.Descending)
 	})

@@ -9,7 +9,7 @@ import (
 // The scores of a block of queries are stored at a time. More queries share the cost of packing the points for
 // the product, and fewer scores stay in the cache.
 const (
-	blockQueries = 256
+	blockQueries = 288
 	blockScores  = 1 << 25
 )
 

@@ -16,11 +16,8 @@ const (
 	// tileSize is the most points of a tile, unless the candidates are more.
 	tileSize = 32
 	// tilesAtOnce bounds the tiles that are copied for some groups of queries.
-	tilesAtOnce = 1 << 15
+	tilesAtOnce = 1 << 14
 )
-
-// firstReach is how many tiles hold the neighbours of most of a tile's points, by the points' width.
-var firstReach = [widestTiled + 1]int{1: 4, 2: 12, 3: 28, 4: 64}
 
 // tiling is a set cut into tiles of equally many points that lie close together: the leaves of a k-d tree.
 type tiling[T constraints.Float] struct {
@@ -38,13 +35,23 @@ func (s *search[T]) screenByTiles(first, size int) (left ids) {
 		return left
 	}
 	tiles := t.members.Extent(0)
-	reach := min(firstReach[s.width], tiles-1)
+	reach := min(t.firstReach(), tiles-1)
 	left = t.screen(t.members, t.low, t.high, reach)
-	for ; !c.Failed() && left.Len() > 0 && 4*reach < tiles; reach *= 4 {
+	for reach = max(reach/2, 2); !c.Failed() && left.Len() > 0 && 4*reach < tiles; reach *= 4 {
 		at := chain.Store(c, s.rows(left), left.Len(), s.width)
 		left = t.screen(left.Unsqueeze(1), at, at, reach)
 	}
 	return left
+}
+
+// firstReach is how many tiles hold the candidates of nearly all of a tile's points, if those are evenly spread:
+// the tiles that come within the radius of a ball that holds them, and a margin.
+func (t *tiling[T]) firstReach() int {
+	const margin = 1.2
+	d := float64(t.width)
+	unitBall := math.Pow(math.Pi, d/2) / math.Gamma(d/2+1)
+	radius := math.Pow(float64(t.candidates())/float64(t.members.Extent(1))/unitBall, 1/d) // in sides of a tile
+	return int(math.Ceil(margin * math.Pow(2+2*radius, d)))
 }
 
 // tile halves a set again and again, across the widest extent of each part. To halve evenly, it is padded with some
