@@ -32,7 +32,8 @@ func WithSelfLoops(res *resources.Handle, g *Graph) (*Graph, error) {
 }
 
 // Undirected returns a new graph with the edges of the square graph g and then, under the id g.NumEdges() + e,
-// the opposite of each edge e, with its type. Nothing is merged, so g should hold each pair of nodes one way only.
+// the opposite of each edge e, with its type. Nothing is merged, so g should hold each pair of nodes one way only,
+// or the result should go through [Coalesce].
 func Undirected(res *resources.Handle, g *Graph) (*Graph, error) {
 	const operator = "sparse.Undirected"
 	if err := cmp.Or(g.check(), g.checkSquare()); err != nil {

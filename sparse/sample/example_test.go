@@ -34,7 +34,8 @@ func ExampleNeighbors() {
 		fmt.Println(b.Graph.NumDst(), "of the nodes", b.Nodes, "get the edges", b.Edges)
 	}
 	// Output:
-	// ?
+	// 3 of the nodes [0 1 3 2 4 6] get the edges [0 1 2 3 5]
+	// 1 of the nodes [0 1 3] get the edges [0 2]
 }
 
 func ExampleReplace() {
@@ -87,5 +88,5 @@ func ExamplePermutation() {
 	order := resources.Alloc[int64](res, 5)
 	err := sample.Permutation(res, order, 1)
 	fmt.Println(order, err)
-	// Output: ?
+	// Output: [1 4 2 3 0] <nil>
 }

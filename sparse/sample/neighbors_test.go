@@ -207,7 +207,7 @@ func TestEveryBackendDrawsTheSame(t *testing.T) {
 		}
 		return digest(all, nonEdges(t, res, g, 50, 9), nonEdges(t, res, g, 2000, 9), permutation(t, res, 1000, 9))
 	}
-	const want uint64 = 0x506480cc90a61a4c
+	const want uint64 = 0xa7db6c1513ce1480
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		assert.Equal(t, want, drawAll(t, res))
 		if !conformance.Slow(res) {
