@@ -1,6 +1,8 @@
 package nn
 
 import (
+	"cmp"
+
 	"golang.org/x/exp/constraints"
 
 	"github.com/skiff/skiff/linalg"
@@ -11,6 +13,10 @@ import (
 
 // PyTorch's defaults.
 const normEpsilon, normMomentum = 1e-5, 0.1
+
+func inverseDeviation[T constraints.Float](variance expr.Expr[T]) expr.Expr[T] {
+	return expr.Rsqrt(variance.AddConst(normEpsilon))
+}
 
 // affine is what both norms end with: a weight and a bias for each column.
 type affine[T constraints.Float] struct {
@@ -39,7 +45,7 @@ func (l *LayerNorm[T]) Forward(t *Tape[T], x mdspan.View[T]) mdspan.View[T] {
 		dense(x).rows(t, l.weight.Len())
 		centred := expr.Of(x).Sub(expr.Reduce(expr.Of(x), 1, expr.Mean))
 		variance := expr.Reduce(centred.Square(), 1, expr.Mean)
-		return t.Map(centred.Mul(expr.Rsqrt(variance.AddConst(normEpsilon))).Mul(expr.Row(l.weight)).Add(expr.Row(l.bias)))
+		return t.Map(centred.Mul(inverseDeviation(variance)).Mul(expr.Row(l.weight)).Add(expr.Row(l.bias)))
 	})
 }
 
@@ -62,18 +68,55 @@ func NewBatchNorm[T constraints.Float](p *Params[T], width int) *BatchNorm[T] {
 // Forward takes an x of [rows, width].
 func (l *BatchNorm[T]) Forward(t *Tape[T], x mdspan.View[T]) mdspan.View[T] {
 	defer t.leave(t.enter(l.name))
+	rows := dense(x).rows(t, l.weight.Len())
+	if t.training && rows > 1 {
+		return l.byBatch(t, x, T(rows))
+	}
 	mean, variance := l.mean, l.variance
-	if rows := dense(x).rows(t, l.weight.Len()); t.training && rows > 1 {
-		mean = t.Reduce(expr.Of(x), 0, expr.Mean)
-		variance = t.Reduce(expr.Of(x).Sub(expr.Row(mean)).Square(), 0, expr.Mean)
-		t.update(l.mean, expr.Of(l.mean).Scale(1-normMomentum).Add(expr.Of(mean).Scale(normMomentum)))
-		t.update(l.variance, expr.Of(l.variance).Scale(1-normMomentum).Add(expr.Of(variance).Scale(normMomentum*T(rows)/T(rows-1))))
-		t.update(l.batches, expr.Of(l.batches).AddConst(1))
-	} else if t.blocks != nil { // a later call may move the running figures before Backward reads them
+	if t.blocks != nil { // a later call may move the running figures before Backward reads them
 		mean, variance = t.Detach(mean), t.Detach(variance)
 	}
-	scale := t.Map(expr.Of(l.weight).Mul(expr.Rsqrt(expr.Of(variance).AddConst(normEpsilon))))
-	return t.Map(expr.Of(x).Sub(expr.Row(mean)).Mul(expr.Row(scale)).Add(expr.Row(l.bias)))
+	return t.Map(l.normalized(x, mean, t.Map(expr.Of(l.weight).Mul(inverseDeviation(expr.Of(variance))))))
+}
+
+func (l *BatchNorm[T]) normalized(x, mean, scale mdspan.View[T]) expr.Expr[T] {
+	return expr.Of(x).Sub(expr.Row(mean)).Mul(expr.Row(scale)).Add(expr.Row(l.bias))
+}
+
+// byBatch has its gradient written out. That takes three passes over x, where deriving each step takes eight.
+func (l *BatchNorm[T]) byBatch(t *Tape[T], x mdspan.View[T], rows T) mdspan.View[T] {
+	width := l.weight.Len()
+	mean, variance, scale, out := t.scratch(width), t.scratch(width), t.scratch(width), t.scratch(x.Extent(0), width)
+	centred, inverse := expr.Of(x).Sub(expr.Row(mean)), inverseDeviation(expr.Of(variance))
+	if t.ok() {
+		t.fail(cmp.Or(
+			linalg.Reduce(t.res, mean, expr.Of(x), 0, expr.Mean),
+			linalg.Reduce(t.res, variance, centred.Square(), 0, expr.Mean),
+			linalg.Map(t.res, scale, expr.Of(l.weight).Mul(inverse)),
+			linalg.Map(t.res, out, l.normalized(x, mean, scale))))
+	}
+	t.update(l.mean, expr.Of(l.mean).Scale(1-normMomentum).Add(expr.Of(mean).Scale(normMomentum)))
+	t.update(l.variance, expr.Of(l.variance).Scale(1-normMomentum).Add(expr.Of(variance).Scale(normMomentum*rows/(rows-1))))
+	t.update(l.batches, expr.Of(l.batches).AddConst(1))
+
+	t.recordFrom(out, []mdspan.View[T]{x, l.weight, l.bias}, func(gradOut mdspan.View[T]) error {
+		sum, along, slope, grad := t.scratch(width), t.scratch(width), t.scratch(width), expr.Of(gradOut)
+		return cmp.Or(
+			linalg.Reduce(t.res, sum, grad, 0, expr.Sum),
+			linalg.Reduce(t.res, along, grad.Mul(centred), 0, expr.Sum),
+			linalg.Map(t.res, slope, expr.Of(along).Mul(inverse.Square()).Scale(1/rows)),
+			t.addIfTracked(l.bias, expr.Of(sum)),
+			t.addIfTracked(l.weight, expr.Of(along).Mul(inverse)),
+			t.addIfTracked(x, grad.Sub(expr.Row(sum).Scale(1/rows)).Sub(centred.Mul(expr.Row(slope))).Mul(expr.Row(scale))))
+	})
+	return t.result(out)
+}
+
+func (t *Tape[T]) addIfTracked(v mdspan.View[T], f expr.Expr[T]) error {
+	if !t.tracks(v) {
+		return nil
+	}
+	return t.addFormula(v, f)
 }
 
 // update writes to a buffer, which gets its old value back if the tape fails.
