@@ -30,8 +30,8 @@ func BenchmarkSampleOfTenfoldGraph(b *testing.B) {
 		res, step := newHandle(b), uint64(0)
 		part, err := sparse.FromCSC(res, mdspan.Of(one.Offsets), mdspan.Of(one.Src), nodes)
 		require.NoError(b, err)
-		g, _, err := sparse.Batch(res, slices.Repeat([]*sparse.Graph{part}, copies)...)
-		require.NoError(b, err)
+		g, offsets, err := sparse.Batch(res, slices.Repeat([]*sparse.Graph{part}, copies)...)
+		require.NoError(b, cmp.Or(err, part.Close(), resources.Free(res, offsets)))
 		draw := func() error {
 			step++
 			batch, err := sample.Neighbors(res, g, seeds, []int{5, 10, 15}, step)

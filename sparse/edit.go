@@ -63,7 +63,7 @@ func Subgraph[I constraints.Integer](res *resources.Handle, g *Graph, nodes mdsp
 
 func (g *Graph) induced(c *chain.Chain, nodes mdspan.View[int64]) (sub *Graph, edges mdspan.View[int64]) {
 	n := nodes.Len()
-	if repeats, count := chain.Find[int64](c, expr.Of(chain.First(c, nodes)).NotEqual(expr.Iota(0, n)), n); count > 0 {
+	if repeats, count := chain.Find[int64](c, expr.Of(chain.First(c, nodes, g.NumDst())).NotEqual(expr.Iota(0, n)), n); count > 0 {
 		at := int(chain.Item(c, repeats.Select(0, 0)))
 		c.Fail(array.Errorf(array.ErrIndex, "node %d at position %d is listed twice", chain.Item(c, nodes.Select(0, at)), at))
 	}
@@ -77,7 +77,7 @@ func (g *Graph) induced(c *chain.Chain, nodes mdspan.View[int64]) (sub *Graph, e
 	ends := chain.New[int64](c, n+m)
 	chain.Assign(c, ends.Slice(0, 0, n), expr.Of(nodes))
 	chain.Assign(c, ends.Slice(0, n, n+m), expr.Take(sources, 0, position))
-	src := expr.Of(chain.First(c, ends).Slice(0, n, n+m))
+	src := expr.Of(chain.First(c, ends, g.NumDst()).Slice(0, n, n+m))
 	inside, count := chain.Find[int64](c, src.Less(expr.Const(int64(n))), m)
 
 	sorted, order := chain.Sort[int64](c, expr.Take(expr.Take(ids, 0, position), 0, chain.Below(inside, m)), count)

@@ -137,7 +137,7 @@ type sampler[I chain.Index] struct {
 
 func (s sampler[I]) fill(batch *Batch, seeds expr.Expr[int64], numSeeds int) {
 	s.excluded = s.exclusion()
-	distinct, count, rows := chain.Renumber(s.Chain, chain.Store(s.Chain, expr.Cast[I](seeds), numSeeds), 0)
+	distinct, count, rows := chain.Renumber(s.Chain, chain.Store(s.Chain, expr.Cast[I](seeds), numSeeds), s.g.NumDst(), 0)
 	batch.Rows = s.result(rows, numSeeds)
 	s.seed = newStream(s.seed, batchStream).digest(s.Chain, expr.Cast[int64](distinct), count)
 	for layer := range slices.Backward(s.fanouts) {
@@ -162,7 +162,7 @@ func (s sampler[I]) block(layer int, destinations expr.Expr[I], n int) (b Block)
 	ends := chain.New[I](c, n+m)
 	chain.Assign(c, ends.Slice(0, 0, n), expr.Of(dst))
 	chain.Assign(c, ends.Slice(0, n, n+m), expr.Cast[I](expr.Take(s.sources, 0, position)))
-	nodes, numSrc, src := chain.Renumber(c, ends, n)
+	nodes, numSrc, src := chain.Renumber(c, ends, g.NumDst(), n)
 	b.Nodes, b.Edges = s.result(nodes, numSrc), s.result(expr.Cast[I](expr.Take(s.ids, 0, position)), m)
 
 	var types mdspan.View[int64]

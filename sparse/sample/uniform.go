@@ -66,10 +66,11 @@ func (p *pool[I]) subsets(r *chain.Runs[I], k int) expr.Expr[I] {
 	links, taken := chain.New[I](c, m+1), expr.Const(I(m))
 	chain.Assign(c, links.Slice(0, m, m+1), taken)
 	chain.Assign(c, links.Slice(0, 0, m), expr.Where(repeats(c, padded, k-1), taken, expr.Where(back.LessEqual(r.Place()), turn.Sub(back), turn)))
-	for followed := 1; followed < k-1; followed *= 2 {
+	for followed := 2; followed < k-1; followed *= 2 { // a path has up to k − 1 links
 		links = chain.Store(c, expr.Gather(links, chain.Below(links, m+1)), m+1)
 	}
-	return expr.Of(picks).Add(expr.Where(expr.Of(links.Slice(0, 0, m)).Equal(taken), back, zero))
+	end := expr.Gather(links, chain.Below(links.Slice(0, 0, m), m+1))
+	return expr.Of(picks).Add(expr.Where(end.Equal(taken), back, zero))
 }
 
 // widestWindow is how many comparisons take about as long as hashing a pick. No benchmark chose it.
@@ -81,7 +82,7 @@ func repeats[I chain.Index](c *chain.Chain, padded mdspan.View[I], padding int) 
 	m := padded.Len() - padding
 	picks := padded.Slice(0, padding, padding+m)
 	if padding > widestWindow || c.Failed() {
-		return expr.Of(chain.First(c, picks)).NotEqual(chain.Positions[I](m))
+		return expr.Of(chain.First(c, picks, array.MaxLen)).NotEqual(chain.Positions[I](m))
 	}
 	earlier, nearest := array.From(padded), chain.New[I](c, m)
 	earlier.Layout, earlier.Err = array.Strided(earlier.Type, []int{padding, m}, []int{1, 1})
