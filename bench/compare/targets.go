@@ -48,7 +48,9 @@ var cpuTargets = []target{
 		ratioOver("user functions", 30, "DGL", "PyG"), noSlower, within(1.3, "spmm-sum"),
 	}},
 	{"from-edges", "graph from shuffled edges", []goal{ratio(1.5), noSlower}},
-	{"sampling", "neighbour sampling, 1024 seeds, fan-outs 5, 10 and 15", []goal{ratio(1.5), noSlower}},
+	{"sampling", "neighbour sampling, 1024 seeds, fan-outs 5, 10 and 15", []goal{
+		ratioOver("DGL and pyg-lib", 1.5, "DGL", "DGL, fused", "DGL GraphBolt", "pyg-lib"), noSlower,
+	}},
 	{"nearest", "16 nearest neighbours of 20,000 points", []goal{ratio(1.2), noSlower}},
 	{"gemm", "Gemm, with and without transposes", []goal{ratio(0.9)}},
 	{"epoch", "an epoch of GCN and GAT at Cora's size", []goal{ratio(4), noSlower, within(1.15, "epoch-by-hand")}},
