@@ -1,6 +1,7 @@
 package portable
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -14,27 +15,38 @@ import (
 type compiler struct {
 	*nest.Nest
 	builder      kernel.Builder
+	root         *scope
 	loading      map[*kernel.Node]bool
 	scratchWords int
+	ways         []string // in which it has folded, for a trace
 	err          error
 }
 
 func newCompiler(n *nest.Nest) *compiler {
-	return &compiler{Nest: n, loading: map[*kernel.Node]bool{}}
+	c := &compiler{Nest: new(*n), loading: map[*kernel.Node]bool{}}
+	c.Kernel = n.Rewrite(c.builder.Rewriter(c.simplify))
+	c.compareOnce()
+	c.root = &scope{level: c.newLevel(nil, nest.NoLane)}
+	return c
 }
 
 // sizeOf is the size of an element of a tile. A condition is a byte, 0 or 1.
 func sizeOf(t dtype.Type) int { return max(t.Size(), 1) }
 
-func (c *compiler) allocate(t dtype.Type, varying bool) slot {
+func (c *compiler) reserve(bytes int) slot {
 	at := slot(8 * c.scratchWords)
-	if varying {
-		c.scratchWords += tileLength * sizeOf(t) / 8
-	} else {
-		c.scratchWords++
-	}
+	c.scratchWords += (bytes + 7) / 8
 	return at
 }
+
+func (c *compiler) allocate(t dtype.Type, l *level) value {
+	if l.isTop() {
+		return value{c.reserve(sizeOf(t)), l}
+	}
+	return value{c.reserve(tileLength * sizeOf(t)), l}
+}
+
+func (c *compiler) zero() value { return c.eval(c.root, c.builder.Int(dtype.Int64, 0)) }
 
 // loads reports whether computing n reads an operand.
 func (c *compiler) loads(n *kernel.Node) bool {
@@ -46,85 +58,109 @@ func (c *compiler) loads(n *kernel.Node) bool {
 	return loads
 }
 
+// levelOf returns the level of the value that eval gives.
+func (c *compiler) levelOf(s *scope, n *kernel.Node) *level {
+	if !s.varies(n.Vars) {
+		return c.root.level
+	}
+	if v, home := s.find(n); home != nil {
+		return v.level
+	}
+	return c.homeOf(s, n).level
+}
+
+func (c *compiler) homeOf(s *scope, n *kernel.Node) *scope {
+	if n.Args[0] == nil { // a leaf costs too little to be kept in a rare scope
+		return s.binder(n.Vars)
+	}
+	return s.hoist(n.Vars, c.loads(n))
+}
+
 // eval makes n available to the steps that s gets from now on.
 func (c *compiler) eval(s *scope, n *kernel.Node) value {
 	if v, home := s.find(n); home != nil {
 		return v
 	}
-	home := s.hoist(n.Vars, c.loads(n))
-	v := c.compute(home, n)
+	home := c.homeOf(s, n)
+	v := c.compute(home, n, c.levelOf(s, n))
 	put(&home.values, n, v)
 	return v
 }
 
-// evalAs is eval for a user that needs a whole tile if it is varying itself.
-func (c *compiler) evalAs(s *scope, n *kernel.Node, varying bool) slot {
+// evalAt is eval for a user that needs an element for each lane of a level.
+func (c *compiler) evalAt(s *scope, n *kernel.Node, l *level) slot {
 	v := c.eval(s, n)
-	if v.varying || !varying {
+	if v.level == l {
 		return v.slot
 	}
-	// A constant fills a whole tile once. Anything else waits until the width is known.
 	_, home := s.find(n)
-	for s != home && (home.parent == nil || !s.setsWidth) {
+	return c.spread(s.at(l), v, home, n.Type)
+}
+
+// spread returns v with an element for each lane of s. It does that as far out as it can, but not beyond home.
+func (c *compiler) spread(s *scope, v value, home *scope, t dtype.Type) slot {
+	l, uniform := s.level, v.level.isTop()
+	if v.level == l {
+		return v.slot
+	}
+	constant := uniform && home == c.root
+	for s != home && !s.rare && (s.parent.level == l || constant) {
 		s = s.parent
 	}
-	tile, done := s.broadcasts[v.slot]
-	if !done {
-		tile = c.allocate(n.Type, true)
-		s.add(apply(byType[n.Type].broadcast, tile, [3]slot{v.slot}), true)
-		put(&s.broadcasts, v.slot, tile)
+	if tile, done := s.spreads[v.slot]; done {
+		return tile
 	}
+	tile, ops := c.allocate(t, l).slot, byType[t]
+	switch {
+	case constant: // it fills a whole tile, for any level
+		s.add(v.level, func(f *nest.Frame, _ int) { ops.broadcast(tiles{dst: tile.in(f), x: v.in(f)}, tileLength) })
+	case uniform:
+		s.add(l, apply(ops.broadcast, tile, [3]slot{v.slot}))
+	default:
+		items := c.spread(s.at(l.parent), v, home, t)
+		s.add(l, func(f *nest.Frame, _ int) { ops.spread(tile.in(f), items.in(f), l.runs(f)) })
+	}
+	put(&s.spreads, v.slot, tile)
 	return tile
 }
 
-// compute adds the step for n to s.
-func (c *compiler) compute(s *scope, n *kernel.Node) value {
-	switch n.Op {
-	case ir.Var:
-		if v := kernel.Var(n.Bits); v != c.Lane {
-			return s.binder(n.Vars).variables[v][n.Part()]
-		}
-	case ir.Bitcast:
-		return c.eval(s, n.Args[0])
-	case ir.Loop:
-		return c.loop(s, n)
-	case ir.Rarely:
-		return c.rarely(s, n)
+// compute adds to s the step for n, on the lanes of l.
+func (c *compiler) compute(s *scope, n *kernel.Node, l *level) value {
+	switch {
+	case n.Op == ir.Var && (l.isTop() || kernel.Var(n.Bits) >= kernel.Left):
+		return s.variables[kernel.Var(n.Bits)][n.Part()]
+	case keepsBits(n):
+		return value{c.evalAt(s, n.Args[0], l), l}
+	case n.Op == ir.Loop:
+		return c.loop(s, n, l)
+	case n.Op == ir.Rarely:
+		return c.rarely(s, n, l)
 	}
-	varying := s.varies(n.Vars)
-	dst := c.allocate(n.Type, varying)
-	s.add(c.action(s, n, dst, varying), varying)
-	return value{dst, varying}
+	dst := c.allocate(n.Type, l)
+	s.add(l, c.action(s, n, dst))
+	return dst
 }
 
-// ifAny adds to s the steps that fill adds to a scope of its own. They run only if a condition holds in some lane.
-func (c *compiler) ifAny(s *scope, condition *kernel.Node, fill func(*scope)) {
-	holds, inner := c.eval(s, condition), &scope{parent: s, rare: true}
-	fill(inner)
-	s.add(func(f *nest.Frame, n int) {
-		lanesOfCondition := 1
-		if holds.varying {
-			lanesOfCondition = n
+func keepsBits(n *kernel.Node) bool {
+	return n.Op == ir.Bitcast || n.Op == nest.Ranged || isIntegerCast(n.Spec) && n.Type.Size() == n.Args[0].Type.Size()
+}
+
+func (c *compiler) rarely(s *scope, n *kernel.Node, l *level) value {
+	dst, holds, usual := c.allocate(n.Type, l), c.evalAt(s, n.Args[0], l), c.evalAt(s, n.Args[2], l)
+	inner := &scope{parent: s, level: s.level, rare: true}
+	either, size := c.evalAt(inner, c.builder.Op(ir.Where, n.Operands()...), l), sizeOf(n.Type)
+	s.add(l, func(f *nest.Frame, n int) {
+		src := usual
+		if bytes.IndexByte(lanes[byte](holds.in(f), n), 1) >= 0 {
+			inner.run(f)
+			src = either
 		}
-		if slices.Contains(lanes[byte](holds.in(f), lanesOfCondition), 1) {
-			inner.steps.run(f, n)
-		}
-	}, true)
+		copyBytes(dst.in(f), src.in(f), n*size)
+	})
+	return dst
 }
 
-func (c *compiler) rarely(s *scope, n *kernel.Node) value {
-	varying := s.varies(n.Vars)
-	dst := c.allocate(n.Type, varying)
-	assign := func(s *scope, from *kernel.Node) {
-		src, bytes := c.evalAs(s, from, varying), sizeOf(n.Type)
-		s.add(func(f *nest.Frame, n int) { copyBytes(dst.in(f), src.in(f), n*bytes) }, varying)
-	}
-	assign(s, n.Args[2])
-	c.ifAny(s, n.Args[0], func(s *scope) { assign(s, c.builder.Op(ir.Where, n.Operands()...)) })
-	return value{dst, varying}
-}
-
-func (c *compiler) action(s *scope, n *kernel.Node, dst slot, varying bool) action {
+func (c *compiler) action(s *scope, n *kernel.Node, dst value) action {
 	switch n.Op {
 	case ir.Literal:
 		set, bits := byType[n.Type].set, n.Bits
@@ -133,15 +169,15 @@ func (c *compiler) action(s *scope, n *kernel.Node, dst slot, varying bool) acti
 		set, at := byType[n.Type].set, n.Bits
 		return func(f *nest.Frame, _ int) { set(dst.in(f), f.Words[at]) }
 	case ir.Var:
-		return apply(countUp, dst, [3]slot{s.variable(c.Lane).slot})
+		return func(f *nest.Frame, _ int) { dst.level.runs(f).countUp(dst.in(f)) }
 	case ir.Load:
 		return c.load(s, n, dst)
 	}
 	var args [3]slot
 	for i, arg := range n.Operands() {
-		args[i] = c.evalAs(s, arg, varying)
+		args[i] = c.evalAt(s, arg, dst.level)
 	}
-	return apply(c.operation(n), dst, args)
+	return apply(c.operation(n), dst.slot, args)
 }
 
 func (c *compiler) operation(n *kernel.Node) operation {
@@ -152,7 +188,10 @@ func (c *compiler) operation(n *kernel.Node) operation {
 	return op
 }
 
+// apply is not inlined, since the calls in a copy of its closure would not be.
+//
+//go:noinline
 func apply(op operation, dst slot, args [3]slot) action {
 	x, y, z := args[0], args[1], args[2]
-	return func(f *nest.Frame, n int) { op(tiles{dst.in(f), x.in(f), y.in(f), z.in(f), n}) }
+	return func(f *nest.Frame, n int) { op(tiles{dst.in(f), x.in(f), y.in(f), z.in(f)}, n) }
 }

@@ -1,193 +1,217 @@
 package portable
 
 import (
-	"slices"
-
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// blockLevels is how deep blocks of blocks nest over the longest range: 64¹¹ > 2⁶³.
-const blockLevels = 11
+// A fold takes one of three ways, by the classes of its widths alone, since each rounds differently:
+//
+//	across   its loop is a level, and each run is folded into its item; for long rows, and for segments of numbers
+//	in turn  each row is added to all lanes; for columns, and for rows of a few elements
+//	down     the rows of many segments are a level, and the last parallel loop another within it; for segments of rows
 
-// mostAccumulators bounds those of one reduction.
-const mostAccumulators = 4
+// bench/floor chose these.
+const (
+	mostTurns   = 4  // of a fold that runs in turn although its terms lie side by side
+	fewestLanes = 24 // that repay a turn
+)
 
-// set has a tile for each accumulator of a fold.
-type set [mostAccumulators]slot
-
-// combiner sets left to its combination with right, in n lanes.
-type combiner func(f *nest.Frame, left, right set, n int)
-
-// fold is a reduction or an ir.Loop, ready to run.
+// fold is a reduction or an ir.Loop, for each lane of items.
 type fold struct {
-	bounds            span
-	prelude, body     steps // the prelude runs once, unless the range is empty
-	counter           slot
-	terms, identities set
-	combine           combiner
-	sizes             []int // of an element of each accumulator
-	levels            []set // the results, then one for each level of blocks
-
-	// A fold along the lanes takes a tile of rows at a time, and folds it in the workspace.
-	alongLanes bool
-	workspace  set
+	*kernel.Reduction
+	items  *level
+	v      kernel.Var
+	bounds span
+	count  kernel.Class
 }
 
 // reduction adds the kernel's reduction to s, the innermost parallel loop.
 func (c *compiler) reduction(s *scope) []value {
-	r := c.Reduction
-	bounds := c.frameRange(kernel.Row)
-	if r.Segments != nil {
-		segment := c.builder.Var(dtype.Int64, kernel.Var(r.Segments.Dim))
-		next := c.builder.Op(ir.Add, segment, c.builder.Int(dtype.Int64, 1))
-		bounds = c.between(s,
-			c.builder.Load(dtype.Int64, r.Segments.Offsets, segment),
-			c.builder.Load(dtype.Int64, r.Segments.Offsets, next))
-	}
-	var vars kernel.VarSet
-	for _, term := range r.Terms() {
-		vars |= term.Vars
-	}
-	return c.fold(s, r, kernel.Row, bounds, s.varies(vars&^kernel.SetOf(kernel.Row)))
-}
-
-// loop adds an ir.Loop to s.
-func (c *compiler) loop(s *scope, n *kernel.Node) value {
-	r := &kernel.Reduction{Accumulators: []kernel.Accumulator{{Term: n.Args[0], Identity: n.Args[2], Combine: n.Args[3]}}}
-	bounds := c.between(s, c.builder.Int(dtype.Int64, 0), n.Args[1])
-	return c.fold(s, r, kernel.Var(n.Bits), bounds, s.varies(n.Vars))[0]
-}
-
-func (c *compiler) between(s *scope, first, end *kernel.Node) span {
-	from, to := c.eval(s, first), c.eval(s, end)
-	return func(f *nest.Frame) (int64, int64) { return *from.int64(f), *to.int64(f) }
-}
-
-func (c *compiler) newSet(r *kernel.Reduction, varying bool) (tiles set) {
-	for i, a := range r.Accumulators {
-		tiles[i] = c.allocate(a.Identity.Type, varying)
-	}
-	return tiles
-}
-
-// fold adds to s the fold of r over v.
-func (c *compiler) fold(s *scope, r *kernel.Reduction, v kernel.Var, bounds span, varying bool) (results []value) {
-	prelude := &scope{parent: s, guarded: true}
-	body := c.loopScope(prelude, v)
-	d := &fold{bounds: bounds, counter: body.variable(v).slot, alongLanes: v == c.Lane}
-	for i, a := range r.Accumulators {
-		d.identities[i], d.terms[i] = c.evalAs(s, a.Identity, varying), c.evalAs(body, a.Term, varying || d.alongLanes)
-		d.sizes = append(d.sizes, sizeOf(a.Identity.Type))
-	}
-	d.combine = c.combiner(prelude, r, d)
-	d.prelude, d.body = prelude.steps, body.steps
-
-	levels := 1
-	if r.Rounds() {
-		levels = blockLevels
-	}
-	for range levels {
-		d.levels = append(d.levels, c.newSet(r, varying))
-	}
-	if d.alongLanes {
-		d.workspace = c.newSet(r, true)
-	}
-	s.add(d.run, varying)
-	for _, result := range d.levels[0][:len(d.sizes)] {
-		results = append(results, value{result, varying})
-	}
-	return results
-}
-
-func (c *compiler) combiner(parent *scope, r *kernel.Reduction, d *fold) combiner {
-	if !slices.ContainsFunc(r.Accumulators, func(a kernel.Accumulator) bool { return !a.Combine.IsPlain() }) {
-		var ops []operation
-		for _, a := range r.Accumulators {
-			ops = append(ops, c.operation(a.Combine))
+	d := c.overRows(s)
+	if segments := d.Segments; segments != nil {
+		segment := c.builder.Var(dtype.Int64, kernel.Var(segments.Dim))
+		first := c.builder.Load(dtype.Int64, segments.Offsets, segment)
+		end := c.builder.Load(dtype.Int64, segments.Offsets, c.builder.Op(ir.Add, segment, c.builder.Int(dtype.Int64, 1)))
+		d.bounds = span{c.eval(s, first), c.eval(s, end)}
+		if c.Lane == s.level.v && !c.Scalar && d.bounds.first.level != s.level && loopsOf(d.Reduction) != nil {
+			return c.foldDown(s, d).values(s.level)
 		}
-		return func(f *nest.Frame, left, right set, n int) {
-			for i, op := range ops {
-				op(tiles{dst: left[i].in(f), x: left[i].in(f), y: right[i].in(f), n: n})
+	}
+	return c.fold(s, d)
+}
+
+func (c *compiler) overRows(s *scope) *fold {
+	d := &fold{Reduction: c.Reduction, items: s.level, v: kernel.Row, bounds: c.frameRange(kernel.Row)}
+	if c.Lane == kernel.Row {
+		d.count = c.Class
+	}
+	return d
+}
+
+// loop adds an ir.Loop to s, for each lane of l.
+func (c *compiler) loop(s *scope, n *kernel.Node, l *level) value {
+	r := &kernel.Reduction{Accumulators: []kernel.Accumulator{{Term: n.Args[0], Identity: n.Args[2], Combine: n.Args[3]}}}
+	return c.fold(s, &fold{r, l, kernel.Var(n.Bits), span{c.zero(), c.eval(s, n.Args[1])}, nest.ClassOf(n.Args[1])})[0]
+}
+
+func (c *compiler) fold(s *scope, d *fold) []value {
+	if c.takesTurns(d) {
+		return c.foldInTurn(s, d).values(d.items)
+	}
+	return c.foldAcross(s, d).values(d.items)
+}
+
+// takesTurns reports whether a fold had better keep the lanes of its items.
+func (c *compiler) takesTurns(d *fold) bool {
+	lane := d.items.v
+	switch {
+	case d.bounds.ragged() || d.items.isTop():
+		return false
+	case d.count.Bounded() && d.count.Most <= mostTurns:
+		return true
+	case d.v == kernel.Row && c.Lane == kernel.Row || c.Lane == lane && c.Class.Bounded() && c.Class.Most < fewestLanes:
+		return false
+	case d.v == kernel.Row && loopsOf(d.Reduction) == nil && !c.findsPosition(d.Reduction):
+		return true
+	}
+	return kernel.Holds(func(n *kernel.Node) bool {
+		return n.Op == ir.Load && n.Args[0].AccessAlong(d.v) == kernel.Scattered && n.Args[0].AccessAlong(lane) == kernel.Contiguous
+	}, d.Terms()...)
+}
+
+// startAtIdentities adds to s the setting of some totals.
+func (c *compiler) startAtIdentities(s *scope, d *fold, totals set) (identities set) {
+	identities = c.evalSet(s, d.Reduction, d.items, identityOf)
+	s.add(d.items, func(f *nest.Frame, n int) { totals.assign(f, identities, n) })
+	return identities
+}
+
+func (c *compiler) foldAcross(s *scope, d *fold) (totals set) {
+	totals = c.newSet(d.Reduction, 2*tileLength)
+	c.startAtIdentities(s, d, totals)
+	c.flatten(s, d.items, d.v, d.bounds, func(body *scope) {
+		l := body.level
+		terms := c.evalSet(body, d.Reduction, l, termOf)
+		switch all := loopsOf(d.Reduction); {
+		case all != nil:
+			c.ways = append(c.ways, "folds across")
+			for i, loops := range all {
+				body.add(l, func(f *nest.Frame, _ int) { loops.fold(totals[i].in(f), terms[i].in(f), l.runs(f)) })
+			}
+		case c.findsPosition(d.Reduction):
+			c.ways = append(c.ways, "finds positions across")
+			best := d.Accumulators[0].Combine
+			find := byType[best.Type].folds[best.Op].foldWithPosition[terms[1].size]
+			body.add(l, func(f *nest.Frame, _ int) {
+				find(totals[0].in(f), totals[1].in(f), terms[0].in(f), terms[1].in(f), l.runs(f))
+			})
+		default:
+			c.ways = append(c.ways, "halves across")
+			m, work := c.newMerger(body, d.Reduction), totals.from(tileLength)
+			body.add(l, func(f *nest.Frame, n int) {
+				work.assign(f, terms, n)
+				m.fold(f, totals, l.runs(f))
+			})
+		}
+	})
+	return totals
+}
+
+func (c *compiler) foldInTurn(s *scope, d *fold) (recent set) {
+	c.ways = append(c.ways, "folds in turn")
+	recent, earlier := c.newSet(d.Reduction, tileLength), c.newSet(d.Reduction, tileLength)
+	identities, combine, rounds := c.startAtIdentities(s, d, recent), c.combiner(s, d.Reduction), d.Rounds()
+	body := c.turnScope(c.unlessEmpty(s, d.items, d.v), d.items, d.v)
+	c.addRow(body, d.Reduction, recent)
+	s.add(d.items, func(f *nest.Frame, n int) {
+		first, end := d.bounds.at(f)
+		if first >= end {
+			return
+		}
+		if body.parent.run(f); !rounds || end-first <= nest.BlockLength {
+			body.inTurn(f, first, end)
+			return
+		}
+		earlier.assign(f, identities, n)
+		for ; end-first > nest.BlockLength; first += nest.BlockLength {
+			body.inTurn(f, first, first+nest.BlockLength)
+			combine(f, earlier, earlier, recent, n)
+			recent.assign(f, identities, n)
+		}
+		body.inTurn(f, first, end)
+		combine(f, recent, earlier, recent, n)
+	})
+	return recent
+}
+
+// addRow adds to s, the body of a loop that runs in turn, the steps that combine its terms with some totals.
+func (c *compiler) addRow(s *scope, r *kernel.Reduction, totals set) {
+	l := s.level
+	if isPlain(r) {
+		for i, a := range r.Accumulators {
+			if total := totals[i].slot; a.Combine.IsSum() && a.Term.Op == ir.Mul {
+				factors := [3]slot{c.evalAt(s, a.Term.Args[0], l), c.evalAt(s, a.Term.Args[1], l), total}
+				s.add(l, apply(byType[a.Term.Type].arithmetic[ir.FMA], total, factors))
+			} else {
+				s.add(l, apply(c.operation(a.Combine), total, [3]slot{total, c.evalAt(s, a.Term, l)}))
 			}
 		}
+		return
 	}
-	s := &scope{parent: parent, setsWidth: true}
-	x, y := c.newSet(r, true), c.newSet(r, true)
-	var lefts, rights []value
-	for i := range r.Accumulators {
-		lefts, rights = append(lefts, value{x[i], true}), append(rights, value{y[i], true})
-	}
-	s.bind(kernel.Left, lefts...)
-	s.bind(kernel.Right, rights...)
-	var results set
-	for i, a := range r.Accumulators {
-		results[i] = c.evalAs(s, a.Combine, true)
-	}
-	return func(f *nest.Frame, left, right set, n int) {
-		d.copy(f, &x, &left, n)
-		d.copy(f, &y, &right, n)
-		s.steps.run(f, n)
-		d.copy(f, &left, &results, n)
-	}
+	step := &scope{parent: s, level: l}
+	step.bind(kernel.Left, totals.values(l)...)
+	step.bind(kernel.Right, c.evalSet(s, r, l, termOf).values(l)...)
+	results := c.evalSet(step, r, l, (*kernel.Accumulator).Stepping)
+	s.add(l, func(f *nest.Frame, n int) {
+		step.run(f)
+		totals.assign(f, results, n)
+	})
 }
 
-func (d *fold) copy(f *nest.Frame, dst, src *set, n int) {
-	for i, bytes := range d.sizes {
-		copyBytes(dst[i].in(f), src[i].in(f), n*bytes)
-	}
-}
+// foldDown adds to s the fold over segments, for the segments and the columns that the tile of s covers.
+func (c *compiler) foldDown(s *scope, d *fold) (totals set) {
+	c.ways = append(c.ways, "folds down")
+	points, segments := s.level, s.level.parent
+	outside := s.at(segments)
+	first, end := c.spread(outside, d.bounds.first, c.root, dtype.Int64), c.spread(outside, d.bounds.end, c.root, dtype.Int64)
+	rows := c.levelScope(outside, segments, kernel.Row)
+	rows.guarded = true
+	columns := c.levelScope(rows, rows.level, points.v)
 
-func (d *fold) run(f *nest.Frame, n int) {
-	first, end := d.bounds(f)
-	if first < end {
-		d.prelude.run(f, n)
+	// The first block of a segment is added to its totals, and each later one to recent. They lie side by side.
+	totals = c.newSet(d.Reduction, 2*tileLength)
+	recent, origins, block := totals.from(tileLength), c.allocate(dtype.Int64, segments), c.allocate(dtype.Int64, c.root.level)
+	at := &address{
+		level: columns.level, uniform: block.slot, outer: c.spread(rows, origins, c.root, dtype.Int64), hasOuter: true,
+		stride: c.eval(c.root, c.builder.Int(dtype.Int64, 1)).slot,
 	}
-	d.accumulate(f, d.levels, first, end, n)
-}
+	terms := c.evalSet(columns, d.Reduction, columns.level, termOf)
+	for i, loops := range loopsOf(d.Reduction) {
+		columns.add(columns.level, func(f *nest.Frame, _ int) { loops.update(terms[i].in(f), at.locate(f, totals[i].in(f))) })
+	}
+	rows.add(rows.level, func(f *nest.Frame, n int) {
+		r := points.runs(f) // whose runs are all alike
+		columns.overRange(f, n, r.start[0], r.start[0]+int64(r.length[0]))
+	})
 
-// accumulate folds a range into the first of the levels. Given more of them, it folds at
-// most BlockLength terms in a row, then as many such blocks, and so on.
-func (d *fold) accumulate(f *nest.Frame, levels []set, first, end int64, n int) {
-	acc, inner := &levels[0], levels[1:]
-	d.copy(f, acc, &d.identities, n)
-
-	unit := int64(1)
-	if d.alongLanes {
-		unit = tileLength
-	}
-	stride := unit
-	for len(inner) > 0 && stride <= (end-first-1)/nest.BlockLength {
-		stride *= nest.BlockLength
-	}
-	for row := first; row < end; row += stride {
-		*d.counter.int64(f) = row
-		switch {
-		case stride > unit:
-			d.accumulate(f, inner, row, min(row+stride, end), n)
-			d.combine(f, *acc, inner[0], n)
-		case d.alongLanes:
-			d.foldTile(f, int(min(stride, end-row)))
-			d.combine(f, *acc, d.workspace, 1)
-		default:
-			d.body.run(f, n)
-			d.combine(f, *acc, d.terms, n)
+	identities, combine := c.startAtIdentities(s, d, totals), c.combiner(s, d.Reduction)
+	s.add(points, func(f *nest.Frame, n int) {
+		r := points.runs(f)
+		for k := range r.count {
+			origins.int64s(f)[r.firstItem+k] = int64(k)*int64(r.length[0]) - r.start[0]
 		}
-	}
-}
-
-// foldTile computes the terms of n rows and folds them pairwise in the workspace, the upper half onto the lower.
-func (d *fold) foldTile(f *nest.Frame, n int) {
-	d.body.run(f, n)
-	d.copy(f, &d.workspace, &d.terms, n)
-	for n > 1 {
-		pairs, upper := n/2, d.workspace
-		n -= pairs
-		for i, bytes := range d.sizes {
-			upper[i] += slot(n * bytes)
+		firsts, ends := first.int64s(f)[r.firstItem:][:r.count], end.int64s(f)[r.firstItem:][:r.count]
+		*block.int64(f) = 0
+		more := rows.overRanges(f, r.firstItem, firsts, ends, 0, nest.BlockLength)
+		*block.int64(f) = tileLength
+		for skip := int64(nest.BlockLength); more; skip += nest.BlockLength {
+			recent.assign(f, identities, n)
+			more = rows.overRanges(f, r.firstItem, firsts, ends, skip, nest.BlockLength)
+			combine(f, totals, totals, recent, n)
 		}
-		d.combine(f, d.workspace, upper, pairs)
-	}
+	})
+	return totals
 }

@@ -12,39 +12,25 @@ import (
 
 // Each loop is spelled out, because Go would not inline a function passed to a shared one.
 
-// tiles are the destination and the arguments of an operation, of n lanes each.
-type tiles struct {
-	dst, x, y, z unsafe.Pointer
-	n            int
+// tiles are the destination and the arguments of an operation. With a fifth field, Go would not keep them in registers.
+type tiles struct{ dst, x, y, z unsafe.Pointer }
+
+// lanes is unsafe.Slice for at most two tiles, of bytes too, without its costly checks.
+func lanes[T any](tile unsafe.Pointer, n int) []T { return (*[2 * 8 * tileLength]T)(tile)[:n:n] }
+
+func unary[From, To any](t tiles, n int) (dst []To, x []From) {
+	return lanes[To](t.dst, n), lanes[From](t.x, n)
 }
 
-func lanes[T any](tile unsafe.Pointer, n int) []T { return unsafe.Slice((*T)(tile), n) }
-
-func unary[From, To any](t tiles) (dst []To, x []From) {
-	return lanes[To](t.dst, t.n), lanes[From](t.x, t.n)
+func binary[From, To any](t tiles, n int) (dst []To, x, y []From) {
+	return lanes[To](t.dst, n), lanes[From](t.x, n), lanes[From](t.y, n)
 }
 
-func binary[From, To any](t tiles) (dst []To, x, y []From) {
-	return lanes[To](t.dst, t.n), lanes[From](t.x, t.n), lanes[From](t.y, t.n)
-}
+func broadcast[T any](t tiles, n int) { fill(lanes[T](t.dst, n), *(*T)(t.x)) }
 
-func broadcast[T any](t tiles) {
-	dst, x := lanes[T](t.dst, t.n), *(*T)(t.x)
-	for i := range dst {
-		dst[i] = x
-	}
-}
-
-func countUp(t tiles) {
-	dst, first := lanes[int64](t.dst, t.n), *(*int64)(t.x)
-	for i := range dst {
-		dst[i] = first + int64(i)
-	}
-}
-
-func where[T any](t tiles) {
-	dst, condition := unary[bool, T](t)
-	ifTrue, ifFalse := lanes[T](t.y, t.n), lanes[T](t.z, t.n)
+func where[T any](t tiles, n int) {
+	dst, condition := unary[bool, T](t, n)
+	ifTrue, ifFalse := lanes[T](t.y, n), lanes[T](t.z, n)
 	for i := range dst {
 		chosen, other := ifFalse[i], ifTrue[i]
 		if condition[i] {
@@ -54,99 +40,89 @@ func where[T any](t tiles) {
 	}
 }
 
-func mulAdd[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, T](t)
-	for i, z := range lanes[T](t.z, t.n) {
-		dst[i] = x[i]*y[i] + z
+// four returns the elements of a tile from i on. The commonest loops take four at a time, which saves a third of their instructions.
+func four[T any](tile unsafe.Pointer, i int64) *[4]T {
+	return (*[4]T)(unsafe.Add(tile, i*int64(unsafe.Sizeof(*new(T)))))
+}
+
+// mulAdd rounds the product, so that it may stand for a multiplication and an addition.
+func mulAdd[T dtype.Number](t tiles, n int) {
+	i := int64(0)
+	for ; i+4 <= int64(n); i += 4 {
+		dst, x, y, z := four[T](t.dst, i), four[T](t.x, i), four[T](t.y, i), four[T](t.z, i)
+		dst[0], dst[1], dst[2], dst[3] = T(x[0]*y[0])+z[0], T(x[1]*y[1])+z[1], T(x[2]*y[2])+z[2], T(x[3]*y[3])+z[3]
+	}
+	for dst, x, y := binary[T, T](t, n); i < int64(n); i++ {
+		dst[i] = T(x[i]*y[i]) + *element[T](t.z, i)
 	}
 }
 
-func add[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, T](t)
-	for i := range dst {
-		dst[i] = x[i] + y[i]
+func arithmetic[T dtype.Number, C combination](t tiles, n int) {
+	i := int64(0)
+	for ; i+4 <= int64(n); i += 4 {
+		dst, x, y := four[T](t.dst, i), four[T](t.x, i), four[T](t.y, i)
+		dst[0], dst[1], dst[2], dst[3] = combine[C](x[0], y[0]), combine[C](x[1], y[1]), combine[C](x[2], y[2]), combine[C](x[3], y[3])
+	}
+	for dst, x, y := binary[T, T](t, n); i < int64(n); i++ {
+		dst[i] = combine[C](x[i], y[i])
 	}
 }
 
-func sub[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, T](t)
-	for i := range dst {
-		dst[i] = x[i] - y[i]
-	}
-}
-
-func mul[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, T](t)
-	for i := range dst {
-		dst[i] = x[i] * y[i]
-	}
-}
-
-func minimum[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, T](t)
+func minimum[T dtype.Number](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		dst[i] = min(x[i], y[i])
 	}
 }
 
-func maximum[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, T](t)
+func maximum[T dtype.Number](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		dst[i] = max(x[i], y[i])
 	}
 }
 
-func neg[T dtype.Number](t tiles) {
-	dst, x := unary[T, T](t)
+func neg[T dtype.Number](t tiles, n int) {
+	dst, x := unary[T, T](t, n)
 	for i := range dst {
 		dst[i] = -x[i]
 	}
 }
 
-func less[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, bool](t)
-	for i := range dst {
-		dst[i] = x[i] < y[i]
+func compare[T dtype.Number, C comparison](t tiles, n int) {
+	i := int64(0)
+	for ; i+4 <= int64(n); i += 4 {
+		dst, x, y := four[bool](t.dst, i), four[T](t.x, i), four[T](t.y, i)
+		dst[0], dst[1], dst[2], dst[3] = holds[C](x[0], y[0]), holds[C](x[1], y[1]), holds[C](x[2], y[2]), holds[C](x[3], y[3])
+	}
+	for dst, x, y := binary[T, bool](t, n); i < int64(n); i++ {
+		dst[i] = holds[C](x[i], y[i])
 	}
 }
 
-func lessEqual[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, bool](t)
+// byWords applies a loop over words to conditions, eight at a time. Every tile is made of whole words.
+func byWords(op operation) operation { return func(t tiles, n int) { op(t, (n+7)/8) } }
+
+func not(t tiles, n int) {
+	dst, x := unary[uint64, uint64](t, n)
 	for i := range dst {
-		dst[i] = x[i] <= y[i]
+		dst[i] = x[i] ^ 0x0101010101010101
 	}
 }
 
-func equal[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, bool](t)
-	for i := range dst {
-		dst[i] = x[i] == y[i]
+func convert[From, To dtype.Number](t tiles, n int) {
+	i := int64(0)
+	for ; i+4 <= int64(n); i += 4 {
+		dst, x := four[To](t.dst, i), four[From](t.x, i)
+		dst[0], dst[1], dst[2], dst[3] = To(x[0]), To(x[1]), To(x[2]), To(x[3])
 	}
-}
-
-func notEqual[T dtype.Number](t tiles) {
-	dst, x, y := binary[T, bool](t)
-	for i := range dst {
-		dst[i] = x[i] != y[i]
-	}
-}
-
-func not(t tiles) {
-	dst, x := unary[bool, bool](t)
-	for i := range dst {
-		dst[i] = !x[i]
-	}
-}
-
-func convert[From, To dtype.Number](t tiles) {
-	dst, x := unary[From, To](t)
-	for i := range dst {
+	for dst, x := unary[From, To](t, n); i < int64(n); i++ {
 		dst[i] = To(x[i])
 	}
 }
 
-func quotient[T constraints.Integer](t tiles) {
-	dst, x, y := binary[T, T](t)
+func quotient[T constraints.Integer](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		if y[i] != 0 {
 			dst[i] = x[i] / y[i]
@@ -156,8 +132,8 @@ func quotient[T constraints.Integer](t tiles) {
 	}
 }
 
-func remainder[T constraints.Integer](t tiles) {
-	dst, x, y := binary[T, T](t)
+func remainder[T constraints.Integer](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		if y[i] != 0 {
 			dst[i] = x[i] % y[i]
@@ -167,19 +143,19 @@ func remainder[T constraints.Integer](t tiles) {
 	}
 }
 
-func clamp[T constraints.Unsigned](t tiles) {
-	dst, x, y := binary[T, T](t)
+func clamp[From, To constraints.Unsigned](t tiles, n int) {
+	dst, x, y := binary[From, To](t, n)
 	for i := range dst {
-		if x[i] < y[i] {
-			dst[i] = x[i]
-		} else {
-			dst[i] = 0
+		index := x[i]
+		if index >= y[i] {
+			index = 0
 		}
+		dst[i] = To(index)
 	}
 }
 
-func integerAbs[T constraints.Integer](t tiles) {
-	dst, x := unary[T, T](t)
+func integerAbs[T constraints.Integer](t tiles, n int) {
+	dst, x := unary[T, T](t, n)
 	for i := range dst {
 		if dst[i] = x[i]; x[i] < 0 {
 			dst[i] = -x[i]
@@ -187,92 +163,101 @@ func integerAbs[T constraints.Integer](t tiles) {
 	}
 }
 
-func and[T constraints.Unsigned](t tiles) {
-	dst, x, y := binary[T, T](t)
+func and[T constraints.Unsigned](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		dst[i] = x[i] & y[i]
 	}
 }
 
-func or[T constraints.Unsigned](t tiles) {
-	dst, x, y := binary[T, T](t)
+func or[T constraints.Unsigned](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		dst[i] = x[i] | y[i]
 	}
 }
 
-func xor[T constraints.Unsigned](t tiles) {
-	dst, x, y := binary[T, T](t)
+func xor[T constraints.Unsigned](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		dst[i] = x[i] ^ y[i]
 	}
 }
 
-func shiftLeft[T constraints.Unsigned](t tiles) {
-	dst, x, y := binary[T, T](t)
+func shiftLeft[T constraints.Unsigned](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		dst[i] = x[i] << y[i]
 	}
 }
 
-func shiftRight[T constraints.Integer, U constraints.Unsigned](t tiles) {
-	dst, x, y := binary[T, T](t)
+func shiftRight[T constraints.Integer, U constraints.Unsigned](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		dst[i] = x[i] >> U(y[i])
 	}
 }
 
-func complement[T constraints.Unsigned](t tiles) {
-	dst, x := unary[T, T](t)
+func complement[T constraints.Unsigned](t tiles, n int) {
+	dst, x := unary[T, T](t, n)
 	for i := range dst {
 		dst[i] = ^x[i]
 	}
 }
 
-func onesCount[T constraints.Unsigned](t tiles) {
-	dst, x := unary[T, T](t)
+func onesCount[T constraints.Unsigned](t tiles, n int) {
+	dst, x := unary[T, T](t, n)
 	for i := range dst {
 		dst[i] = T(bits.OnesCount64(uint64(x[i])))
 	}
 }
 
-func clearSign[T constraints.Unsigned](t tiles) {
-	dst, x := unary[T, T](t)
+func clearSign[T constraints.Unsigned](t tiles, n int) {
+	dst, x := unary[T, T](t, n)
 	for i := range dst {
 		dst[i] = x[i] << 1 >> 1
 	}
 }
 
-func divide[T constraints.Float](t tiles) {
-	dst, x, y := binary[T, T](t)
+func divide[T constraints.Float](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		dst[i] = x[i] / y[i]
 	}
 }
 
-func sqrt[T constraints.Float](t tiles) {
-	dst, x := unary[T, T](t)
+func sqrt[T constraints.Float](t tiles, n int) {
+	dst, x := unary[T, T](t, n)
 	for i := range dst {
 		dst[i] = T(math.Sqrt(float64(x[i])))
 	}
 }
 
-func power[T constraints.Float](t tiles) {
-	dst, x, y := binary[T, T](t)
+func power[T constraints.Float](t tiles, n int) {
+	dst, x, y := binary[T, T](t, n)
 	for i := range dst {
 		dst[i] = T(pow(float64(x[i]), float64(y[i])))
 	}
 }
 
-func widen(t tiles) {
-	dst, x := unary[uint32, float32](t)
+func exponential(t tiles, n int) {
+	dst, x := unary[float32, float32](t, n)
+	for i, v := range x {
+		if dst[i] = float32(roughExp(float64(v))); !(-roughExpLimit < v && v < roughExpLimit) {
+			dst[i] = float32(math.Exp(float64(v)))
+		}
+	}
+}
+
+func widen(t tiles, n int) {
+	dst, x := unary[uint32, float32](t, n)
 	for i := range dst {
 		dst[i] = dtype.Float16.Widen(uint16(x[i]))
 	}
 }
 
-func narrow(t tiles) {
-	dst, x := unary[float32, uint32](t)
+func narrow(t tiles, n int) {
+	dst, x := unary[float32, uint32](t, n)
 	for i := range dst {
 		dst[i] = uint32(dtype.Float16.Narrow(float64(x[i])))
 	}
@@ -280,8 +265,8 @@ func narrow(t tiles) {
 
 // each applies a function that costs much more than calling it.
 func each[T constraints.Float](function func(float64) float64) operation {
-	return func(t tiles) {
-		dst, x := unary[T, T](t)
+	return func(t tiles, n int) {
+		dst, x := unary[T, T](t, n)
 		for i := range dst {
 			dst[i] = T(function(float64(x[i])))
 		}
@@ -291,8 +276,8 @@ func each[T constraints.Float](function func(float64) float64) operation {
 // saturate converts floats to integers. Go leaves the result open for those out of range.
 func saturate[From constraints.Float, To constraints.Integer]() operation {
 	lowest, highest := To(dtype.Of[To]().Lowest()), To(dtype.Of[To]().Highest())
-	return func(t tiles) {
-		dst, x := unary[From, To](t)
+	return func(t tiles, n int) {
+		dst, x := unary[From, To](t, n)
 		for i, v := range x {
 			switch {
 			case math.IsNaN(float64(v)):

@@ -10,6 +10,19 @@ func exp(x float64) float64 {
 	return math.Exp(x)
 }
 
+// roughExpLimit bounds the magnitude of the argument of roughExp. Beyond it, no result is a float32 but 0 and +Inf.
+const roughExpLimit = 200
+
+// roughExp is good for a float32: its relative error is below 2⁻²⁷. With x = k·ln 2 + r, eˣ is 2ᵏ times a series in r.
+func roughExp(x float64) float64 {
+	const shift = 0x1.8p52 // adding it rounds to an integer, which is then in the lowest bits
+	k := x*math.Log2E + shift
+	r := x - (k-shift)*math.Ln2
+	square := r * r
+	series := 1 + r + square*(1.0/2+r*(1.0/6)) + square*square*(1.0/24+r*(1.0/120)+square*(1.0/720+r*(1.0/5040)))
+	return series * math.Float64frombits((math.Float64bits(k)+1023)<<52)
+}
+
 // log is math.Log, whose amd64 assembly misreads subnormal numbers.
 func log(x float64) float64 {
 	if 0 < x && x < 0x1p-1022 {

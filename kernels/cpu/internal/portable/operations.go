@@ -12,14 +12,16 @@ import (
 	"github.com/skiff/skiff/internal/core/ir"
 )
 
-// operation is a typed loop over the lanes of some tiles. The destination may be an argument too.
-type operation func(tiles)
+// operation is a typed loop over the first n lanes of some tiles. The destination may be an argument too.
+type operation func(t tiles, n int)
 
 // operations holds what can be done with arguments of one type.
 type operations struct {
 	arithmetic map[ir.Op]operation
 	casts      map[dtype.Type]operation
+	folds      map[ir.Op]*foldLoops
 	broadcast  operation
+	spread     func(dst, items unsafe.Pointer, r *runs)
 	set        func(dst unsafe.Pointer, bits uint64)
 }
 
@@ -43,6 +45,8 @@ func operationFor(n *kernel.Node) operation {
 	switch n.Op {
 	case ir.Cast:
 		return ops.casts[n.Type]
+	case clampedIndex:
+		return clamp[uint32, uint64]
 	case ir.Widen:
 		return widen
 	case ir.Narrow:
@@ -56,12 +60,16 @@ func operationFor(n *kernel.Node) operation {
 func numberOperations[T dtype.Number, U constraints.Unsigned]() *operations {
 	return &operations{
 		arithmetic: map[ir.Op]operation{
-			ir.Add: add[T], ir.Sub: sub[T], ir.Mul: mul[T], ir.FMA: mulAdd[T], ir.Neg: neg[T],
+			ir.Add: arithmetic[T, sum], ir.Sub: arithmetic[T, difference], ir.Mul: arithmetic[T, product], ir.FMA: mulAdd[T], ir.Neg: neg[T],
 			ir.Min: minimum[T], ir.Max: maximum[T], ir.Where: where[U],
-			ir.Less: less[T], ir.LessEqual: lessEqual[T], ir.Equal: equal[T], ir.NotEqual: notEqual[T],
+			ir.Less: compare[T, less], ir.LessEqual: compare[T, lessEqual], ir.Equal: compare[T, equal], ir.NotEqual: compare[T, notEqual],
 		},
-		casts:     map[dtype.Type]operation{dtype.Float32: convert[T, float32], dtype.Float64: convert[T, float64]},
+		casts: map[dtype.Type]operation{dtype.Float32: convert[T, float32], dtype.Float64: convert[T, float64]},
+		folds: map[ir.Op]*foldLoops{
+			ir.Add: foldLoopsOf[T, sum](), ir.Mul: foldLoopsOf[T, product](), ir.Min: foldLoopsOf[T, least](), ir.Max: foldLoopsOf[T, greatest](),
+		},
 		broadcast: broadcast[U],
+		spread:    spreadItems[U],
 		set:       func(dst unsafe.Pointer, bits uint64) { *(*U)(dst) = U(bits) },
 	}
 }
@@ -69,7 +77,7 @@ func numberOperations[T dtype.Number, U constraints.Unsigned]() *operations {
 func integerOperations[T constraints.Integer, U constraints.Unsigned]() *operations {
 	ops := numberOperations[T, U]()
 	maps.Copy(ops.arithmetic, map[ir.Op]operation{
-		ir.Div: quotient[T], ir.Mod: remainder[T], ir.Abs: integerAbs[T], ir.Clamp: clamp[U],
+		ir.Div: quotient[T], ir.Mod: remainder[T], ir.Abs: integerAbs[T], ir.Clamp: clamp[U, U],
 		ir.And: and[U], ir.Or: or[U], ir.Xor: xor[U], ir.Not: complement[U], ir.OnesCount: onesCount[U],
 		ir.ShiftLeft: shiftLeft[U], ir.ShiftRight: shiftRight[T, U],
 	})
@@ -82,7 +90,9 @@ func integerOperations[T constraints.Integer, U constraints.Unsigned]() *operati
 
 func conditionOperations() *operations {
 	ops := integerOperations[uint8, uint8]()
-	ops.arithmetic[ir.Not] = not
+	maps.Copy(ops.arithmetic, map[ir.Op]operation{
+		ir.And: byWords(and[uint64]), ir.Or: byWords(or[uint64]), ir.Xor: byWords(xor[uint64]), ir.Not: byWords(not),
+	})
 	return ops
 }
 
@@ -94,6 +104,9 @@ func floatOperations[T constraints.Float, U constraints.Unsigned]() *operations 
 		ir.Pow: power[T], ir.Round: each[T](math.RoundToEven), ir.Log1p: each[T](math.Log1p), ir.Sin: each[T](sin), ir.Cos: each[T](cos),
 		ir.Erf: each[T](math.Erf), ir.NormalCDF: each[T](normalCDF),
 	})
+	if dtype.Of[T]() == dtype.Float32 {
+		ops.arithmetic[ir.Exp] = exponential
+	}
 	maps.Copy(ops.casts, map[dtype.Type]operation{
 		dtype.Int32: saturate[T, int32](), dtype.Int64: saturate[T, int64](),
 		dtype.Uint32: saturate[T, uint32](), dtype.Uint64: saturate[T, uint64](),

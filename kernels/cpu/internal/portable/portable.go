@@ -1,7 +1,19 @@
-// Package portable runs any loop nest in plain Go, a tile of lanes at a time.
+// Package portable runs any loop nest in plain Go.
 //
-// Each node becomes one step: a typed loop from tiles to a tile, all in the worker's scratch memory.
-// A node that does not depend on the lane is uniform, and has one element in place of a tile.
+// Each node becomes one step: a typed loop from tiles to a tile, all in the worker's scratch memory. Calling a step
+// costs as much as twenty of its lanes, so tiles are kept full however short the loops are: the lanes run over a
+// loop and those around it together. For rows of width 3, a tile of the loop over j is
+//
+//	i  7 7 7  8 8 8  9 9 9 …
+//	j  0 1 2  0 1 2  0 1 2 …
+//
+// The words of this package:
+//
+//   - A level is a loop that is laid along the lanes. The top level has one lane, and its values are uniform.
+//   - The items of a level are the lanes of the level around it: above, the values of i.
+//   - A run is the lanes of a tile that belong to one item. Segments have runs of different lengths.
+//   - A loop that is no level runs in turn: its variable is uniform, and its body keeps the lanes that it found.
+//
 // Each step runs in the outermost loop that binds its variables.
 package portable
 
@@ -15,8 +27,11 @@ import (
 )
 
 // tileLength spreads the cost of calling a step over many lanes, while a dozen tiles still fit the
-// first-level cache. No benchmark chose it.
+// first-level cache. Changing it changes how sums round.
 const tileLength = 256
+
+// sharedRow is the most elements of a row that stay in the cache from one pass over it to the next.
+const sharedRow = 1 << 14
 
 // Compiler is the code path for every platform.
 type Compiler struct {
@@ -31,88 +46,71 @@ func (Compiler) Name() string { return "portable" }
 // keeps workers out of each other's cache lines.
 func (Compiler) Tile() int { return 64 }
 
-// Traits implements nest.Compiler. A tile of rows is evaluated at once, so they cannot be added one after another.
-func (Compiler) Traits() device.Traits { return device.Traits{FewThreads: true} }
+// Traits implements nest.Compiler.
+func (Compiler) Traits() device.Traits {
+	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true, FewThreads: true}
+}
 
 // Compile implements nest.Compiler.
 func (p Compiler) Compile(n *nest.Nest) (nest.Routine, error) {
 	c := newCompiler(n)
-	root := &scope{}
-	body := root
-	for d := range kernel.Var(len(n.Dims)) {
-		body = c.loopScope(body, d)
-	}
-	point := func(s *scope) {
-		if n.Scans() {
-			c.scan(s)
-			return
-		}
-		if n.Reduction != nil {
-			s.bind(kernel.Acc, c.reduction(s)...)
-		}
-		c.store(s)
-	}
-	if n.When == nil {
-		point(body)
-	} else {
-		c.ifAny(body, n.When, point)
-	}
-
-	// A loop follows the steps that were hoisted out of it, so the loops are added last.
-	for d := range slices.Backward(n.Dims) {
-		body.parent.add(c.parallelLoop(body, kernel.Var(d)), false)
-		body = body.parent
-	}
+	c.parallelLoops(c.root, 0, n.When)
 	if c.err != nil {
 		return nil, c.err
 	}
-	return &routine{steps: root.steps, scratchWords: c.scratchWords, reason: p.Reason}, nil
-}
-
-// loopScope opens the body of the loop over v. For the lane, v holds the start of the tile.
-func (c *compiler) loopScope(parent *scope, v kernel.Var) *scope {
-	body := &scope{parent: parent, setsWidth: v == c.Lane}
-	body.bind(v, value{slot: c.allocate(dtype.Int64, false), varying: v == c.Lane})
-	return body
-}
-
-func (c *compiler) parallelLoop(body *scope, v kernel.Var) action {
-	steps, counter, bounds := body.steps, body.variable(v).slot, c.frameRange(v)
-	stride := int64(1)
-	if v == c.Lane {
-		stride = tileLength
+	form := "interpreted"
+	for _, way := range slices.Compact(slices.Sorted(slices.Values(c.ways))) {
+		form += ", " + way
 	}
-	return func(f *nest.Frame, _ int) {
-		for i, end := bounds(f); i < end; i += stride {
-			*counter.int64(f) = i
-			steps.run(f, int(min(stride, end-i)))
-		}
+	if p.Reason != "" {
+		form += ", because " + p.Reason
+	}
+	return &routine{c.root, c.scratchWords, form}, nil
+}
+
+// parallelLoops adds to s the loops from d on, and the work at each of their points that meets a condition, if there is one.
+func (c *compiler) parallelLoops(s *scope, d kernel.Var, when *kernel.Node) {
+	switch {
+	case when != nil && when.Vars>>d == 0: // a loop of one turn or none leaves only the lanes that are needed
+		turns := c.eval(s, c.builder.Cast(dtype.Int64, when))
+		c.flatten(s, s.level, nest.NoLane, span{c.zero(), turns}, func(body *scope) { c.parallelLoops(body, d, nil) })
+	case int(d) == len(c.Dims):
+		c.point(s)
+	case c.Dims[d].InOrder && c.Reads(0) && c.update() == nil:
+		c.ways = append(c.ways, "updates in turn")
+		body := c.turnScope(s, s.level, d)
+		c.parallelLoops(body, d+1, when)
+		bounds := c.frameRange(d)
+		s.add(c.root.level, func(f *nest.Frame, _ int) { body.inTurn(f, *bounds.first.int64(f), *bounds.end.int64(f)) })
+	default:
+		c.flatten(s, s.level, d, c.frameRange(d), func(body *scope) { c.parallelLoops(body, d+1, when) })
 	}
 }
 
-// frameRange returns the range of v that the scheduler gives to a call.
-func (c *compiler) frameRange(v kernel.Var) span {
-	at := c.Range(v)
-	return func(f *nest.Frame) (first, end int64) { return int64(f.Words[at]), int64(f.Words[at+1]) }
+// point adds the work of one point to s, the innermost parallel loop.
+func (c *compiler) point(s *scope) {
+	if c.Scans() {
+		c.scan(s)
+		return
+	}
+	if c.Reduction != nil {
+		s.bind(kernel.Acc, c.reduction(s)...)
+	}
+	c.store(s)
 }
 
 type routine struct {
-	steps        steps
+	root         *scope
 	scratchWords int
-	reason       string
+	form         string
 }
 
 func (r *routine) ScratchWords() int { return r.scratchWords }
 
-func (r *routine) Form() string {
-	const form = "interpreted, a tile at a time"
-	if r.reason == "" {
-		return form
-	}
-	return form + ", because " + r.reason
-}
+func (r *routine) Form() string { return r.form }
 
 func (r *routine) Run(f *nest.Frame) {
 	_ = f.Scratch[r.scratchWords-1] // the only bounds check that slots get
-	r.steps.run(f, tileLength)
+	r.root.level.runs(f).setOne(0, 0, 1)
+	r.root.run(f)
 }

@@ -16,50 +16,44 @@ func (s slot) in(f *nest.Frame) unsafe.Pointer {
 
 func (s slot) int64(f *nest.Frame) *int64 { return (*int64)(s.in(f)) }
 
-// value is where a node's result lies.
+func (s slot) int64s(f *nest.Frame) *[tileLength]int64 { return (*[tileLength]int64)(s.in(f)) }
+
+// value is where a node's result lies. It has an element for each lane of its level.
 type value struct {
 	slot
-	varying bool // it has an element for each lane, and not one for all
+	level *level
 }
 
 // action does something for the first n lanes of a tile.
 type action func(f *nest.Frame, n int)
 
-// span finds the range of a loop.
-type span func(*nest.Frame) (first, end int64)
-
 type step struct {
-	do      action
-	varying bool
+	do    action
+	state slot // of the level whose lanes it covers
 }
 
-type steps []step
+// scope is the body of a loop or of a combination.
+type scope struct {
+	parent  *scope
+	level   *level
+	counter slot // of a loop that runs in turn
+	guarded bool // it may be skipped, or change what it reads, so no load may be hoisted out of it
+	rare    bool // it is seldom run, so nothing may be hoisted out of it
 
-func (list steps) run(f *nest.Frame, n int) {
-	for _, s := range list {
-		if s.varying {
-			s.do(f, n)
-		} else {
-			s.do(f, 1)
-		}
+	bound     kernel.VarSet
+	variables map[kernel.Var][]value
+	values    map[*kernel.Node]value
+	spreads   map[slot]slot
+	steps     []step
+}
+
+func (s *scope) add(l *level, do action) { s.steps = append(s.steps, step{do, l.state}) }
+
+func (s *scope) run(f *nest.Frame) {
+	for _, step := range s.steps {
+		step.do(f, (*runs)(step.state.in(f)).lanes())
 	}
 }
-
-// scope is the body of a loop or of a combination, while it is being compiled.
-type scope struct {
-	parent    *scope
-	setsWidth bool // it decides how many lanes are in use
-	guarded   bool // it is skipped when a fold is empty, so no load may be hoisted out of it
-	rare      bool // it is seldom run, so nothing may be hoisted out of it
-
-	bound      kernel.VarSet
-	variables  map[kernel.Var][]value
-	values     map[*kernel.Node]value
-	broadcasts map[slot]slot
-	steps      steps
-}
-
-func (s *scope) add(do action, varying bool) { s.steps = append(s.steps, step{do, varying}) }
 
 func (s *scope) bind(v kernel.Var, to ...value) {
 	s.bound |= kernel.SetOf(v)
@@ -79,15 +73,15 @@ func (s *scope) variable(v kernel.Var) value { return s.binder(kernel.SetOf(v)).
 // varies reports whether any of vars differs from lane to lane.
 func (s *scope) varies(vars kernel.VarSet) bool {
 	for v := range vars.All() {
-		if s.variable(v).varying {
+		if !s.variable(v).level.isTop() {
 			return true
 		}
 	}
 	return false
 }
 
-// find returns the value of n and the scope that computes it, if one in sight does. The search
-// ends where a variable of n is bound: further out, the same variable means something else.
+// find returns the value of n, if a scope in sight computes it. The search ends where
+// a variable of n is bound: further out, the same variable means something else.
 func (s *scope) find(n *kernel.Node) (value, *scope) {
 	for beyond := s.binder(n.Vars).parent; s != beyond; s = s.parent {
 		if v, ok := s.values[n]; ok {
@@ -103,6 +97,14 @@ func (s *scope) hoist(vars kernel.VarSet, loads bool) *scope {
 		if loads && s.guarded || s.rare {
 			break
 		}
+	}
+	return s
+}
+
+// at returns the innermost scope of a level, from s outwards.
+func (s *scope) at(l *level) *scope {
+	for s.level != l {
+		s = s.parent
 	}
 	return s
 }
