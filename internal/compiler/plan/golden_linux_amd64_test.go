@@ -1,9 +1,15 @@
 package plan_test
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/internal/testkit/golden"
+	"github.com/skiff/skiff/kernels/cpu"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -63,5 +69,20 @@ func TestPlans(t *testing.T) {
 	} {
 		golden.CheckPlans(t, name, "avx2", calls)
 	}
-	golden.CheckPlans(t, "row_softmax_without_nested_loops", "portable", softmax(linalg.PerRow))
+
+	t.Setenv("SKIFF_CPU", "portable")
+	host, err := cpu.Open(1)
+	require.NoError(t, err)
+	stream, err := host.NewStream()
+	require.NoError(t, err)
+	var trace strings.Builder
+	handle := engine.Open(withoutTraits{host}, stream, 0)
+	handle.SetTrace(&trace)
+	require.NoError(t, softmax(linalg.PerRow)((*resources.Handle)(handle)))
+	golden.CheckTrace(t, "row_softmax_without_nested_loops", trace.String())
 }
+
+// withoutTraits is a device that takes only the plainest kernels.
+type withoutTraits struct{ device.Device }
+
+func (withoutTraits) Traits() device.Traits { return device.Traits{} }

@@ -22,6 +22,9 @@ func CheckPlans(t *testing.T, name, path string, calls func(*resources.Handle) e
 		require.NoError(t, err)
 		require.NoError(t, calls(res))
 		require.NoError(t, res.Close())
-		Check(t, name, forms.ReplaceAllString(trace.String(), ""))
+		CheckTrace(t, name, trace.String())
 	})
 }
+
+// CheckTrace is Check of the planner's part of a trace.
+func CheckTrace(t *testing.T, name, trace string) { Check(t, name, forms.ReplaceAllString(trace, "")) }

@@ -82,7 +82,7 @@ type Routine interface {
 // Compiler is a code path.
 type Compiler interface {
 	Name() string
-	// Traits says which forms of kernel it takes. Without NestsLoops, it makes no use of classes, and no Nest is Scalar.
+	// Traits says which forms of kernel it takes.
 	Traits() device.Traits
 	// Tile is the number of elements along the lanes that one step covers, or a multiple of it.
 	// The scheduler cuts the lanes only at multiples of it.

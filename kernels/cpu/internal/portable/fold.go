@@ -11,12 +11,14 @@ import (
 //
 //	across   its loop is a level, and each run is folded into its item; for long rows, and for segments of numbers
 //	in turn  each row is added to all lanes; for columns, and for rows of a few elements
-//	down     the rows of many segments are a level, and the last parallel loop another within it; for segments of rows
+//	down     the rows are a level, and the last parallel loop another within it; for short rows, and for segments of rows
 
 // bench/floor chose these.
 const (
 	mostTurns   = 4  // of a fold that runs in turn although its terms lie side by side
 	fewestLanes = 24 // that repay a turn
+
+	fewestColumns, mostColumns = 9, 64 // of rows that are taken down, unless they are in segments
 )
 
 // fold is a reduction or an ir.Loop, for each lane of items.
@@ -36,11 +38,23 @@ func (c *compiler) reduction(s *scope) []value {
 		first := c.builder.Load(dtype.Int64, segments.Offsets, segment)
 		end := c.builder.Load(dtype.Int64, segments.Offsets, c.builder.Op(ir.Add, segment, c.builder.Int(dtype.Int64, 1)))
 		d.bounds = span{c.eval(s, first), c.eval(s, end)}
-		if c.Lane == s.level.v && !c.Scalar && d.bounds.first.level != s.level && loopsOf(d.Reduction) != nil {
-			return c.foldDown(s, d).values(s.level)
-		}
+	}
+	if c.goesDown(d) {
+		return c.foldDown(s, d).values(s.level)
 	}
 	return c.fold(s, d)
+}
+
+// goesDown reports whether the terms of the kernel's reduction are best taken several rows at a time.
+func (c *compiler) goesDown(d *fold) bool {
+	if c.Lane != d.items.v || c.Scalar || loopsOf(d.Reduction) == nil {
+		return false
+	}
+	if d.Segments != nil {
+		return d.bounds.first.level != d.items
+	}
+	return c.Class.Bounded() && fewestColumns <= c.Class.Most && c.Class.Most <= mostColumns &&
+		d.walksColumns() && !kernel.Holds(kernel.IsLoop, d.Terms()...)
 }
 
 func (c *compiler) overRows(s *scope) *fold {
@@ -66,19 +80,23 @@ func (c *compiler) fold(s *scope, d *fold) []value {
 
 // takesTurns reports whether a fold had better keep the lanes of its items.
 func (c *compiler) takesTurns(d *fold) bool {
-	lane := d.items.v
 	switch {
 	case d.bounds.ragged() || d.items.isTop():
 		return false
 	case d.count.Bounded() && d.count.Most <= mostTurns:
 		return true
-	case d.v == kernel.Row && c.Lane == kernel.Row || c.Lane == lane && c.Class.Bounded() && c.Class.Most < fewestLanes:
+	case d.v == kernel.Row && c.Lane == kernel.Row || c.Lane == d.items.v && c.Class.Bounded() && c.Class.Most < fewestLanes:
 		return false
 	case d.v == kernel.Row && loopsOf(d.Reduction) == nil && !c.findsPosition(d.Reduction):
 		return true
 	}
+	return d.walksColumns()
+}
+
+// walksColumns reports whether the terms read an operand in which the items lie side by side, and the rows do not.
+func (d *fold) walksColumns() bool {
 	return kernel.Holds(func(n *kernel.Node) bool {
-		return n.Op == ir.Load && n.Args[0].AccessAlong(d.v) == kernel.Scattered && n.Args[0].AccessAlong(lane) == kernel.Contiguous
+		return n.Op == ir.Load && n.Args[0].AccessAlong(d.v) == kernel.Scattered && n.Args[0].AccessAlong(d.items.v) == kernel.Contiguous
 	}, d.Terms()...)
 }
 
@@ -171,7 +189,8 @@ func (c *compiler) addRow(s *scope, r *kernel.Reduction, totals set) {
 	})
 }
 
-// foldDown adds to s the fold over segments, for the segments and the columns that the tile of s covers.
+// foldDown adds to s the fold for the segments and the columns that the tile of s covers.
+// Where there are no segments, each item of s stands for one that holds all rows.
 func (c *compiler) foldDown(s *scope, d *fold) (totals set) {
 	c.ways = append(c.ways, "folds down")
 	points, segments := s.level, s.level.parent
@@ -185,7 +204,7 @@ func (c *compiler) foldDown(s *scope, d *fold) (totals set) {
 	totals = c.newSet(d.Reduction, 2*tileLength)
 	recent, origins, block := totals.from(tileLength), c.allocate(dtype.Int64, segments), c.allocate(dtype.Int64, c.root.level)
 	at := &address{
-		level: columns.level, uniform: block.slot, outer: c.spread(rows, origins, c.root, dtype.Int64), hasOuter: true,
+		level: columns.level, uniform: block.slot, outer: c.spread(rows, origins, rows, dtype.Int64), hasOuter: true,
 		stride: c.eval(c.root, c.builder.Int(dtype.Int64, 1)).slot,
 	}
 	terms := c.evalSet(columns, d.Reduction, columns.level, termOf)

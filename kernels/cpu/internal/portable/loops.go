@@ -144,13 +144,19 @@ func remainder[T constraints.Integer](t tiles, n int) {
 }
 
 func clamp[From, To constraints.Unsigned](t tiles, n int) {
-	dst, x, y := binary[From, To](t, n)
-	for i := range dst {
-		index := x[i]
-		if index >= y[i] {
-			index = 0
+	within := func(index, limit From) To {
+		if index >= limit {
+			return 0
 		}
-		dst[i] = To(index)
+		return To(index)
+	}
+	i := int64(0)
+	for ; i+4 <= int64(n); i += 4 {
+		dst, x, y := four[To](t.dst, i), four[From](t.x, i), four[From](t.y, i)
+		dst[0], dst[1], dst[2], dst[3] = within(x[0], y[0]), within(x[1], y[1]), within(x[2], y[2]), within(x[3], y[3])
+	}
+	for dst, x, y := binary[From, To](t, n); i < int64(n); i++ {
+		dst[i] = within(x[i], y[i])
 	}
 }
 
@@ -251,8 +257,13 @@ func exponential(t tiles, n int) {
 
 func widen(t tiles, n int) {
 	dst, x := unary[uint32, float32](t, n)
-	for i := range dst {
-		dst[i] = dtype.Float16.Widen(uint16(x[i]))
+	const leastNormal, infinity, sign = 0x400, 0x7c00, 0x8000
+	for i, bits := range x {
+		if magnitude := bits & (sign - 1); magnitude-leastNormal < infinity-leastNormal { // only the exponent's bias differs
+			dst[i] = math.Float32frombits(bits&sign<<16 | (magnitude<<13 + (127-15)<<23))
+		} else {
+			dst[i] = dtype.Float16.Widen(uint16(bits))
+		}
 	}
 }
 

@@ -100,9 +100,19 @@ func move[From, To constraints.Integer](dst *To, src *From, dstStride, srcStride
 	case dstStride == 1 && srcStride == 1:
 		convert[From, To](tiles{dst: to, x: from}, int(n))
 	default:
-		for i, j := int64(0), int64(0); n > 0; i, j, n = i+dstStride, j+srcStride, n-1 {
-			*element[To](to, i) = To(*element[From](from, j))
-		}
+		stepThrough[From, To](to, from, dstStride, srcStride, n)
+	}
+}
+
+// stepThrough is move for any strides. It leaves the last elements to a plain loop, so that no pointer passes the end.
+func stepThrough[From, To constraints.Integer](to, from unsafe.Pointer, dstStride, srcStride, n int64) {
+	dstStep, srcStep := dstStride*int64(unsafe.Sizeof(To(0))), srcStride*int64(unsafe.Sizeof(From(0)))
+	for ; n > 2; n -= 2 {
+		*(*To)(to), *(*To)(unsafe.Add(to, dstStep)) = To(*(*From)(from)), To(*(*From)(unsafe.Add(from, srcStep)))
+		to, from = unsafe.Add(to, 2*dstStep), unsafe.Add(from, 2*srcStep)
+	}
+	for i := range n {
+		*element[To](to, i*dstStride) = To(*element[From](from, i*srcStride))
 	}
 }
 

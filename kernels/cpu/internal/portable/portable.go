@@ -42,9 +42,8 @@ type Compiler struct {
 // Name implements nest.Compiler.
 func (Compiler) Name() string { return "portable" }
 
-// Tile implements nest.Compiler. No result depends on where a parallel loop is cut, so this only
-// keeps workers out of each other's cache lines.
-func (Compiler) Tile() int { return 64 }
+// Tile implements nest.Compiler. No result depends on where a parallel loop is cut, so this only keeps tiles full.
+func (Compiler) Tile() int { return tileLength }
 
 // Traits implements nest.Compiler.
 func (Compiler) Traits() device.Traits {

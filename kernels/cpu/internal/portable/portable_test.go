@@ -2,6 +2,8 @@ package portable
 
 import (
 	"math"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -60,7 +62,8 @@ func (f *fixture) sum(term *kernel.Node, length int) {
 	f.Stores[0].Value = f.Var(t, kernel.Acc)
 }
 
-func (f *fixture) run(t *testing.T, lane kernel.Var) {
+// run returns the form of the routine.
+func (f *fixture) run(t *testing.T, lane kernel.Var) string {
 	t.Helper()
 	n := &nest.Nest{Kernel: &f.Kernel, Lane: lane}
 	routine, err := Compiler{}.Compile(n)
@@ -76,6 +79,7 @@ func (f *fixture) run(t *testing.T, lane kernel.Var) {
 		frame.Words[n.Range(kernel.Row)+1] = f.Reduction.Length.Bits
 	}
 	assert.Zero(t, testing.AllocsPerRun(1, func() { routine.Run(frame) }))
+	return routine.Form()
 }
 
 func count[T dtype.Number](n int) []T {
@@ -170,14 +174,71 @@ func TestGatheredSegmentsAlongEitherLane(t *testing.T) {
 }
 
 func TestLongSumsAreBlocked(t *testing.T) {
-	const n = 1 << 20
-	for _, lane := range []kernel.Var{0, kernel.Row} {
-		out := make([]float32, 1)
+	const n, width = nest.BlockLength * nest.BlockLength * nest.FullLanes, 2 // the most rows that the scheduler gives to a call
+	for way, lane := range map[string]kernel.Var{"folds across": kernel.Row, "folds in turn": 1, "folds down": 1} {
+		out := make([]float32, width)
+		f := newFixture(out, 1, width)
+		f.sum(operand(f, slices.Repeat([]float32{0.1}, n*width))(f.offset(f.at(kernel.Row), width, f.at(1))), n)
+		if f.Stores[0].Address = f.at(1); way == "folds down" {
+			operand(f, []int32{0, n})
+			f.Reduction.Segments = &kernel.Segments{Dim: 0, Offsets: 2}
+		}
+		assert.Contains(t, f.run(t, lane), way)
+		// One running sum is off by 17 times as much.
+		assert.InEpsilon(t, 0.1*n, out[1], 4*nest.BlockLength*0x1p-24, way)
+	}
+}
+
+// A run must round alike wherever it lies in a tile, or the number of threads would change a sum.
+func TestASegmentsSumDoesNotDependOnItsNeighbours(t *testing.T) {
+	rng, offsets := rand.New(rand.NewPCG(1, 2)), []int32{0}
+	for range 300 {
+		lengths := []int32{0, 1, 3, longRun, 63, 64, 65, 200, tileLength, tileLength + 1, 2 * tileLength, 700}
+		offsets = append(offsets, offsets[len(offsets)-1]+lengths[rng.IntN(len(lengths))])
+	}
+	const width = 3
+	x := make([]float32, width*offsets[len(offsets)-1])
+	for i := range x {
+		x[i] = rng.Float32()
+	}
+	for way, lane := range map[string]kernel.Var{"folds across": kernel.Row, "folds down": 1, "halves across": 1} {
+		sums := func(offsets []int32) []float32 {
+			out := make([]float32, (len(offsets)-1)*width)
+			f := newFixture(out, len(offsets)-1, width)
+			operand(f, offsets)
+			f.sum(operand(f, x)(f.offset(f.at(kernel.Row), width, f.at(1))), len(x)/width)
+			f.Reduction.Segments, f.Stores[0].Address = &kernel.Segments{Dim: 0, Offsets: 1}, f.offset(f.at(0), width, f.at(1))
+			if a := &f.Reduction.Accumulators[0]; way == "halves across" {
+				a.Combine = f.Op(ir.Abs, a.Combine)
+			}
+			require.Contains(t, f.run(t, lane), way)
+			return out
+		}
+		together := sums(offsets)
+		for i := range len(offsets) - 1 {
+			require.Equal(t, sums(offsets[i:i+2]), together[i*width:][:width], "%s, segment %d", way, i)
+			var want float64
+			for row := offsets[i]; row < offsets[i+1]; row++ {
+				want += float64(x[row*width])
+			}
+			require.InDelta(t, want, together[i*width], 1e-5*want, "%s, segment %d", way, i)
+		}
+	}
+}
+
+func TestALimitIsReachedOnlyByATerm(t *testing.T) {
+	for _, c := range []struct {
+		terms       []uint32
+		limit, want uint32
+	}{{[]uint32{1, 4, 2}, 5, 0}, {[]uint32{1, 5, 2}, 5, 1}, {[]uint32{0}, 0, 1}, {nil, 0, 0}} {
+		out := []uint32{9}
 		f := newFixture(out, 1)
-		f.sum(f.Float(dtype.Float32, 0.1), n)
-		f.run(t, lane)
-		// Four levels of at most 64 additions each; one running sum is off by 1%.
-		assert.InEpsilon(t, 0.1*n, out[0], 4*nest.BlockLength*0x1p-24, "lane %d", lane)
+		number := func(v uint32) *kernel.Node { return f.Int(dtype.Uint32, int64(v)) }
+		f.sum(f.Op(ir.Where, f.Op(ir.LessEqual, number(c.limit), operand(f, c.terms)(f.at(kernel.Row))), number(1), number(0)), len(c.terms))
+		a := &f.Reduction.Accumulators[0]
+		a.Combine = f.Op(ir.Max, a.Combine.Operands()...)
+		f.run(t, kernel.Row)
+		assert.Equal(t, c.want, out[0], "%v against %d", c.terms, c.limit)
 	}
 }
 

@@ -26,35 +26,29 @@ const (
 )
 
 // vectorise chooses the lane that moves an element at the least cost, and compiles in what the classes of the widths tell.
-// A code path that nests no loops has no use for classes, nor for a nest without lanes.
-func vectorise(k *kernel.Kernel, params []uint64, nestsLoops bool) *nest.Nest {
+func vectorise(k *kernel.Kernel, params []uint64) *nest.Nest {
 	var b kernel.Builder
-	if nestsLoops {
-		k = k.Rewrite(b.Rewriter(func(s kernel.Spec) *kernel.Node {
-			if s.Op != ir.Loop {
-				return nil
-			}
-			s.Args[1] = nest.InClass(&b, s.Args[1], k.ClassAt(s.Args[1], params))
-			return b.Make(s)
-		}))
-	}
-	n, last := &nest.Nest{Kernel: k, Lane: chooseLane(k, params, nestsLoops)}, kernel.Var(len(k.Dims)-1)
-	if !nestsLoops {
-		n.Lane = longerLane(k, params, n.Lane)
-	}
+	k = k.Rewrite(b.Rewriter(func(s kernel.Spec) *kernel.Node {
+		if s.Op != ir.Loop {
+			return nil
+		}
+		s.Args[1] = nest.InClass(&b, s.Args[1], k.ClassAt(s.Args[1], params))
+		return b.Make(s)
+	}))
+	n, last := &nest.Nest{Kernel: k, Lane: chooseLane(k, params)}, kernel.Var(len(k.Dims)-1)
 	switch {
 	case n.Lane == nest.NoLane:
 		n.Lane, n.Scalar = last, true
 	case n.Lane < last:
 		n.Kernel, n.Lane = moveInnermost(k, int(n.Lane)), last
 	}
-	if nestsLoops && !n.Scalar {
+	if !n.Scalar {
 		specialise(n, params)
 	}
 	return n
 }
 
-func chooseLane(k *kernel.Kernel, params []uint64, nestsLoops bool) kernel.Var {
+func chooseLane(k *kernel.Kernel, params []uint64) kernel.Var {
 	r, last := k.Reduction, kernel.Var(len(k.Dims)-1)
 	if k.Dims[last].InOrder {
 		return nest.NoLane
@@ -81,7 +75,7 @@ func chooseLane(k *kernel.Kernel, params []uint64, nestsLoops bool) kernel.Var {
 	default:
 		consider(kernel.Row, max(nest.Typical(k.ClassAt(r.Length, params)), 1))
 	}
-	if nestsLoops && len(kernel.UsualLoops(k.Roots()...)) > 0 {
+	if len(kernel.UsualLoops(k.Roots()...)) > 0 {
 		consider(nest.NoLane, 1)
 	}
 	return best

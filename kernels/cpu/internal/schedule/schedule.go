@@ -91,7 +91,7 @@ func (p *Program) Run(args *device.Launch) error {
 // variantOf compiles all that k could need with such widths, whatever its other extents and its offsets.
 func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, err error) {
 	defer device.Contain(&err)
-	n := vectorise(k, params, s.compiler.Traits().NestsLoops)
+	n := vectorise(k, params)
 	v := &variant{
 		Nest: n, work: estimateOf(n, params), threads: s.threads, tile: s.compiler.Tile(), segments: n.Segmented(), inOrder: n.InOrder(),
 		sharesRow: sharesRow(k), transposes: transposes(n), mayStream: !n.Reads(0), prefetches: prefetchesOf(n),

@@ -29,7 +29,7 @@ func TestChoiceOfLane(t *testing.T) {
 		"segments of rows":     {segmentSum(x, x, offsets, 16, 0), 1},
 		"segments innermost":   {segmentSum(x, x, offsets, 16, 1), 1},
 	} {
-		n := vectorise(&c.Kernel, c.args.Params, false)
+		n := vectorise(&c.Kernel, c.args.Params)
 		assert.Equal(t, c.lane, n.Lane, name)
 		if s := n.Reduction.Segments; s != nil {
 			assert.NotEqual(t, n.Lane, kernel.Var(s.Dim), name)
