@@ -17,8 +17,6 @@ import (
 const (
 	mostTurns   = 4  // of a fold that runs in turn although its terms lie side by side
 	fewestLanes = 24 // that repay a turn
-
-	fewestColumns, mostColumns = 9, 64 // of rows that are taken down, unless they are in segments
 )
 
 // fold is a reduction or an ir.Loop, for each lane of items.
@@ -43,18 +41,6 @@ func (c *compiler) reduction(s *scope) []value {
 		return c.foldDown(s, d).values(s.level)
 	}
 	return c.fold(s, d)
-}
-
-// goesDown reports whether the terms of the kernel's reduction are best taken several rows at a time.
-func (c *compiler) goesDown(d *fold) bool {
-	if c.Lane != d.items.v || c.Scalar || loopsOf(d.Reduction) == nil {
-		return false
-	}
-	if d.Segments != nil {
-		return d.bounds.first.level != d.items
-	}
-	return c.Class.Bounded() && fewestColumns <= c.Class.Most && c.Class.Most <= mostColumns &&
-		d.walksColumns() && !kernel.Holds(kernel.IsLoop, d.Terms()...)
 }
 
 func (c *compiler) overRows(s *scope) *fold {
@@ -85,6 +71,8 @@ func (c *compiler) takesTurns(d *fold) bool {
 		return false
 	case d.count.Bounded() && d.count.Most <= mostTurns:
 		return true
+	case loopsOf(d.Reduction) == nil && !c.findsPosition(d.Reduction) && d.count.Bounded():
+		return true
 	case d.v == kernel.Row && c.Lane == kernel.Row || c.Lane == d.items.v && c.Class.Bounded() && c.Class.Most < fewestLanes:
 		return false
 	case d.v == kernel.Row && loopsOf(d.Reduction) == nil && !c.findsPosition(d.Reduction):
@@ -100,16 +88,16 @@ func (d *fold) walksColumns() bool {
 	}, d.Terms()...)
 }
 
-// startAtIdentities adds to s the setting of some totals.
-func (c *compiler) startAtIdentities(s *scope, d *fold, totals set) (identities set) {
-	identities = c.evalSet(s, d.Reduction, d.items, identityOf)
-	s.add(d.items, func(f *nest.Frame, n int) { totals.assign(f, identities, n) })
-	return identities
+// startAt adds to s the setting of some totals to a formula, and returns the values of that.
+func (c *compiler) startAt(s *scope, d *fold, totals set, formula func(*kernel.Accumulator) *kernel.Node) (starts set) {
+	starts = c.evalSet(s, d.Reduction, d.items, formula)
+	s.add(d.items, func(f *nest.Frame, n int) { totals.assign(f, starts, n) })
+	return starts
 }
 
 func (c *compiler) foldAcross(s *scope, d *fold) (totals set) {
 	totals = c.newSet(d.Reduction, 2*tileLength)
-	c.startAtIdentities(s, d, totals)
+	c.startAt(s, d, totals, identityOf)
 	c.flatten(s, d.items, d.v, d.bounds, func(body *scope) {
 		l := body.level
 		terms := c.evalSet(body, d.Reduction, l, termOf)
@@ -121,8 +109,7 @@ func (c *compiler) foldAcross(s *scope, d *fold) (totals set) {
 			}
 		case c.findsPosition(d.Reduction):
 			c.ways = append(c.ways, "finds positions across")
-			best := d.Accumulators[0].Combine
-			find := byType[best.Type].folds[best.Op].foldWithPosition[terms[1].size]
+			find := positionLoopsOf(d.Reduction).fold
 			body.add(l, func(f *nest.Frame, _ int) {
 				find(totals[0].in(f), totals[1].in(f), terms[0].in(f), terms[1].in(f), l.runs(f))
 			})
@@ -141,7 +128,7 @@ func (c *compiler) foldAcross(s *scope, d *fold) (totals set) {
 func (c *compiler) foldInTurn(s *scope, d *fold) (recent set) {
 	c.ways = append(c.ways, "folds in turn")
 	recent, earlier := c.newSet(d.Reduction, tileLength), c.newSet(d.Reduction, tileLength)
-	identities, combine, rounds := c.startAtIdentities(s, d, recent), c.combiner(s, d.Reduction), d.Rounds()
+	identities, combine, rounds := c.startAt(s, d, recent, identityOf), c.combiner(s, d.Reduction), d.Rounds()
 	body := c.turnScope(c.unlessEmpty(s, d.items, d.v), d.items, d.v)
 	c.addRow(body, d.Reduction, recent)
 	s.add(d.items, func(f *nest.Frame, n int) {
@@ -187,50 +174,4 @@ func (c *compiler) addRow(s *scope, r *kernel.Reduction, totals set) {
 		step.run(f)
 		totals.assign(f, results, n)
 	})
-}
-
-// foldDown adds to s the fold for the segments and the columns that the tile of s covers.
-// Where there are no segments, each item of s stands for one that holds all rows.
-func (c *compiler) foldDown(s *scope, d *fold) (totals set) {
-	c.ways = append(c.ways, "folds down")
-	points, segments := s.level, s.level.parent
-	outside := s.at(segments)
-	first, end := c.spread(outside, d.bounds.first, c.root, dtype.Int64), c.spread(outside, d.bounds.end, c.root, dtype.Int64)
-	rows := c.levelScope(outside, segments, kernel.Row)
-	rows.guarded = true
-	columns := c.levelScope(rows, rows.level, points.v)
-
-	// The first block of a segment is added to its totals, and each later one to recent. They lie side by side.
-	totals = c.newSet(d.Reduction, 2*tileLength)
-	recent, origins, block := totals.from(tileLength), c.allocate(dtype.Int64, segments), c.allocate(dtype.Int64, c.root.level)
-	at := &address{
-		level: columns.level, uniform: block.slot, outer: c.spread(rows, origins, rows, dtype.Int64), hasOuter: true,
-		stride: c.eval(c.root, c.builder.Int(dtype.Int64, 1)).slot,
-	}
-	terms := c.evalSet(columns, d.Reduction, columns.level, termOf)
-	for i, loops := range loopsOf(d.Reduction) {
-		columns.add(columns.level, func(f *nest.Frame, _ int) { loops.update(terms[i].in(f), at.locate(f, totals[i].in(f))) })
-	}
-	rows.add(rows.level, func(f *nest.Frame, n int) {
-		r := points.runs(f) // whose runs are all alike
-		columns.overRange(f, n, r.start[0], r.start[0]+int64(r.length[0]))
-	})
-
-	identities, combine := c.startAtIdentities(s, d, totals), c.combiner(s, d.Reduction)
-	s.add(points, func(f *nest.Frame, n int) {
-		r := points.runs(f)
-		for k := range r.count {
-			origins.int64s(f)[r.firstItem+k] = int64(k)*int64(r.length[0]) - r.start[0]
-		}
-		firsts, ends := first.int64s(f)[r.firstItem:][:r.count], end.int64s(f)[r.firstItem:][:r.count]
-		*block.int64(f) = 0
-		more := rows.overRanges(f, r.firstItem, firsts, ends, 0, nest.BlockLength)
-		*block.int64(f) = tileLength
-		for skip := int64(nest.BlockLength); more; skip += nest.BlockLength {
-			recent.assign(f, identities, n)
-			more = rows.overRanges(f, r.firstItem, firsts, ends, skip, nest.BlockLength)
-			combine(f, totals, totals, recent, n)
-		}
-	})
-	return totals
 }

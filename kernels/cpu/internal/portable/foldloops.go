@@ -12,13 +12,14 @@ type foldLoops struct {
 	fold   func(totals, terms unsafe.Pointer, r *runs)
 	scan   func(dst, totals, terms, identity unsafe.Pointer, r *runs, exclusive bool)
 	update transfer
-	// foldWithPosition is for least and greatest, by the size of a position.
-	foldWithPosition map[int]func(totals, positions, terms, termPositions unsafe.Pointer, r *runs)
+	// scanDown has the fold of the recent rows at the places, and that of the earlier ones at the same offsets.
+	scanDown func(dst, earlier, terms unsafe.Pointer, recent places, exclusive bool)
+	// withPosition is for least and greatest, by the size of a position.
+	withPosition map[int]positionLoops
 }
 
 func foldLoopsOf[T dtype.Number, C combination]() *foldLoops {
-	return &foldLoops{foldRuns[T, C], scanRuns[T, C], update[T, C],
-		map[int]func(_, _, _, _ unsafe.Pointer, r *runs){4: foldWithPosition[T, uint32, C], 8: foldWithPosition[T, uint64, C]}}
+	return &foldLoops{fold: foldRuns[T, C], scan: scanRuns[T, C], update: update[T, C], scanDown: scanRows[T, C]}
 }
 
 func foldRuns[T dtype.Number, C combination](totals, terms unsafe.Pointer, r *runs) {
@@ -41,29 +42,6 @@ func foldRuns[T dtype.Number, C combination](totals, terms unsafe.Pointer, r *ru
 	}
 }
 
-// foldWithPosition also keeps the lowest position at which the total stands. NaN beats any number.
-func foldWithPosition[T dtype.Number, P uint32 | uint64, C combination](totals, positions, terms, termPositions unsafe.Pointer, r *runs) {
-	results, lane := lanes[T](totals, r.firstItem+r.count)[r.firstItem:], int64(0)
-	for k, length := range r.length[:len(results)] {
-		best, position := results[k], element[P](positions, int64(r.firstItem+k))
-		for end := lane + int64(length); lane < end; lane++ {
-			x := *element[T](terms, lane)
-			loses, wins := x < best, x > best
-			if unsafe.Sizeof(*new(C)) == unsafe.Sizeof(least{}) {
-				loses, wins = wins, loses
-			}
-			switch isNaN, wasNaN := x != x, best != best; { //nolint:staticcheck // only NaN differs from itself
-			case loses:
-			case wins || isNaN && !wasNaN:
-				best, *position = x, *element[P](termPositions, lane)
-			case isNaN == wasNaN:
-				best, *position = combine[C](best, x), min(*position, *element[P](termPositions, lane))
-			}
-		}
-		results[k] = best
-	}
-}
-
 // scanRuns writes the running totals. A run is folded apart from those before it, so that a long sum rounds little.
 func scanRuns[T dtype.Number, C combination](dst, totals, terms, identity unsafe.Pointer, r *runs, exclusive bool) {
 	results, lane := lanes[T](totals, r.firstItem+r.count)[r.firstItem:], int64(0)
@@ -78,6 +56,35 @@ func scanRuns[T dtype.Number, C combination](dst, totals, terms, identity unsafe
 			*element[T](dst, lane) = combine[C](earlier, recent)
 		}
 		results[k] = combine[C](earlier, recent)
+	}
+}
+
+func scanRows[T dtype.Number, C combination](dst, earlier, terms unsafe.Pointer, recent places, exclusive bool) {
+	size, lane := int64(unsafe.Sizeof(T(0))), int64(0)
+	for k, length := range recent.lengths() {
+		point := recent.offset[k]
+		t := tiles{unsafe.Add(dst, lane*size), unsafe.Add(earlier, point*size), unsafe.Add(recent.operand, point*size), unsafe.Add(terms, lane*size)}
+		if lane += int64(length); exclusive {
+			arithmetic[T, C](t, int(length))
+			arithmetic[T, C](tiles{dst: t.y, x: t.y, y: t.z}, int(length))
+		} else {
+			scanRow[T, C](t, int64(length))
+		}
+	}
+}
+
+// scanRow adds z to y, and then writes x + y.
+func scanRow[T dtype.Number, C combination](t tiles, n int64) {
+	i := int64(0)
+	for ; i+4 <= n; i += 4 {
+		dst, x, y, z := four[T](t.dst, i), four[T](t.x, i), four[T](t.y, i), four[T](t.z, i)
+		y0, y1, y2, y3 := combine[C](y[0], z[0]), combine[C](y[1], z[1]), combine[C](y[2], z[2]), combine[C](y[3], z[3])
+		dst[0], dst[1], dst[2], dst[3] = combine[C](x[0], y0), combine[C](x[1], y1), combine[C](x[2], y2), combine[C](x[3], y3)
+		y[0], y[1], y[2], y[3] = y0, y1, y2, y3
+	}
+	for ; i < n; i++ {
+		y := combine[C](*element[T](t.y, i), *element[T](t.z, i))
+		*element[T](t.dst, i), *element[T](t.y, i) = combine[C](*element[T](t.x, i), y), y
 	}
 }
 

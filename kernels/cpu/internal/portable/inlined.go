@@ -22,6 +22,7 @@ type (
 )
 
 func combine[C combination, T dtype.Number](a, b T) T {
+	isFloat := T(1)/2 != 0
 	switch unsafe.Sizeof(*new(C)) {
 	case unsafe.Sizeof(sum{}):
 		return a + b
@@ -30,12 +31,12 @@ func combine[C combination, T dtype.Number](a, b T) T {
 	case unsafe.Sizeof(product{}):
 		return a * b
 	case unsafe.Sizeof(least{}):
-		if a < b { // which is usual in a fold, and spares the slow handling of NaN
+		if isFloat && a < b { // which is usual in a fold, and spares the slow handling of NaN
 			return a
 		}
 		return min(a, b)
 	}
-	if a > b {
+	if isFloat && a > b {
 		return a
 	}
 	return max(a, b)

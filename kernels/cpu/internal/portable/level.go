@@ -188,7 +188,7 @@ func spreadItems[T any](dst, items unsafe.Pointer, r *runs) {
 	values, lane := lanes[T](items, r.firstItem+r.count)[r.firstItem:], int64(0)
 	for k, length := range r.length[:len(values)] {
 		if length >= longRun {
-			fill(unsafe.Slice(element[T](dst, lane), length), values[k])
+			fill(lanes[T](unsafe.Pointer(element[T](dst, lane)), int(length)), values[k])
 			lane += int64(length)
 			continue
 		}

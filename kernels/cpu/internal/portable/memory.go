@@ -116,12 +116,16 @@ func stepThrough[From, To constraints.Integer](to, from unsafe.Pointer, dstStrid
 	}
 }
 
-// fill sets a few elements, and then doubles them, as copy moves whole vectors.
+// fill sets some elements, and then doubles them, as copy moves whole vectors.
 func fill[T any](dst []T, v T) {
-	const few = 16
-	done := min(len(dst), few)
-	for i := range dst[:done] {
-		dst[i] = v
+	const some = 32
+	done := 0
+	for ; done+4 <= min(len(dst), some); done += 4 {
+		group := four[T](unsafe.Pointer(unsafe.SliceData(dst)), int64(done))
+		group[0], group[1], group[2], group[3] = v, v, v, v
+	}
+	for ; done < min(len(dst), some); done++ {
+		dst[done] = v
 	}
 	for ; done < len(dst); done *= 2 {
 		copy(dst[done:], dst[:done])

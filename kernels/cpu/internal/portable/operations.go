@@ -66,7 +66,7 @@ func numberOperations[T dtype.Number, U constraints.Unsigned]() *operations {
 		},
 		casts: map[dtype.Type]operation{dtype.Float32: convert[T, float32], dtype.Float64: convert[T, float64]},
 		folds: map[ir.Op]*foldLoops{
-			ir.Add: foldLoopsOf[T, sum](), ir.Mul: foldLoopsOf[T, product](), ir.Min: foldLoopsOf[T, least](), ir.Max: foldLoopsOf[T, greatest](),
+			ir.Add: foldLoopsOf[T, sum](), ir.Mul: foldLoopsOf[T, product](), ir.Min: selectingLoops[T, least](), ir.Max: selectingLoops[T, greatest](),
 		},
 		broadcast: broadcast[U],
 		spread:    spreadItems[U],

@@ -7,19 +7,36 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// scan adds the kernel's scan and its stores to s, the innermost parallel loop. Like a fold, it runs across or in turn.
+// scan adds the kernel's scan and its stores to s, the innermost parallel loop. It has the three ways of a fold.
 func (c *compiler) scan(s *scope) {
 	d := c.overRows(s)
-	if c.takesTurns(d) {
-		c.scanInTurn(s, d)
-	} else {
-		c.scanAcross(s, d)
+	earlier, start := c.newSet(d.Reduction, 2*tileLength), c.startOfScan()
+	c.startAt(s, d, earlier, func(*kernel.Accumulator) *kernel.Node { return start })
+	switch {
+	case c.goesDown(d):
+		c.scanDown(s, d, earlier)
+	case c.takesTurns(d):
+		c.scanInTurn(s, d, earlier)
+	default:
+		c.scanAcross(s, d, earlier)
 	}
 }
 
-func (c *compiler) scanAcross(s *scope, d *fold) {
-	totals, running := c.newSet(d.Reduction, 2*tileLength), c.newSet(d.Reduction, tileLength)
-	identities, exclusive := c.startAtIdentities(s, d, totals), d.Running == kernel.Exclusive
+// startOfScan returns what a line's total begins as. Where the planner has cut a line, it combines every result with the
+// total of the earlier parts. That is taken out of the store, since beginning with it costs nothing.
+func (c *compiler) startOfScan() *kernel.Node {
+	a, stored := c.Reduction.Accumulators[0], c.Stores[0].Value
+	if len(c.Stores) > 1 || !a.Combine.IsPlain() || stored.Op != a.Combine.Op || !stored.Args[1].IsVar(kernel.Acc) ||
+		stored.Args[0].Vars&kernel.SetOf(kernel.Row, kernel.Acc) != 0 {
+		return a.Identity
+	}
+	c.Stores[0].Value = stored.Args[1]
+	return stored.Args[0]
+}
+
+func (c *compiler) scanAcross(s *scope, d *fold, totals set) {
+	running, identities := c.newSet(d.Reduction, tileLength), c.evalSet(s, d.Reduction, d.items, identityOf)
+	exclusive := d.Running == kernel.Exclusive
 	c.flatten(s, d.items, d.v, d.bounds, func(body *scope) {
 		l := body.level
 		terms := c.evalSet(body, d.Reduction, l, termOf)
@@ -57,11 +74,10 @@ func handOut(dst, work unsafe.Pointer, size int, r *runs, exclusive bool) {
 	}
 }
 
-func (c *compiler) scanInTurn(s *scope, d *fold) {
+func (c *compiler) scanInTurn(s *scope, d *fold, earlier set) {
 	c.ways = append(c.ways, "scans in turn")
-	// earlier is the fold of the blocks of rows that have ended, and recent that of the rows since.
-	earlier, recent, running := c.newSet(d.Reduction, tileLength), c.newSet(d.Reduction, tileLength), c.newSet(d.Reduction, tileLength)
-	identities, combine := c.startAtIdentities(s, d, earlier), c.combiner(s, d.Reduction)
+	running, combine := c.newSet(d.Reduction, tileLength), c.combiner(s, d.Reduction)
+	recent, endBlock := c.blocksOf(s, d, earlier)
 	body := c.turnScope(s, d.items, d.v)
 	if d.Running == kernel.Inclusive {
 		c.addRow(body, d.Reduction, recent)
@@ -74,9 +90,8 @@ func (c *compiler) scanInTurn(s *scope, d *fold) {
 	c.store(body)
 	s.add(d.items, func(f *nest.Frame, n int) {
 		for first, end := d.bounds.at(f); first < end; first += nest.BlockLength {
-			recent.assign(f, identities, n)
 			body.inTurn(f, first, min(first+nest.BlockLength, end))
-			combine(f, earlier, earlier, recent, n)
+			endBlock(f, n)
 		}
 	})
 }
