@@ -93,10 +93,22 @@ func TestEveryFormOfKernel(t *testing.T) {
 			pick(s, "type", randomScan[float32], randomScan[int64])(s, &seen)
 		}
 		require.Greater(t, seen.compared, 3*seen.unknown, "most results should be well enough conditioned to compare")
+		if OnHost(res) {
+			requireOnePath(t, BackendOf(res).Name, trace.String())
+		}
 		if !Slow(res) {
 			requireForms(t, BackendOf(res).Name, trace.String())
 		}
 	})
+}
+
+// requireOnePath holds that no kernel has fallen back to another code path.
+func requireOnePath(t *testing.T, path, trace string) {
+	kernels := regexp.MustCompile(`(?m)^  on (\S+): `).FindAllStringSubmatch(trace, -1)
+	require.NotEmpty(t, kernels)
+	for _, match := range kernels {
+		require.Equal(t, path, match[1])
+	}
 }
 
 func requireForms(t *testing.T, backend, trace string) {

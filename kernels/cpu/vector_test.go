@@ -1,7 +1,10 @@
+//go:build amd64 || (arm64 && (linux || darwin))
+
 package cpu_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -11,9 +14,11 @@ import (
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/kernels/cpu"
+	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 	"github.com/skiff/skiff/kernels/cpu/internal/loops"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
+	"github.com/skiff/skiff/kernels/cpu/internal/radix"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -34,7 +39,8 @@ func (c inspector) Compile(n *nest.Nest) (nest.Routine, error) {
 	target := c.Compiler.(loops.Target)
 	program, _ := loops.Generate(n, target)
 	code := program.Code
-	assert.True(c.t, slices.ContainsFunc(code, func(in lir.Inst) bool { return in.Lanes >= 4 }), "no instruction fills a vector")
+	fewest := uint8(min(4, target.Unit().VectorBytes/8))
+	assert.True(c.t, slices.ContainsFunc(code, func(in lir.Inst) bool { return in.Lanes >= fewest }), "no instruction fills a vector")
 	if target.Unit().Scatters || n.Stores[0].Address.AccessAlong(n.Lane) != kernel.Scattered {
 		assert.False(c.t, slices.ContainsFunc(code, func(in lir.Inst) bool { return in.Op == lir.Argument && in.Imm == lir.Buffer }),
 			"some lanes are moved one at a time")
@@ -42,27 +48,42 @@ func (c inspector) Compile(n *nest.Nest) (nest.Routine, error) {
 	return routine, nil
 }
 
+// openWatched returns a handle whose code path is passed through wrap.
+func openWatched(t *testing.T, wrap func(nest.Compiler) nest.Compiler) (*resources.Handle, error) {
+	d, err := cpu.OpenWatched(wrap)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := d.NewStream()
+	require.NoError(t, err)
+	return (*resources.Handle)(engine.Open(d, stream, 0)), nil
+}
+
 func TestEveryLoopShapeGetsVectorCode(t *testing.T) {
-	for _, path := range []string{"avx2", "avx512"} {
+	for _, path := range map[string][]string{"amd64": {"avx2", "avx512"}, "arm64": {"neon"}}[runtime.GOARCH] {
 		t.Run(path, func(t *testing.T) {
 			t.Setenv("SKIFF_CPU", path)
-			d, err := cpu.OpenWatched(func(c nest.Compiler) nest.Compiler { return inspector{c, t} })
+			res, err := openWatched(t, func(c nest.Compiler) nest.Compiler {
+				assert.Implements(t, (*gemm.Generator)(nil), c, "products would take the portable micro-kernel")
+				assert.Implements(t, (*radix.Generator)(nil), c, "sorts would do without a network")
+				return inspector{c, t}
+			})
 			if path == "avx512" && err != nil {
 				t.Log(err)
 				return
 			}
 			require.NoError(t, err)
-			stream, err := d.NewStream()
-			require.NoError(t, err)
-			res := (*resources.Handle)(engine.Open(d, stream, 0))
-
-			everyShape(t, res, func(x expr.Expr[float32]) expr.Expr[float32] { return expr.Log(expr.Exp(x).Add(expr.Tanh(x))) })
-			everyShape(t, res, func(x expr.Expr[float64]) expr.Expr[float64] { return expr.Pow(x, expr.Sigmoid(x)) })
-			everyShape(t, res, func(x expr.Expr[int32]) expr.Expr[int32] { return expr.Mod(x, x.AddConst(3)) })
-			everyShape(t, res, func(x expr.Expr[uint64]) expr.Expr[uint64] { return expr.OnesCount(x.Div(x.Square())) })
-			assert.Greater(t, res.Stats().KernelsCompiled, 100)
+			everyShapeAndType(t, res)
 		})
 	}
+}
+
+func everyShapeAndType(t *testing.T, res *resources.Handle) {
+	everyShape(t, res, func(x expr.Expr[float32]) expr.Expr[float32] { return expr.Log(expr.Exp(x).Add(expr.Tanh(x))) })
+	everyShape(t, res, func(x expr.Expr[float64]) expr.Expr[float64] { return expr.Pow(x, expr.Sigmoid(x)) })
+	everyShape(t, res, func(x expr.Expr[int32]) expr.Expr[int32] { return expr.Mod(x, x.AddConst(3)) })
+	everyShape(t, res, func(x expr.Expr[uint64]) expr.Expr[uint64] { return expr.OnesCount(x.Div(x.Square())) })
+	assert.Greater(t, res.Stats().KernelsCompiled, 100)
 }
 
 func everyShape[T mdspan.Number](t *testing.T, res *resources.Handle, f func(expr.Expr[T]) expr.Expr[T]) {
