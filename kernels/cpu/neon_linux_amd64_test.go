@@ -60,7 +60,7 @@ func TestNEONIsValidAndKeepsTheReservedRegisters(t *testing.T) {
 // cores are the models of llvm-mca. For every Apple core it has one, of the A7, which is much narrower than an M1.
 var cores = [...]string{"apple-m1", "neoverse-n1", "neoverse-v2"}
 
-// With -v, this prints the estimates. A limit is on the cycles for four elements, or for one vector of multiplications.
+// With -v, this prints the estimates. They count the cycles for one vector of four elements or products.
 func TestEstimatedCyclesOfNEON(t *testing.T) {
 	const rows = 1000
 	floats := func(extents ...int) mdspan.View[float32] {
@@ -93,33 +93,34 @@ func TestEstimatedCyclesOfNEON(t *testing.T) {
 		counted string // the instruction of which the loop has one for each vector
 		limit   float64
 	}{
-		{"x + y", mapped(x.Add(y), 1), "str q", 99},
-		{"exp", mapped(expr.Exp(x), 1), "str q", 99},
-		{"tanh", mapped(expr.Tanh(x), 1), "str q", 99},
-		{"gathered elements", mapped(expr.Gather(floats(rows, 1), index), 1), "str q", 99},
-		{"sum", reduced(x, expr.Sum), "fadd", 99},
-		{"maximum", reduced(x, expr.Max), "fmax", 99},
-		{"dot product", reduced(x.Mul(y), expr.Sum), "fmla", 99},
+		{"x + y", mapped(x.Add(y), 1), "str q", 2.3},
+		{"exp", mapped(expr.Exp(x), 1), "str q", 13},
+		{"tanh", mapped(expr.Tanh(x), 1), "str q", 20},
+		{"gathered elements", mapped(expr.Gather(floats(rows, 1), index), 1), "str q", 10},
+		{"sum", reduced(x, expr.Sum), "fadd", 0.6},
+		{"maximum", reduced(x, expr.Max), "fmax", 0.6},
+		{"dot product", reduced(x.Mul(y), expr.Sum), "fmla", 1.2},
 		{"sums of rows of 64", of(func(res *resources.Handle) error {
 			return linalg.Reduce(res, resources.Alloc[float32](res, rows), expr.Of(wide), linalg.PerRow, expr.Sum)
-		}), "ldr q", 99},
-		{"SpMM, width 7", aggregated(7), "fmla", 99},
-		{"SpMM, width 24", aggregated(24), "fmla", 99},
-		{"SpMM, width 64", aggregated(64), "fmla", 99},
-		{"Gemm, 16 columns", panel, "fmla", 99},
-		{"Gemm, 7 columns", narrowPanel, "fmla", 99},
-		{"Gemm, dot products", neon.DotsCode(dtype.Float32), "fmla", 99},
-		{"filter of SelectK", neon.FilterCode(dtype.Float32, true), "fcmgt", 99},
+		}), "ldr q", 1},
+		{"SpMM, width 7", aggregated(7), "fmla", 2.7},
+		{"SpMM, width 24", aggregated(24), "fmla", 1.3},
+		{"SpMM, width 64", aggregated(64), "fmla", 1.1},
+		{"Gemm, 16 columns", panel, "fmla", 0.55},
+		{"Gemm, 7 columns", narrowPanel, "fmla", 0.6},
+		{"Gemm, dot products", neon.DotsCode(dtype.Float32), "fmla", 0.7},
+		{"filter of SelectK", neon.FilterCode(dtype.Float32, true), "fcmgt", 1.3},
 	} {
 		loop, vectors := busiestLoop(llvm.Disassemble(t, k.code), k.counted)
 		require.NotZero(t, vectors, k.name)
+		assert.NotRegexp(t, `str \w+, \[x2\b`, strings.Join(loop, "\n"), "%s spills to the frame", k.name)
 		report := fmt.Sprintf("%-20s %5.1f instructions", k.name, float64(len(loop))/float64(vectors))
 		for _, core := range cores {
 			cycles := llvm.Cycles(t, core, loop) / float64(vectors)
 			assert.LessOrEqual(t, cycles, k.limit, "%s on %s", k.name, core)
 			report += fmt.Sprintf("  %s %5.2f", core, cycles)
 		}
-		t.Log(report + "\n" + strings.Join(loop, "; "))
+		t.Log(report)
 	}
 }
 

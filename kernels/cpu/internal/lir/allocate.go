@@ -19,7 +19,8 @@ type interval struct {
 	value       Value
 	first, last int
 	vector      bool
-	depth, uses int // the deepest loop that uses it, and the uses at that depth
+	spilled     bool // whether it is better off without a register
+	depth, uses int  // the deepest loop that uses it, and the uses at that depth
 }
 
 // Machine says how many registers Allocate may use.
@@ -34,6 +35,7 @@ func Allocate(p *Program, m Machine) (places []Place, slots int) {
 	intervals, joined := lives(p), []heir(nil)
 	if m.InPlace {
 		joined = join(p, intervals)
+		spillCoefficients(p, intervals)
 	}
 	intervals = slices.DeleteFunc(intervals, func(i interval) bool { return i.value == None })
 	slices.SortStableFunc(intervals, func(a, b interval) int {
@@ -49,7 +51,7 @@ func Allocate(p *Program, m Machine) (places []Place, slots int) {
 		if life.vector {
 			kind = registers[m.Generals:]
 		}
-		if i := slices.IndexFunc(kind, func(t timeline) bool { return t.reserve(life.first, life.last) }); i >= 0 {
+		if i := slices.IndexFunc(kind, func(t timeline) bool { return !life.spilled && t.reserve(life.first, life.last) }); i >= 0 {
 			places[life.value] = Place{Index: i}
 		} else {
 			places[life.value] = Place{Spilled: true, Index: slots}
@@ -85,6 +87,23 @@ func join(p *Program, intervals []interval) (joined []heir) {
 		}
 	}
 	return joined
+}
+
+// spillCoefficients finds the constants that only Horner's rule reads. Each step must copy one, and a copy from
+// memory leaves the vector units free.
+func spillCoefficients(p *Program, intervals []interval) {
+	madeBy := make([]ir.Op, p.Values)
+	for i := range p.Code {
+		in := &p.Code[i]
+		if in.Dst != None {
+			madeBy[in.Dst], intervals[in.Dst].spilled = in.Op, in.Op == Splat
+		}
+		for place, arg := range in.Args {
+			if in.Op != ir.FMA || place != 2 || madeBy[in.Args[0]] != ir.FMA {
+				intervals[arg].spilled = false
+			}
+		}
+	}
 }
 
 type span struct{ first, last int }

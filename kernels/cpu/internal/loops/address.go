@@ -95,9 +95,13 @@ func (g *generator) lowerLoad(load kernel.Spec, count *kernel.Node) *kernel.Node
 	case perLane.AccessAlong(laneNumber) == kernel.Reversed && perLane.Vars == lanes.Vars && count == nil && operand.Type.Size() >= 4:
 		return g.access(lir.Reverse, load.Type, operand.Type, base, index, bytes, lanes)
 	case operand.Small:
-		perLane = g.narrowed(perLane)
+		advance(g.narrowed(perLane))
+	default:
+		advance(perLane)
 	}
-	advance(perLane)
+	if !g.unit.Gathers {
+		g.offsets[g.legalise(index)] = perLane
+	}
 	return g.access(lir.Gather, load.Type, operand.Type, base, index, bytes, lanes, count)
 }
 

@@ -73,18 +73,17 @@ func (g *generator) inBlocks(f *fold, rounds bool, accs []lir.Value, identities 
 	})
 }
 
-const (
-	// acrossSums is the most accumulators of one result in a fold along the lanes.
-	acrossSums = 4
-	// scalarRows is the length up to which a segment is folded faster in one lane than by a gather.
-	scalarRows = 7
-)
+// scalarRows is the length up to which a segment is folded faster in one lane than by a gather.
+const scalarRows = 7
+
+// acrossSums is the most accumulators of one result in a fold along the lanes. Cores with short vectors have more adders.
+func (g *generator) acrossSums() int { return max(4, 128/g.unit.VectorBytes) }
 
 // foldAcross reduces one line whose rows lie along the lanes. Each result is in the first lane.
 func (g *generator) foldAcross(f *fold) []lir.Value {
 	if g.unrolled() {
 		tile := g.rest(1, 0)
-		accs := g.started(f, min(len(tile), acrossSums/2)) // the next line fills the pipeline
+		accs := g.started(f, powerOfTwo(min(len(tile), g.acrossSums()/2))) // the next line fills the pipeline
 		g.accumulate(f, tile, accs)
 		return g.mergeLanes(f, g.mergeAll(f, accs), g.class.Most)
 	}
@@ -125,7 +124,7 @@ func (g *generator) foldOneVector(f *fold, totals [][]lir.Value, lanes int) {
 }
 
 func (g *generator) foldLong(f *fold, totals [][]lir.Value) []lir.Value {
-	slots := powerOfTwo(min(g.slots, acrossSums))
+	slots := powerOfTwo(min(g.slots, g.acrossSums()))
 	row, width := g.counter(f.first), slots*g.lanes
 	limit := g.general(g.b.Op(ir.Add, f.end, g.int(1-width)))
 	g.while(row, limit, func() {

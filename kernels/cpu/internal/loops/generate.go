@@ -92,7 +92,8 @@ type generator struct {
 
 	lowerings map[*kernel.Node]func(*kernel.Node) *kernel.Node // by the number of lanes that take part
 	narrow    map[*kernel.Node]*kernel.Node
-	shifts    map[*kernel.Node]bool // of the slots that overlap
+	shifts    map[*kernel.Node]bool         // of the slots that overlap
+	offsets   map[*kernel.Node]*kernel.Node // for the index of a gather, its formula before it was fitted to a vector
 	legalise  func(*kernel.Node) *kernel.Node
 
 	program lir.Program
@@ -107,6 +108,7 @@ func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
 	g := &generator{
 		Nest: &own, unit: target.Unit(), program: lir.Program{Values: 1}, shifts: map[*kernel.Node]bool{},
 		lowerings: map[*kernel.Node]func(*kernel.Node) *kernel.Node{}, narrow: map[*kernel.Node]*kernel.Node{},
+		offsets: map[*kernel.Node]*kernel.Node{},
 	}
 	g.legalise = expand.Rewriter(&g.b, target, laneNumber)
 	g.Kernel = n.Rewrite(g.b.Rewriter(func(kernel.Spec) *kernel.Node { return nil })) // into this builder

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 )
@@ -124,6 +125,32 @@ func (g *generator) moveLanes(like lir.Inst, access *kernel.Node, first int) {
 	g.emit(append(code, lir.Inst{Op: lir.Label, Target: end})...)
 }
 
+// indexOf returns one lane of the index of a gather. Taking it out of a vector is the dearest step, so an index that comes
+// straight from memory is read and clamped in a general register instead.
+func (g *generator) indexOf(index *kernel.Node, lane int) *kernel.Node {
+	reads, simple := false, g.offsets[index] != nil
+	var alone func(*kernel.Node) *kernel.Node
+	alone = func(n *kernel.Node) *kernel.Node {
+		switch {
+		case !simple || !n.Vars.Has(laneNumber):
+		case n.IsVar(laneNumber):
+			return g.b.Int(n.Type, int64(lane))
+		case n.Op == lir.Read && !counted(n):
+			reads = true
+			return g.access(lir.ReadSplat, n.Type, storedType(n), n.Args[0], n.Args[1], displacement(n)+int64(lane*storedType(n).Size()))
+		case n.Op == ir.Clamp, n.Type == dtype.Int64 && (n.Op == ir.Add || n.Op == ir.Mul || n.Op == ir.Cast && !n.Args[0].Type.IsFloat()):
+			return g.b.Make(n.MapArgs(alone))
+		default:
+			simple = false
+		}
+		return n
+	}
+	if scalar := alone(g.offsets[index]); simple && reads {
+		return g.legalise(scalar)
+	}
+	return g.b.Unary(opLane, index.Type, index, uint64(lane))
+}
+
 // element returns an instruction with the address of one lane of an access.
 func (g *generator) element(op ir.Op, access *kernel.Node, lane int) (in lir.Inst) {
 	stored, base, index := storedType(access), access.Args[0], access.Args[1]
@@ -131,7 +158,7 @@ func (g *generator) element(op ir.Op, access *kernel.Node, lane int) (in lir.Ins
 		if displacement(access) != 0 {
 			base = g.access(lir.Advance, base.Type, stored, base, g.int(0), displacement(access))
 		}
-		in = g.addressing(op, g.access(lir.ReadSplat, access.Type, stored, base, g.b.Unary(opLane, index.Type, index, uint64(lane)), 0))
+		in = g.addressing(op, g.access(lir.ReadSplat, access.Type, stored, base, g.indexOf(index, lane), 0))
 	} else {
 		in = g.addressing(op, access)
 		in.Imm += int64(lane * stored.Size())

@@ -5,11 +5,14 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/skiff/skiff/internal/core/heap"
 )
 
 const (
-	cacheLine = 64
+	// cacheLine is 128 bytes on arm64, for Apple's cores.
+	cacheLine = max(64, int(unsafe.Sizeof(cpu.CacheLinePad{})))
 	hugePage  = 2 << 20
 	// largeBlock is the size from which a block gets huge pages, as it does in NumPy.
 	largeBlock = 2 * hugePage

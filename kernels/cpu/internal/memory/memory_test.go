@@ -14,10 +14,10 @@ import (
 )
 
 func TestBlocksAreAlignedAndZeroed(t *testing.T) {
-	for bytes, alignment := range map[int]uintptr{1: cacheLine, 100: cacheLine, 5000: cacheLine, largeBlock: hugePage} {
+	for bytes, alignment := range map[int]int{1: cacheLine, 100: cacheLine, 5000: cacheLine, largeBlock: hugePage} {
 		block, err := New(bytes)
 		require.NoError(t, err)
-		assert.Zero(t, uintptr(block)%alignment, "%d bytes", bytes)
+		assert.Zero(t, uintptr(block)%uintptr(alignment), "%d bytes", bytes)
 		assert.Zero(t, slices.Max(unsafe.Slice((*byte)(block), bytes)), "%d bytes", bytes)
 	}
 }

@@ -20,12 +20,16 @@ const (
 // R17 is the assembler's and R18 the system's. Those from R28 on belong to Go.
 var generals = [...]a64.X{3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 19, 20, 21, 22, 23, 24, 25, 26, 27}
 
+// latency is how far apart dependent operations are put. In TestEstimatedCyclesOfNEON, any more makes tanh spill.
+const latency = 3
+
 type encoder struct {
 	a64.Assembler
 	places []lir.Place
 }
 
 func encode(p *lir.Program) (code []byte, frameBytes int) {
+	lir.Interleave(p, latency)
 	places, slots := lir.Allocate(p, lir.Machine{Generals: len(generals), Vectors: vectorRegisters - int(firstVector), InPlace: true})
 	e := &encoder{places: places}
 	if e.program(p); e.Len() >= a64.Reach {
