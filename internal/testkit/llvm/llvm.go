@@ -1,4 +1,4 @@
-// Package llvm runs LLVM's tools for arm64 on any host. Without them, it skips the test.
+// Package llvm runs LLVM's tools for arm64 on any host. The tests that use it have the build tag llvm.
 package llvm
 
 import (
@@ -16,9 +16,7 @@ import (
 func run(t *testing.T, tool, input string, args ...string) string {
 	t.Helper()
 	path, err := exec.LookPath(tool + "-19")
-	if err != nil {
-		t.Skipf("this test needs %s-19, from Debian's llvm-19", tool)
-	}
+	require.NoError(t, err, "this test needs Debian's llvm-19")
 	var complaints strings.Builder
 	command := exec.CommandContext(t.Context(), path, args...)
 	command.Stdin, command.Stderr = strings.NewReader(input), &complaints
