@@ -18,4 +18,6 @@
 //	           rows that only read one
 //
 // The program in compare runs the same rows beside PyTorch, DGL and others, and judges them.
+//
+// It may import any package but those of internal/testkit.
 package bench

@@ -3,6 +3,8 @@
 // Arguments run handle, outputs, inputs, parameters, options. The caller owns the outputs. Views may have any
 // strides, and their elements pair by index. A negative axis counts from the end.
 //
+// It may import resources, linalg/expr, mdspan and the internal layers, but not sparse.
+//
 // # Errors
 //
 // An error names the operator, and wraps one of the sentinels in package mdspan. A call that is refused for

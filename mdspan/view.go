@@ -7,6 +7,8 @@
 // through everything derived from it, to [View.Err] or to the first operator that receives it.
 //
 // Wherever an axis is asked for, a negative one counts from the end.
+//
+// Of Skiff's packages, it may import only those of internal/core.
 package mdspan
 
 import (

@@ -9,6 +9,8 @@
 //	loss := nn.CrossEntropy(t, conv2.Forward(t, h, g), expr.Of(labels))
 //	return cmp.Or(t.Backward(loss), adam.Step(t))
 //
+// It may import sparse and the layers below it, but neither a back end nor unsafe.
+//
 // # Errors
 //
 // A tape keeps its first error, which names the layer and wraps one of the sentinels in package mdspan. Later calls

@@ -8,6 +8,8 @@
 //
 // A CUDA handle queues its work, and returns a bad index from the next call that waits. SKIFF_CUDA_LIBS lists
 // directories in which to look for NVIDIA's libraries first, and SKIFF_CUDA_CACHE=DIR|off places the kernel cache.
+//
+// It may import the back ends, mdspan and the internal layers, but not linalg.
 package resources
 
 import (

@@ -10,6 +10,8 @@
 //
 // Arguments and errors follow package linalg. A Bwd function takes the gradients that it writes, then gradOut,
 // and then what its forward pass read or saved. [SpMMBwd] and [SDDMMBwd] also name wrt, straight after its gradient.
+//
+// It may import linalg and the layers below it, but neither a back end nor unsafe.
 package sparse
 
 import (

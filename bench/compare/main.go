@@ -23,6 +23,8 @@
 // With -small no time is judged, and every peer must agree.
 //
 // A new row needs a case in package contest, a line in targets.go, and a function for each peer in peers/.
+//
+// It may import any package but those of internal/testkit.
 package main
 
 import (

@@ -6,6 +6,8 @@
 // It compares the results of a job, times both sides in turns, and prints the loop's median time over Skiff's.
 // It fails if the worst ratio or the geometric mean misses the target of the code path. With -only, the mean
 // is shown but not judged.
+//
+// It may import any package but those of internal/testkit.
 package main
 
 import (

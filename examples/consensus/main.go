@@ -6,6 +6,8 @@
 // With the build tag mpi they are the processes of mpirun:
 //
 //	go build -tags mpi ./examples/consensus && mpirun -n 4 ./consensus
+//
+// It may import Skiff's public packages, and those of examples.
 package main
 
 import (

@@ -8,4 +8,6 @@
 // [Models] holds three such networks, and a [Trainer] fits one to a [Problem].
 //
 // Deprecated: Use package nn, whose tape derives the backward pass.
+//
+// It may import Skiff's public packages, and those of examples.
 package gnn

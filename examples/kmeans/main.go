@@ -3,6 +3,8 @@
 // With no flags it finds eight clouds of random points:
 //
 //	go run ./examples/kmeans [-points FILE.npy] [-k N] [-device NAME]
+//
+// It may import Skiff's public packages, and those of examples.
 package main
 
 import (

@@ -2,6 +2,8 @@
 // a pair is the product of theirs. It is tested on friendships that it has never seen.
 //
 //	go run ./examples/links [-epochs N] [-device NAME]
+//
+// It may import Skiff's public packages, and those of examples.
 package main
 
 import (

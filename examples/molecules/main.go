@@ -1,6 +1,8 @@
 // Molecules classifies whole graphs with GIN: it learns to see whether a made-up molecule has a certain bond.
 //
 //	go run ./examples/molecules [-epochs N] [-device NAME]
+//
+// It may import Skiff's public packages, and those of examples.
 package main
 
 import (

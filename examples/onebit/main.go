@@ -4,6 +4,8 @@
 // With no flags it uses Zachary's karate club:
 //
 //	go run ./examples/onebit [-data DIR] [-device NAME] [-seed N]
+//
+// It may import Skiff's public packages, and those of examples.
 package main
 
 import (

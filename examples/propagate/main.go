@@ -3,6 +3,8 @@
 // With no flags it runs on Zachary's karate club, where only the two leaders are labelled:
 //
 //	go run ./examples/propagate [-data DIR] [-device NAME]
+//
+// It may import Skiff's public packages, and those of examples.
 package main
 
 import (

@@ -2,6 +2,8 @@
 // The model tells which nodes are marked or lie next to a marked one. export.py made it, and model.go serves it.
 //
 //	go run ./examples/serve [-clients N] [-requests N] [-weights FILE] [-device NAME]
+//
+// It may import Skiff's public packages, and those of examples.
 package main
 
 import (

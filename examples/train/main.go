@@ -5,6 +5,8 @@
 //	go run ./examples/train [-model gcn|sage|gat] [-data DIR] [-device NAME] [-seed N] [-epochs N] [-save FILE] [-load FILE]
 //
 // The networks are in models.go, and the loop that trains them is in fit.go.
+//
+// It may import Skiff's public packages, and those of examples.
 package main
 
 import (

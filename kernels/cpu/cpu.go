@@ -1,5 +1,7 @@
 // Package cpu is the back end that computes on the host. Its calls finish before they return.
 // It is for package resources alone: programs reach it through resources.New, and its exports may change.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package cpu
 
 import (

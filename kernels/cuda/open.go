@@ -1,5 +1,7 @@
 // Package cuda is the back end for NVIDIA GPUs. It loads the driver and NVRTC at run time, and needs no cgo.
 // It is for package resources alone: programs reach it through resources.Device("cuda"), and its exports may change.
+//
+// It may import the rest of kernels/cuda, internal/backend and internal/core.
 package cuda
 
 import (

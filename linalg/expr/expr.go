@@ -5,6 +5,8 @@
 // one kernel on first use. Views, constants and extents are arguments of that kernel, so changing
 // them compiles nothing.
 //
+// Of Skiff's packages, it may import only mdspan and those of internal/core.
+//
 // # Shapes
 //
 // Operands have equal rank, and an extent of 1 stretches. Only scalars and gathered vectors (one

@@ -1,4 +1,6 @@
 // Package gonum converts between views and gonum's dense matrices and vectors, sharing memory where it can.
+//
+// Of Skiff's packages, it may import only mdspan and those of internal/core.
 package gonum
 
 import (

@@ -1,4 +1,6 @@
 // Package npy reads and writes views as NumPy's .npy files, and as .npz archives of them.
+//
+// Of Skiff's packages, it may import only mdspan and those of internal/core.
 package npy
 
 import "github.com/skiff/skiff/internal/core/npyfile"

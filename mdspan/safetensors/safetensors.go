@@ -2,6 +2,8 @@
 //
 // A file is the length of its header, a header in JSON that gives each tensor's dtype, shape and place, and then
 // the tensors, row-major and little-endian. The header may have up to 100,000,000 bytes.
+//
+// Of Skiff's packages, it may import only mdspan and those of internal/core.
 package safetensors
 
 import (

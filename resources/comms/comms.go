@@ -12,6 +12,8 @@
 //
 // Views may have any layout, and be on the host or on the handle's device. They are staged through host memory, and
 // an output may overlap an input.
+//
+// It may import resources, linalg/expr, mdspan and the internal layers, but not linalg.
 package comms
 
 import (

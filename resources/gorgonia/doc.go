@@ -4,4 +4,6 @@
 // include path. Importing gorgonia.org/cu ends the process where there is no GPU.
 //
 // A cu.DevicePtr converts to and from the uintptr of resources.Wrap and resources.Pointer.
+//
+// It may import resources, linalg/expr, mdspan and the internal layers, but not linalg.
 package gorgonia

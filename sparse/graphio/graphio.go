@@ -3,6 +3,8 @@
 // A file becomes an [EdgeList], whose fields are the arguments of sparse.FromEdges. Every reader takes gzip, any
 // line ending, and UTF-8 or, after a byte order mark, UTF-16. A line may be up to 1 MiB long. What is malformed
 // or ambiguous gives an error that wraps [ErrFormat], with the line and the cause.
+//
+// Of Skiff's packages, it may import only those of internal/core, so it needs no device.
 package graphio
 
 import "errors"

@@ -2,6 +2,8 @@
 //
 // It is composed from package sparse, so it runs on each device, and its arguments and errors follow that package.
 // A constructor takes views on the host or on the handle's device, copies them, and waits for the device.
+//
+// It may import sparse and the layers below it, but neither a back end nor unsafe.
 package matrix
 
 import (

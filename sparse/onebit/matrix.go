@@ -7,6 +7,8 @@
 // The bits of a row's last word that lie past its width are padding. Operators ignore it in their inputs,
 // whatever it holds, and clear it in their outputs. Bit operators have no gradients: train in floats by the
 // straight-through rule, and pack the result.
+//
+// It may import sparse and the layers below it, but neither a back end nor unsafe.
 package onebit
 
 import (

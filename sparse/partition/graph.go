@@ -6,6 +6,8 @@
 //
 // All ranks make each call together, under the rules of package comms, with one exception: [SpMM] and [SpMMBwd]
 // have several stages, so when one rank fails, the others may already have written to their halos and outputs.
+//
+// It may import sparse and the layers below it, but neither a back end nor unsafe.
 package partition
 
 import (

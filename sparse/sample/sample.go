@@ -2,6 +2,8 @@
 //
 // A draw is a function of its arguments: the same on every device and number of threads. Each function, and each layer
 // of [Neighbors], has a random stream of its own, so callers may give them all one seed, such as the number of the step.
+//
+// It may import sparse and the layers below it, but neither a back end nor unsafe.
 package sample
 
 import (

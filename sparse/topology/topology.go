@@ -8,6 +8,8 @@
 // for all ranks at once.
 //
 // A bad size, base or weight is mdspan.ErrShape, and a bad rank is mdspan.ErrIndex.
+//
+// It may import sparse and the layers below it, but neither a back end nor unsafe.
 package topology
 
 import (

@@ -1,5 +1,7 @@
 // Package contest defines what the benchmarks measure: each operation on each
 // input, as Skiff, a plain Go loop and gonum compute it.
+//
+// It may import any package but those of internal/testkit.
 package contest
 
 import (

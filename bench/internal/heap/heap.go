@@ -1,4 +1,6 @@
 // Package heap is the top-k that a Go programmer would write by hand.
+//
+// It may import any package but those of internal/testkit.
 package heap
 
 // Entry is a value, and where it stood.

@@ -1,5 +1,7 @@
 // Package inputs generates the matrices and graphs that the benchmarks run on.
 // Every input is a pure function of its description.
+//
+// It may import any package but those of internal/testkit.
 package inputs
 
 import (

@@ -1,4 +1,6 @@
 // Package timing times contenders in turns, so that a busy machine slows them alike.
+//
+// It may import any package but those of internal/testkit.
 package timing
 
 import (

@@ -1,4 +1,6 @@
 // Package dataset loads the node-classification tasks that the examples run on.
+//
+// It may import Skiff's public packages, and those of examples.
 package dataset
 
 import (

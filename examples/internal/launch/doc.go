@@ -1,4 +1,6 @@
 // Package launch starts the ranks of an example: as goroutines, or with the build tag mpi as the processes of mpirun.
+//
+// It may import Skiff's public packages, and those of examples.
 package launch
 
 import (

@@ -1,4 +1,6 @@
 // Package cache is a bounded map whose look-ups take a byte key and allocate nothing.
+//
+// It may import internal/backend and internal/core.
 package cache
 
 import "sync"

@@ -1,4 +1,6 @@
 // Package device is the interface that a back end implements.
+//
+// It may import internal/backend and internal/core.
 package device
 
 import (

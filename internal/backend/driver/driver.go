@@ -1,4 +1,6 @@
 // Package driver is the part of the CUDA driver API that the CUDA back end uses.
+//
+// It may import internal/backend and internal/core.
 package driver
 
 import "unsafe"

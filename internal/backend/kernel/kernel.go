@@ -15,6 +15,8 @@
 // A kernel holds no extent, stride or constant. Those are parameters, which each launch supplies, so one kernel
 // serves every call of a plan. A width is a parameter that counts features, heads or the like, and so seldom
 // changes: a back end may generate code for each [Class] of it. Any other count must compile nothing.
+//
+// It may import internal/backend and internal/core.
 package kernel
 
 import (

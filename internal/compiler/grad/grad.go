@@ -14,6 +14,8 @@
 //
 // For y = x·Row(w), the sweep gives x the weight gradOut·w, which a map stores. It gives w the weight gradOut·x
 // in the space [m, n], and since w has one row, that is a reduction along axis 0.
+//
+// It may import package plan, the engine, the back ends' interfaces and the core.
 package grad
 
 import (

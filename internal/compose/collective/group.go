@@ -3,6 +3,8 @@
 // Every call begins with the same small sum over the ranks, which shows whether they agree on the call and on its
 // messages. Only then does data move, so a Transport never sees a message that has no match. Data is staged in
 // host memory that belongs to the Group, so a transfer that is abandoned cannot touch a caller's view.
+//
+// It may import internal/compose, internal/compiler and the layers below them.
 package collective
 
 import (

@@ -1,4 +1,6 @@
 // Package derived lets a package above sparse keep with a graph what it derives from it, with no public name for that.
+//
+// It may import internal/compose, internal/compiler and the layers below them.
 package derived
 
 import (

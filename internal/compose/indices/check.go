@@ -1,4 +1,6 @@
 // Package indices checks, converts and groups vectors of keys, ids and offsets, whose width is chosen at run time.
+//
+// It may import internal/compose, internal/compiler and the layers below them.
 package indices
 
 import (

@@ -1,4 +1,6 @@
 // Package transfer copies arrays between layouts, and between the host and a device.
+//
+// It may import internal/compose, internal/compiler and the layers below them.
 package transfer
 
 import (

@@ -1,4 +1,6 @@
 // Package array is the untyped form of a view: memory, element type, extents and strides.
+//
+// It may import only other packages of internal/core.
 package array
 
 import (

@@ -1,6 +1,8 @@
 // Package atomicfile writes a file so that a failure leaves the old one as it was.
 //
 // The contents go to a draft in the same folder, which then takes the file's name.
+//
+// It may import only other packages of internal/core.
 package atomicfile
 
 import (

@@ -1,4 +1,6 @@
 // Package dtype names element types at run time, and carries their values as bits.
+//
+// It may import only other packages of internal/core.
 package dtype
 
 import (

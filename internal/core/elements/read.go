@@ -1,5 +1,7 @@
 // Package elements moves the elements of an array between a file and host memory, for every format that stores
 // them side by side.
+//
+// It may import only other packages of internal/core.
 package elements
 
 import (

@@ -1,5 +1,7 @@
 // Package heap makes slices whose size a caller chose. Where the system limits the process's memory, as under
 // ulimit -v or -d, Go's runtime ends the process for a slice that does not fit. This package gives ErrMemory instead.
+//
+// It may import only other packages of internal/core.
 package heap
 
 import (

@@ -1,4 +1,6 @@
 // Package ir is the untyped form of a formula: a graph of operations whose leaves are arrays.
+//
+// It may import only other packages of internal/core.
 package ir
 
 import (

@@ -1,4 +1,6 @@
 // Package npyfile is NumPy's .npy and .npz formats, for package npy and for formats that are built on them.
+//
+// It may import only other packages of internal/core.
 package npyfile
 
 import (

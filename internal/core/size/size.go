@@ -6,6 +6,8 @@
 //
 // For x[m,n] + y[m,n], the inputs are the four extents. Broadcasting leaves the guards m = m′ and n = n′, and
 // the one loop that remains has the size m·n.
+//
+// It may import only other packages of internal/core.
 package size
 
 import (

@@ -1,4 +1,6 @@
 // Locate builds the CUDA emulator if need be, and prints the directory to name in SKIFF_CUDA_LIBS.
+//
+// It may import any package.
 package main
 
 import (

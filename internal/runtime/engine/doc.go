@@ -9,4 +9,6 @@
 //     gives the memory back.
 //
 // On a device a call also enters its handle, and Close waits for it to leave.
+//
+// It may import internal/backend and internal/core, and so knows a back end only by its interface.
 package engine

@@ -5,6 +5,8 @@
 // SKIFF_BACKENDS=avx2,cuda names the back ends instead, and makes a missing one a failure. A real GPU runs only
 // when named, as does the driver of resources/gorgonia, which needs the build tag cuda.
 // With -short, big sizes and cross products are thinned, as on the emulator.
+//
+// Only tests use it, and it may import any package.
 package conformance
 
 import (

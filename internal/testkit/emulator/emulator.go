@@ -14,6 +14,8 @@
 // launches whose arguments are 64-bit words, and needs linux/amd64.
 //
 // With SKIFF_EMULATOR_RECORD=dir it writes each source that it compiles into dir.
+//
+// Only tests use it, and it may import any package.
 package emulator
 
 import (

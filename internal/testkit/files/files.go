@@ -1,4 +1,6 @@
 // Package files holds what the tests of file formats share.
+//
+// Only tests use it, and it may import any package.
 package files
 
 import (

@@ -1,4 +1,6 @@
 // Package golden compares what a stage of the compiler prints with a file under testdata.
+//
+// Only tests use it, and it may import any package.
 package golden
 
 import (

@@ -1,4 +1,6 @@
 // Package graphs holds graphs as plain lists, for tests to compare with those of package sparse.
+//
+// Only tests use it, and it may import any package.
 package graphs
 
 import (

@@ -1,4 +1,6 @@
 // Package llvm runs LLVM's tools for arm64 on any host. The tests that use it have the build tag llvm.
+//
+// Only tests use it, and it may import any package.
 package llvm
 
 import (

@@ -1,5 +1,7 @@
 // Package ranks runs a test on several ranks. They are goroutines, unless the test binary has the build tag mpi
 // and mpirun has started just that many copies of it. So the same tests serve both communicators.
+//
+// Only tests use it, and it may import any package.
 package ranks
 
 import (

@@ -1,5 +1,7 @@
 // Package toolkit finds the parts of the CUDA toolkit that tests need: headers, NVRTC and cuobjdump.
 // None of them needs a GPU. `.ci/run cuda_toolkits` installs them.
+//
+// Only tests use it, and it may import any package.
 package toolkit
 
 import (

@@ -7,4 +7,6 @@
 //
 // Every process calls Run, and then Finalize. After an error it should exit with a status other than 0 instead:
 // mpirun then ends the other processes, even those that are stuck. It does the same when a process is killed.
+//
+// It may import resources, linalg/expr, mdspan and the internal layers, but not linalg.
 package mpi

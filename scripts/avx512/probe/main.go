@@ -2,6 +2,8 @@
 
 // Probe checks that a processor, real or emulated, runs the AVX-512
 // instructions that Skiff relies on most.
+//
+// It may import any package but those of internal/testkit.
 package main
 
 import (

@@ -1,4 +1,6 @@
 // Package budget says how much temporary memory a graph operator may take. One that would need more works in batches.
+//
+// It may import sparse/internal, linalg and the layers below it, but neither a back end nor unsafe.
 package budget
 
 import "slices"

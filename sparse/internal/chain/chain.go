@@ -1,6 +1,8 @@
 // Package chain writes an operator on lists of indices as a chain of primitives, each of which returns its output.
 //
 // A chain keeps its first error and skips every step after it. The outputs of those steps carry the error.
+//
+// It may import sparse/internal, linalg and the layers below it, but neither a back end nor unsafe.
 package chain
 
 import (

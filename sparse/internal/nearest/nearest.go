@@ -4,6 +4,8 @@
 // method lists a few candidates for each query, and a floor under the squared distance of every other point. If the
 // last neighbour among the candidates is nearer than the floor, the answer is proven. The queries that are left are
 // compared with all points. So a screen decides the time, and never the result.
+//
+// It may import sparse/internal, linalg and the layers below it, but neither a back end nor unsafe.
 package nearest
 
 import (

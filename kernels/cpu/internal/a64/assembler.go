@@ -1,6 +1,8 @@
 // Package a64 encodes the instructions of arm64 that generated code needs.
 //
 // An offset or a constant may have any size. Where it does not fit its instruction, the assembler builds it in [Temp].
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package a64
 
 import "encoding/binary"

@@ -1,6 +1,8 @@
 // Package asm encodes the x86-64 instructions that the generator uses.
 //
 // An instruction that cannot be encoded is a bug in the caller, and panics.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package asm
 
 import "encoding/binary"

@@ -1,4 +1,6 @@
 // Package circle holds π to the many digits that the sine of a huge angle needs.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package circle
 
 import (

@@ -1,5 +1,7 @@
 // Package executable puts machine code where the processor may run it, on Linux, macOS and Windows.
 // No page is ever writable and executable at once.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package executable
 
 import (

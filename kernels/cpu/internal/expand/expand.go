@@ -3,6 +3,8 @@
 //
 // No Bool is left. A condition is a mask, all ones or zero, held in the signed integer type of the
 // size of what was compared, and the mask of a Where has the size of its arms.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package expand
 
 import (

@@ -3,6 +3,8 @@
 // A micro-kernel holds a tile of the output in registers. It broadcasts the elements of A from where they lie,
 // so a tall A is read once. A block of either factor is packed only where its layout and its reuse call for that.
 // Where the output has too few columns to fill a vector, another micro-kernel takes dot products along the rows of A.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package gemm
 
 import (

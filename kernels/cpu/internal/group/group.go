@@ -1,4 +1,6 @@
 // Package group sorts positions by key, lists those of flags, and numbers the rows of segments.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package group
 
 import (

@@ -1,5 +1,7 @@
 // Package lir is the code between the loop generator and a target: the instructions of an ideal
 // vector machine with any number of registers, and their allocation to real ones.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package lir
 
 import (

@@ -11,6 +11,8 @@
 //
 // The formula of a slot is the kernel's own with its variables moved, so unrolling, masking and prefetching are all
 // rewrites of formulas. Each node is then computed once, in the outermost loop that binds its variables.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package loops
 
 import (

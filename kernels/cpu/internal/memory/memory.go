@@ -1,4 +1,6 @@
 // Package memory hands out aligned blocks of the Go heap.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package memory
 
 import (

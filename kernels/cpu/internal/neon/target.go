@@ -1,5 +1,7 @@
 // Package neon is the code path for arm64: it encodes what package loops generates, and has micro-kernels for
 // products and sorts. It uses only the instructions of ARMv8.0, and makes its code on any host.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package neon
 
 import (

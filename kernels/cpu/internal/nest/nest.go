@@ -1,4 +1,6 @@
 // Package nest is the contract between the CPU scheduler and the code paths that it runs.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package nest
 
 import (

@@ -15,6 +15,8 @@
 //   - A loop that is no level runs in turn: its variable is uniform, and its body keeps the lanes that it found.
 //
 // Each step runs in the outermost loop that binds its variables.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package portable
 
 import (

@@ -4,6 +4,8 @@
 // the items into bins, until neighbouring bins are few enough items for a leaf. A leaf is sorted by a network in
 // vector registers or, without one, by insertion. Keys of few digits are sorted from the last digit instead.
 // Every step is stable, so no choice made here shows in a result.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package radix
 
 import (

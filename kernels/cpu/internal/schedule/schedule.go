@@ -11,6 +11,8 @@
 //     each of which leaves a partial result for every point of its cell.
 //   - A stage is one of a variant's routines: for the whole reduction, or for making, combining or finishing pieces.
 //   - A hub is a segment of more than a chunk, and a stretch is a run of the other segments.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package schedule
 
 import (

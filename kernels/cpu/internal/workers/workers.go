@@ -1,4 +1,6 @@
 // Package workers spreads numbered tasks over one pool of goroutines that the process shares.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package workers
 
 import (

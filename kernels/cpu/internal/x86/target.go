@@ -1,4 +1,6 @@
 // Package x86 is the AVX2 and AVX-512 code paths: it encodes what package loops generates, and runs it.
+//
+// It may import the rest of kernels/cpu, internal/backend and internal/core.
 package x86
 
 import (

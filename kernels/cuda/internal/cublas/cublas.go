@@ -1,4 +1,6 @@
 // Package cublas multiplies matrices with NVIDIA's cuBLAS, which it loads when it is first needed.
+//
+// It may import the rest of kernels/cuda, internal/backend and internal/core.
 package cublas
 
 import (

@@ -1,5 +1,7 @@
 // Package diskcache keeps compiled kernels between runs. Processes share a directory without locks:
 // a file appears whole or not at all, and carries a checksum. Whatever goes wrong is only a miss.
+//
+// It may import the rest of kernels/cuda, internal/backend and internal/core.
 package diskcache
 
 import (

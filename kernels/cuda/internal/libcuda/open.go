@@ -1,4 +1,6 @@
 // Package libcuda is the default driver: NVIDIA's library, loaded at run time and called without cgo.
+//
+// It may import the rest of kernels/cuda, internal/backend and internal/core.
 package libcuda
 
 import (

@@ -1,4 +1,6 @@
 // Package nvrtc compiles CUDA C++ to a cubin, or else to PTX, with NVIDIA's run-time compiler.
+//
+// It may import the rest of kernels/cuda, internal/backend and internal/core.
 package nvrtc
 
 import (

@@ -1,5 +1,7 @@
 // Precompile compiles kernels as the CUDA back end would for a GPU of one architecture, without a GPU.
 // It writes NAME.cubin beside each NAME.cu, which holds PTX if NVRTC is older than the GPU. SKIFF_CUDA_LIBS chooses the NVRTC.
+//
+// It may import the rest of kernels/cuda, internal/backend and internal/core.
 package main
 
 import (

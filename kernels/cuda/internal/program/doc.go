@@ -11,4 +11,6 @@
 //	piece    a part of a long reduction, whose partial result a later launch reads
 //	batch    the loads that a thread issues before it waits for one
 //	variant  the code of a kernel for one class of each of its widths; most classes share a source
+//
+// It may import the rest of kernels/cuda, internal/backend and internal/core.
 package program

@@ -1,4 +1,6 @@
 // Package shared loads NVIDIA's shared libraries at run time, and calls them without cgo.
+//
+// It may import the rest of kernels/cuda, internal/backend and internal/core.
 package shared
 
 import (
