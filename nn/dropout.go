@@ -1,9 +1,11 @@
 package nn
 
 import (
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/compose/collective"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/linalg/expr"
 )
@@ -31,7 +33,7 @@ func (t *Tape[T]) Dropout(f expr.Expr[T], rate float64) expr.Expr[T] {
 	if t.err != nil {
 		return failedFormula[T](t.err)
 	}
-	dropped := expr.Uniform[float32](seed, positionIn(e)).Less(expr.Const(float32(rate)))
+	dropped := draw(seed, positionIn(e)).Less(expr.Const(int32(math.Round(rate * (1 << drawBits)))))
 	return expr.Where(dropped, expr.Const[T](0), f.Scale(T(1/(1-rate))))
 }
 
@@ -45,25 +47,38 @@ func (t *Tape[T]) nextSeed() uint64 {
 	return mix(mix(mix(t.params.seed, t.step), uint64(rank)), t.draws)
 }
 
-// unknownExtent stands for one that the output will supply. It is odd, so that no product of strides wraps to 0.
-const unknownExtent = 1<<31 - 1
+const drawBits = 24
 
-// positionIn numbers the elements of a formula. Unlike expr.Offset, it ignores the axes along which that stretches.
-func positionIn(e ir.Extents) expr.Expr[int64] {
-	position, stride := expr.Const[int64](0), int64(1)
+// draw is a pseudo-random number of drawBits bits for each position. It is a hash in 32 bits, with the constants that
+// Chris Wellons's hash prospector found, since the 64 bits of expr.Uniform would take most of a map's time. Half of the
+// seed enters between the rounds, so that one stream is not another one shifted.
+func draw(seed uint64, position expr.Expr[uint32]) expr.Expr[int32] {
+	word := func(v int64) expr.Expr[uint32] { return ir.As[expr.Expr[uint32]](ir.Int(dtype.Uint32, v)) }
+	z := position.AddConst(uint32(seed))
+	z = expr.Xor(z, expr.ShiftRight(z, word(16))).Mul(word(0x21f0aaad))
+	z = expr.Xor(z, expr.ShiftRight(z, word(15))).AddConst(uint32(seed >> 32)).Mul(word(0x735a2d97))
+	return expr.Cast[int32](expr.ShiftRight(z, word(32-drawBits)))
+}
+
+// unknownExtent stands for one that the output will supply. It is 2³² over the golden ratio, whose multiples keep apart.
+const unknownExtent = 0x9e3779b9
+
+// positionIn numbers the elements of a formula, mod 2³². Unlike expr.Offset, it ignores the axes along which that stretches.
+func positionIn(e ir.Extents) expr.Expr[uint32] {
+	position, stride := expr.Const[uint32](0), uint32(1)
 	for axis, extent := range slices.Backward(e.Slice()) {
-		switch {
+		switch index := expr.Cast[uint32](expr.Index(axis)); {
 		case extent == 1:
-			continue
 		case stride == 1:
-			position = expr.Index(axis)
+			position = index
 		default:
-			position = expr.Index(axis).Scale(stride).Add(position)
+			position = index.Scale(stride).Add(position)
 		}
 		if extent == ir.Missing {
-			extent = unknownExtent
+			stride *= unknownExtent
+		} else {
+			stride *= uint32(extent)
 		}
-		stride *= int64(extent)
 	}
 	return position
 }

@@ -159,7 +159,7 @@ func (t *Tape[T]) allocate(zeroed bool, element dtype.Type, extents []int) (a ar
 	case zeroed:
 		a, err = t.engine().New(element, extents...)
 	default:
-		a, err = t.engine().NewUnzeroed(element, extents...)
+		a, err = t.engine().NewShortLived(element, extents...)
 	}
 	if t.failAs("nn.Tape", err); t.err != nil {
 		return array.Failed(element, t.err)

@@ -3,8 +3,8 @@
 // Any goroutine may free memory or close a handle while another is in a call. A call therefore takes the address of
 // each operand from [Scratch.Hold], which keeps the memory the call's own in one of two ways:
 //
-//   - A small host block is never handed out again. The call has a Go pointer to it, and the collector does the rest.
-//     That costs no atomic write, which a call on a few elements would feel.
+//   - A small host block is never handed out again, unless it was asked for as short-lived. The call has a Go pointer
+//     to it, and the collector does the rest. That costs no atomic write, which a call on a few elements would feel.
 //   - Any other memory is pinned: it counts the calls that hold it. Free refuses new ones, and the last to end
 //     gives the memory back.
 //

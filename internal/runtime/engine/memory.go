@@ -63,15 +63,25 @@ func (b *buffer) Locate(address uint64) unsafe.Pointer {
 
 // New checks h, and returns a zeroed row-major array. It lives until it is freed or unreachable, or h is closed.
 func (h *Handle) New(t dtype.Type, extents ...int) (array.Array, error) {
-	return h.newArray(device.Kept, t, extents)
+	return h.newArray(device.Kept, device.SmallBlock, t, extents)
 }
 
 // NewUnzeroed is New for a caller who will write every element.
 func (h *Handle) NewUnzeroed(t dtype.Type, extents ...int) (array.Array, error) {
-	return h.newArray(device.Scratch, t, extents)
+	return h.newArray(device.Scratch, device.SmallBlock, t, extents)
 }
 
-func (h *Handle) newArray(use device.Use, t dtype.Type, extents []int) (array.Array, error) {
+// NewShortLived is NewUnzeroed for an array that will soon be freed. Even a small one then goes to the next
+// allocation, and not to the collector. In return calls must pin it.
+func (h *Handle) NewShortLived(t dtype.Type, extents ...int) (array.Array, error) {
+	return h.newArray(device.Scratch, tinyBlock, t, extents)
+}
+
+// tinyBlock is the size up to which even a short-lived block is left to the collector. No benchmark chose it.
+const tinyBlock = 128
+
+// newArray leaves a host block of up to small bytes unpinned.
+func (h *Handle) newArray(use device.Use, small int, t dtype.Type, extents []int) (array.Array, error) {
 	layout, err := array.RowMajor(t, extents...)
 	if err := cmp.Or(h.Check(), err); err != nil {
 		return array.Array{}, err
@@ -82,7 +92,7 @@ func (h *Handle) newArray(use device.Use, t dtype.Type, extents []int) (array.Ar
 	}
 	defer m.leave()
 	m.family.pace()
-	a := &allocation{owner: m, bytes: bytes, pinned: !m.onHost() || bytes > device.SmallBlock}
+	a := &allocation{owner: m, bytes: bytes, pinned: !m.onHost() || bytes > small}
 	if !a.pinned {
 		use = device.Kept
 	}
@@ -193,8 +203,8 @@ func (a *allocation) release(m *member) {
 		a.releaseBehindUsers(m)
 		a.disown()
 	} else if b := a.disown(); b != nil { // a dropped block is the collector's, since a slice may still point into it
-		if block := b.host.Swap(nil); a.bytes > device.SmallBlock && !a.exposed.Load() {
-			a.owner.stream.Free(array.Pointer{Host: unsafe.Pointer(block)}, a.bytes, device.Kept)
+		if block := b.host.Swap(nil); a.pinned && a.bytes > 0 && !a.exposed.Load() {
+			a.owner.stream.Free(array.Pointer{Host: unsafe.Pointer(block)}, a.bytes, device.Scratch)
 		}
 	}
 	a.released, a.users, a.keep = true, nil, nil
