@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/skiff/skiff/internal/compiler/plan"
 	"github.com/skiff/skiff/internal/compose/indices"
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/ir"
@@ -95,11 +96,18 @@ func Batch(res *resources.Handle, graphs ...*Graph) (g *Graph, nodeOffsets mdspa
 	return g, nodeOffsets, nil
 }
 
-// union is a graph to be made from runs of edges, whose ids follow on.
+// union is a graph to be made from the edges of some graphs and then from some runs, whose ids follow on.
 type union struct {
+	graphs                   []movedGraph
 	runs                     []edgeRun
 	numSrc, numDst, numTypes int
 	typed                    bool
+}
+
+// movedGraph is a graph whose nodes are numbered from the given ones.
+type movedGraph struct {
+	*Graph
+	firstSrc, firstDst int
 }
 
 type edgeRun struct {
@@ -107,41 +115,77 @@ type edgeRun struct {
 	src, dst, types expr.Expr[int64]
 }
 
-// add appends the edges of g, with its nodes numbered from the given ones.
 func (u *union) add(g *Graph, firstSrc, firstDst int) {
-	src, dst := g.Edges()
-	u.runs = append(u.runs, edgeRun{g.NumEdges(), src.AddConst(int64(firstSrc)), dst.AddConst(int64(firstDst)), g.EdgeTypes()})
+	u.graphs = append(u.graphs, movedGraph{g, firstSrc, firstDst})
 	u.typed, u.numTypes = g.typed(), max(u.numTypes, g.NumEdgeTypes())
 }
 
 func (u *union) build(operator string, res *resources.Handle) (*Graph, error) {
 	s := engine.Scratch{Handle: (*engine.Handle)(res)}
 	defer s.Release()
-	var o graphOptions
-	if u.typed {
-		o.types, o.numTypes = u.join(&s, func(r edgeRun) expr.Expr[int64] { return r.types }), u.numTypes
-	}
-	src := u.join(&s, func(r edgeRun) expr.Expr[int64] { return r.src })
-	dst := u.join(&s, func(r edgeRun) expr.Expr[int64] { return r.dst })
-	if err := cmp.Or(src.Err, dst.Err, o.types.Err); err != nil {
-		return nil, array.Named(operator, err)
-	}
-	g, err := fromEdges(s.Handle, &src, &dst, u.numSrc, u.numDst, &o)
-	return g, array.Named(operator, err)
-}
-
-// join returns one field of all the runs, or an array that carries the reason why it cannot.
-func (u *union) join(s *engine.Scratch, field func(edgeRun) expr.Expr[int64]) array.Array {
 	numEdges := 0
+	for _, g := range u.graphs {
+		numEdges += g.NumEdges()
+	}
 	for _, r := range u.runs {
 		numEdges += r.count
 	}
-	joined, first := s.New(indices.Type(max(u.numSrc, u.numDst, u.numTypes)), numEdges), 0
+	var o graphOptions
+	index := indices.Type(max(u.numSrc, u.numDst, u.numTypes))
+	fields := []array.Array{s.New(index, numEdges), s.New(index, numEdges)}
+	if u.typed {
+		o.types, o.numTypes = s.New(index, numEdges), u.numTypes
+		fields = append(fields, o.types)
+	}
+	if err := cmp.Or(fields[0].Err, fields[1].Err, o.types.Err); err != nil {
+		return nil, array.Named(operator, err)
+	}
+	if err := u.join(s.Handle, fields); err != nil {
+		return nil, array.Named(operator, err)
+	}
+	g, err := fromEdges(s.Handle, &fields[0], &fields[1], u.numSrc, u.numDst, &o)
+	return g, array.Named(operator, err)
+}
+
+// join writes the fields: the source, the destination and any type of each edge.
+func (u *union) join(h *engine.Handle, fields []array.Array) error {
+	first := 0
+	for _, g := range u.graphs {
+		if err := g.list(h, fields, first); err != nil {
+			return err
+		}
+		first += g.NumEdges()
+	}
 	for _, r := range u.runs {
-		if err := indices.Assign(s.Handle, joined.Slice(0, first, first+r.count), ir.From(field(r))); err != nil {
-			return array.Failed(joined.Type, err)
+		for i, f := range []expr.Expr[int64]{r.src, r.dst, r.types}[:len(fields)] {
+			if err := indices.Assign(h, fields[i].Slice(0, first, first+r.count), ir.From(f)); err != nil {
+				return err
+			}
 		}
 		first += r.count
 	}
-	return joined
+	return nil
+}
+
+var listRecipe = plan.NewRecipe("the edges of a graph")
+
+// list writes the edges of g to the fields, from some position on. A batch has many small graphs, so it is one call.
+func (g movedGraph) list(h *engine.Handle, fields []array.Array, first int) error {
+	c := plan.Begin(h, "")
+	graph := g.declare(c)
+	var slots [3]plan.Slot
+	for i := range fields {
+		part := fields[i].Slice(0, first, first+g.NumEdges())
+		slots[i] = c.Output("the graph", &part)
+	}
+	firstSrc, firstDst := indices.Number(g.firstSrc), indices.Number(g.firstDst)
+	c.Formula(firstSrc)
+	c.Formula(firstDst)
+	return c.Run(listRecipe, func(b *plan.Builder) {
+		var stores []plan.Assignment
+		for i, f := range []*ir.Node{ir.Apply(ir.Add, ir.From(SrcID()), firstSrc), ir.Apply(ir.Add, ir.From(DstID()), firstDst), ir.From(EdgeType())}[:len(fields)] {
+			stores = append(stores, plan.Assignment{Out: b.Place(slots[i]), Formula: graph.in(b).rowsByID(ir.NewCast(fields[i].Type, f))})
+		}
+		b.Map(stores...)
+	})
 }
