@@ -62,7 +62,7 @@ func TestTheCheckpointOfVersion1StillOpens(t *testing.T) {
 		assert.EqualValues(t, 3, r.adam.Steps())
 		assert.InEpsilon(t, 0.0729, r.adam.Rate, 1e-15)
 		assert.Equal(t, nn.SGDConfig{Rate: 0.1, Momentum: 0.9}, r.sgd.SGDConfig)
-		requireClose(t, []float64{2.435383154370414, 2.659721109978468, 2.569898692474066}, r.run(t, 3), 1e-12, "the next losses of the run that wrote it")
+		requireClose(t, []float64{2.459840247825854, 2.7171170318187343, 2.5702069440933806}, r.run(t, 3), 1e-12, "the next losses of the run that wrote it")
 	})
 }
 

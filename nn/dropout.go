@@ -49,19 +49,22 @@ func (t *Tape[T]) nextSeed() uint64 {
 
 const drawBits = 24
 
-// draw is a pseudo-random number of drawBits bits for each position. It is a hash in 32 bits, with the constants that
-// Chris Wellons's hash prospector found, since the 64 bits of expr.Uniform would take most of a map's time. Half of the
-// seed enters between the rounds, so that one stream is not another one shifted.
+// draw is a pseudo-random number of drawBits bits for each position. It is a hash in 32 bits, since the 64 of
+// expr.Uniform would take most of a map's time. The first two rounds are from Chris Wellons's hash prospector, and
+// without the third, draws at some distances correlate. Half of the seed enters later, so that one stream is not
+// another one shifted.
 func draw(seed uint64, position expr.Expr[uint32]) expr.Expr[int32] {
 	word := func(v int64) expr.Expr[uint32] { return ir.As[expr.Expr[uint32]](ir.Int(dtype.Uint32, v)) }
-	z := position.AddConst(uint32(seed))
-	z = expr.Xor(z, expr.ShiftRight(z, word(16))).Mul(word(0x21f0aaad))
-	z = expr.Xor(z, expr.ShiftRight(z, word(15))).AddConst(uint32(seed >> 32)).Mul(word(0x735a2d97))
-	return expr.Cast[int32](expr.ShiftRight(z, word(32-drawBits)))
+	folded := func(z expr.Expr[uint32], shift int64) expr.Expr[uint32] {
+		return expr.Xor(z, expr.ShiftRight(z, word(shift)))
+	}
+	z := folded(position.AddConst(uint32(seed)), 16).Mul(word(0x21f0aaad))
+	z = expr.Xor(folded(z, 15), expr.Const(uint32(seed>>32))).Mul(word(0x735a2d97))
+	return expr.Cast[int32](expr.ShiftRight(folded(z, 15).Mul(word(golden)), word(32-drawBits)))
 }
 
-// unknownExtent stands for one that the output will supply. It is 2³² over the golden ratio, whose multiples keep apart.
-const unknownExtent = 0x9e3779b9
+// golden is 2³² over the golden ratio, whose multiples keep apart.
+const golden = 0x9e3779b9
 
 // positionIn numbers the elements of a formula, mod 2³². Unlike expr.Offset, it ignores the axes along which that stretches.
 func positionIn(e ir.Extents) expr.Expr[uint32] {
@@ -75,7 +78,7 @@ func positionIn(e ir.Extents) expr.Expr[uint32] {
 			position = index.Scale(stride).Add(position)
 		}
 		if extent == ir.Missing {
-			stride *= unknownExtent
+			stride *= golden // in place of the extent that the output will supply
 		} else {
 			stride *= uint32(extent)
 		}

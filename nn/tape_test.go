@@ -2,6 +2,8 @@ package nn_test
 
 import (
 	"errors"
+	"math"
+	"math/cmplx"
 	"slices"
 	"strings"
 	"sync"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/dsp/fourier"
 
 	"github.com/skiff/skiff/internal/testkit/conformance"
 	"github.com/skiff/skiff/linalg"
@@ -259,6 +262,21 @@ func TestDropout(t *testing.T) {
 		slices.Reverse(byNode)
 		assert.Equal(t, byEdge, byNode)
 		assert.Equal(t, []float64{0, 2}, values(byEdge))
+	})
+}
+
+func TestDropoutDoesNotCorrelateAtAnyDistance(t *testing.T) {
+	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		n, tape := conformance.Size(res, 1<<18, 1<<12), nn.Train(res, nn.NewParams[float64](res, 1), 0)
+		signs := conformance.Read(t, res, tape.Map(tape.Dropout(expr.Of(tape.Alloc(n)).AddConst(1), 0.5).AddConst(-1)))
+		fft := fourier.NewFFT(n)
+		power := fft.Coefficients(nil, signs)
+		for i, c := range power {
+			power[i] = c * cmplx.Conj(c)
+		}
+		// Each is n times a sum of n products of signs, whose deviation is √n.
+		byDistance := fft.Sequence(nil, power)[1 : n/2]
+		assert.Less(t, max(slices.Max(byDistance), -slices.Min(byDistance))/math.Pow(float64(n), 1.5), 6.0)
 	})
 }
 
