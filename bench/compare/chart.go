@@ -21,7 +21,8 @@ var (
 
 // writeChart draws a line of marks for each row, on a logarithmic axis of ratios.
 func (r *report) writeChart(path string) error {
-	rows := r.measured()
+	outside, own := split(r.measured())
+	rows := slices.Concat(outside, own)
 	if len(rows) == 0 {
 		return errors.New("there is no ratio to draw")
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"regexp"
 	"runtime"
 	"slices"
 	"time"
@@ -24,6 +22,7 @@ type comparison struct {
 	began    time.Time
 	files    *exchange
 	pythons  []*python
+	preload  string // a library for each of them, if any
 	progress io.Writer
 }
 
@@ -47,7 +46,7 @@ func measureAll(ctx context.Context, opts options, progress io.Writer) (*report,
 	}
 	defer files.remove()
 
-	r := &report{Hardware: hardware(res), Timed: !opts.small, Limits: map[contest.Bound]float64{}}
+	r := &report{Command: opts.commandLine(), Hardware: hardware(res), Timed: !opts.small, Limits: map[contest.Bound]float64{}}
 	c := &comparison{options: opts, report: r, sizes: sizes, began: time.Now(), files: files, progress: progress}
 	if opts.against == "" {
 		defer c.startPythons(ctx, cases)()
@@ -57,13 +56,28 @@ func measureAll(ctx context.Context, opts options, progress io.Writer) (*report,
 	for _, t := range opts.targets() {
 		if of := c.measureRow(ctx, t, cases); of != nil {
 			r.Rows = append(r.Rows, of)
-			defer of.judge(t.goals, r.Limits) // once the limits are final
+			c.takeStock()
 		}
 	}
 	if ctx.Err() != nil {
 		c.problem("the run was interrupted")
 	}
 	return r, nil
+}
+
+// takeStock judges every row anew, since a limit may have risen, and saves the figures in case the run is lost.
+func (c *comparison) takeStock() {
+	for _, t := range c.targets() {
+		if i := slices.IndexFunc(c.Rows, func(of *row) bool { return of.Name == t.row }); i >= 0 {
+			c.Rows[i].judge(t.goals, c.Limits)
+		}
+	}
+	c.Seconds = time.Since(c.began).Seconds()
+	soFar := *c.report
+	soFar.Problems = append(slices.Clip(c.Problems), "the run did not finish")
+	if err := writeIfNamed(c.json, soFar.writeJSON); err != nil {
+		fmt.Fprintln(c.progress, err) // the last write fails the run
+	}
 }
 
 // measureRow returns nil if none of the cases is of that row.
@@ -98,6 +112,7 @@ func (c *comparison) measureRow(ctx context.Context, t target, cases []contest.C
 		if err := c.raiseLimit(of.Inputs[0].Bound); err != nil {
 			c.problem("the bandwidth limit: %v", err)
 		}
+		c.revivePythons(ctx, of.Inputs[0].Bound.Limit(c.sizes))
 	}
 	return of
 }
@@ -108,6 +123,10 @@ func (c *comparison) attempt(ctx context.Context, one contest.Case, goals []goal
 	}
 	start := time.Now()
 	m, err := c.measure(one, goals, satOut)
+	// A crash takes the environment's other peers with it, so the case starts again without the culprit.
+	for c.revivePythons(ctx, one) {
+		m, err = c.measure(one, goals, satOut)
+	}
 	if err != nil {
 		c.problem("%s: %v", one, err)
 		return nil
@@ -122,19 +141,13 @@ func (c *comparison) problem(format string, args ...any) {
 }
 
 func (c *comparison) note(format string, args ...any) {
-	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
+	if note := fmt.Sprintf(format, args...); !slices.Contains(c.Notes, note) { // a case may start again
+		c.Notes = append(c.Notes, note)
+	}
 }
 
 func threads() int { return runtime.GOMAXPROCS(0) }
 
 func (o options) newHandle() (*resources.Handle, error) {
 	return resources.New(resources.Device(o.device), resources.Threads(threads()))
-}
-
-func hardware(res *resources.Handle) string {
-	info, _ := os.ReadFile("/proc/cpuinfo") // other systems go without the processor's name
-	if name := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); name != nil {
-		return fmt.Sprintf("%s, %s", res, name[1])
-	}
-	return res.String()
 }

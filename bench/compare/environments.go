@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 // gap between two calls, and short enough to wait out before the next turn.
 const spinTime = 2 * time.Millisecond
 
-func (o options) peerVariables() []string {
+func (c *comparison) peerVariables() []string {
 	n := strconv.Itoa(threads())
 	variables := []string{
 		"OMP_NUM_THREADS=" + n, "MKL_NUM_THREADS=" + n, "OPENBLAS_NUM_THREADS=" + n,
@@ -27,7 +28,10 @@ func (o options) peerVariables() []string {
 		// spinTime, as LLVM's OpenMP, GNU's OpenMP and OpenBLAS count it
 		"KMP_BLOCKTIME=" + strconv.Itoa(int(spinTime.Milliseconds())), "GOMP_SPINCOUNT=50000", "OPENBLAS_THREAD_TIMEOUT=22",
 	}
-	if o.limitedToAVX2() {
+	if c.preload != "" {
+		variables = append(variables, "LD_PRELOAD="+strings.TrimSpace(c.preload+" "+os.Getenv("LD_PRELOAD")))
+	}
+	if c.limitedToAVX2() {
 		variables = append(variables,
 			"ATEN_CPU_CAPABILITY=avx2", "MKL_ENABLE_INSTRUCTIONS=AVX2", "ONEDNN_MAX_CPU_ISA=AVX2",
 			"FBGEMM_ENABLE_INSTRUCTIONS=AVX2", "LIBXSMM_TARGET=hsw", "OPENBLAS_CORETYPE=Haswell",
@@ -41,42 +45,62 @@ func cacheDir() string {
 	return cmp.Or(os.Getenv("SKIFF_CACHE"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache")), "skiff"))
 }
 
-// installed returns the interpreter of an environment that scripts/install-peers makes.
-func installed(name string) string {
-	return filepath.Join(cmp.Or(os.Getenv("SKIFF_PEERS"), filepath.Join(cacheDir(), "peers")), name, "bin", "python")
+func peersDir() string { return cmp.Or(os.Getenv("SKIFF_PEERS"), filepath.Join(cacheDir(), "peers")) }
+
+// unlockMKL finds the library with which MKL runs its fastest kernels on AMD's processors.
+func (c *comparison) unlockMKL() {
+	if c.onGPU() || !strings.Contains(c.Hardware, "AMD") {
+		return
+	}
+	path := filepath.Join(peersDir(), "mkl-any-vendor.so")
+	if _, err := os.Stat(path); err != nil {
+		c.problem("MKL will be slow on this processor (see scripts/install-peers): %v", err)
+	} else {
+		c.preload = path
+	}
 }
 
-// environments says which interpreter runs which files of peers/. The graph libraries take seconds to load.
-func (o options) environments(graphs bool) []*python {
+// installed returns the interpreter of an environment that scripts/install-peers makes.
+func installed(name string) string { return filepath.Join(peersDir(), name, "bin", "python") }
+
+// environments says which interpreter runs which files of peers/, for these cases. Each library takes seconds to load.
+func (o options) environments(cases []contest.Case) []*python {
+	graphs := slices.ContainsFunc(cases, func(one contest.Case) bool { return one.OnGraph })
+	hasRow := func(rows ...string) bool {
+		return slices.ContainsFunc(cases, func(one contest.Case) bool { return slices.Contains(rows, one.Row) })
+	}
 	torch := &python{name: "PyTorch", interpreter: installed("torch"), modules: []string{"with_torch", "with_arrays", "with_sorting"}}
-	if graphs {
-		torch.modules = append(torch.modules, "with_pyg", "with_training")
-	}
-	if graphs && !o.onGPU() {
-		torch.modules = append(torch.modules, "with_mkl", "with_graphblas")
-	}
 	if o.peerDevice != "cpu" {
 		torch.interpreter = "python3"
 	}
 	torch.interpreter = cmp.Or(o.python, torch.interpreter)
-	if o.onGPU() || !graphs {
-		return []*python{torch}
+	if graphs {
+		torch.modules = append(torch.modules, "with_pyg", "with_training")
 	}
-	return []*python{torch, {name: "DGL", interpreter: installed("dgl"), modules: []string{"with_dgl", "with_dgl_sampling", "with_dgl_minibatch"}}}
-}
-
-// startPythons starts every environment, and reports the peers that are missing.
-func (c *comparison) startPythons(ctx context.Context, cases []contest.Case) (stop func()) {
-	all := c.environments(slices.ContainsFunc(cases, func(one contest.Case) bool { return one.OnGraph }))
-	hasRow := func(rows ...string) bool {
-		return !c.onGPU() && slices.ContainsFunc(cases, func(one contest.Case) bool { return slices.Contains(rows, one.Row) })
+	all := []*python{torch}
+	if o.onGPU() {
+		return all
 	}
-	if hasRow("sampling", "nearest", "mini-batch") {
-		all = append(all, &python{name: "pyg-lib", interpreter: installed("pyglib"), modules: []string{"with_pyglib", "with_pyg_minibatch"}})
+	if hasRow("gemm") {
+		torch.modules = append(torch.modules, "with_blas")
+	}
+	if graphs {
+		torch.modules = append(torch.modules, "with_pyg_compiled", "with_mkl", "with_graphblas")
+		all = append(all, &python{name: "DGL", interpreter: installed("dgl"), modules: []string{"with_dgl", "with_dgl_sampling", "with_dgl_minibatch"}})
+	}
+	if graphs || hasRow("nearest") {
+		all = append(all, &python{name: "pyg-lib", interpreter: installed("pyglib"), modules: []string{"with_pyg", "with_pyglib", "with_training", "with_pyg_minibatch"}})
 	}
 	if hasRow("top-k", "nearest") {
 		all = append(all, &python{name: "faiss", interpreter: installed("faiss"), modules: []string{"with_faiss"}})
 	}
+	return all
+}
+
+// startPythons starts every environment, and reports the peers that are missing.
+func (c *comparison) startPythons(ctx context.Context, cases []contest.Case) (stop func()) {
+	c.unlockMKL()
+	all := c.environments(cases)
 	greetings, errs := make([]greeting, len(all)), make([]error, len(all))
 	var started sync.WaitGroup
 	for i, p := range all {
@@ -101,4 +125,27 @@ func (c *comparison) startPythons(ctx context.Context, cases []contest.Case) (st
 			p.stop()
 		}
 	}
+}
+
+// revivePythons reports the environments that have ended during a case, and starts each again without the peer that
+// ended it. One that ended by itself, or will not start, is dropped. It returns whether any had ended.
+func (c *comparison) revivePythons(ctx context.Context, one contest.Case) (anyEnded bool) {
+	c.pythons = slices.DeleteFunc(c.pythons, func(p *python) bool {
+		if p.ended == nil || ctx.Err() != nil {
+			return false
+		}
+		anyEnded = true
+		if p.running == "" {
+			c.problem("%s: %v, and its peers leave the run", one, p.ended)
+			return true
+		}
+		c.problem("%s: %s leaves this row: %v", one, p.running, p.ended)
+		p.crashed[entry{one.Row, p.running}] = true
+		_, err := p.start(ctx, c.files.dir, c.peerDevice, c.peerVariables())
+		if err != nil {
+			c.problem("the %s environment does not start again: %v", p.name, err)
+		}
+		return err != nil
+	})
+	return anyEnded
 }

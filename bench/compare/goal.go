@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,7 @@ type goal struct {
 	label        string
 	figure       func(*measurement) float64
 	bound        float64
+	boundOnSmall float64 // if not 0, it replaces bound for each input on the small graph
 	atMost, each bool
 
 	rivals   []string // the peers that the figure is about, if not all
@@ -32,7 +34,12 @@ func ratio(least float64) goal {
 	return goal{label: ratioLabel, figure: func(m *measurement) float64 { return m.Ratio }, bound: least}
 }
 
-var noSlower = goal{label: "worst ratio", figure: ratio(1).figure, bound: 1, each: true}
+func worst(least, onSmall float64) goal {
+	return goal{label: "worst ratio", figure: ratio(1).figure, bound: least, boundOnSmall: onSmall, each: true}
+}
+
+// A call on the small graph lasts microseconds.
+var noSlower = worst(1, 0.9)
 
 func ratioOver(name string, least float64, rivals ...string) goal {
 	return goal{label: "ratio over " + name, bound: least, rivals: rivals, figure: func(m *measurement) float64 {
@@ -67,36 +74,43 @@ type outcome struct {
 	Bound  float64 `json:"bound"`
 	AtMost bool    `json:"atMost,omitempty"`
 	Met    bool    `json:"met"`
+	Input  string  `json:"input,omitempty"` // the one with the least margin, if the goal holds for each
 }
 
 // judge needs at least one measurement.
 func (g goal) judge(measured []*measurement) outcome {
-	figures := make([]float64, len(measured))
+	outcomes, figures := make([]outcome, len(measured)), make([]float64, len(measured))
 	for i, m := range measured {
 		figures[i] = g.figure(m)
+		outcomes[i] = outcome{Label: g.label, Figure: figures[i], Bound: g.bound, AtMost: g.atMost, Input: m.Input}
+		if m.graph() == smallGraph && g.boundOnSmall > 0 {
+			outcomes[i].Bound = g.boundOnSmall
+		}
 	}
-	var figure float64
-	switch {
-	case !g.each:
-		figure = stat.GeometricMean(figures, nil)
-	case g.atMost:
-		figure = slices.Max(figures)
-	default:
-		figure = slices.Min(figures)
+	o := outcome{Label: g.label, Figure: stat.GeometricMean(figures, nil), Bound: g.bound, AtMost: g.atMost}
+	if g.each {
+		o = slices.MinFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.margin(), b.margin()) })
 	}
-	met := figure >= g.bound
-	if g.atMost {
-		met = figure <= g.bound
-	}
-	if !met && g.instead != nil {
+	if o.Met = o.margin() >= 0; !o.Met && g.instead != nil {
 		if other := g.instead.judge(measured); other.Met {
 			return other
 		}
 	}
-	return outcome{g.label, figure, g.bound, g.atMost, met}
+	return o
+}
+
+func (o outcome) margin() float64 {
+	if o.AtMost {
+		return o.Bound - o.Figure
+	}
+	return o.Figure - o.Bound
 }
 
 func (o outcome) String() string {
 	relation := map[[2]bool]string{{false, true}: "≥", {false, false}: "<", {true, true}: "≤", {true, false}: ">"}
-	return fmt.Sprintf("%s %.3g %s %g", o.Label, o.Figure, relation[[2]bool{o.AtMost, o.Met}], o.Bound)
+	text := fmt.Sprintf("%s %.3g %s %g", o.Label, o.Figure, relation[[2]bool{o.AtMost, o.Met}], o.Bound)
+	if o.Input != "" && !o.Met {
+		text += " on " + o.Input
+	}
+	return text
 }

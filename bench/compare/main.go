@@ -4,7 +4,7 @@
 //	go run ./bench/compare
 //	go run ./bench/compare -only 'spmm-sum/sparse' -json figures.json
 //	go run ./bench/compare -only 'spmm-sum/sparse' -against figures.json    # Skiff alone, for tuning
-//	go run ./bench/compare -from figures.json -markdown table.md -chart ratios.svg
+//	go run ./bench/compare -from figures.json -page docs/performance.md -chart docs/ratios.svg
 //	SKIFF_CPU=avx2 go run ./bench/compare    # both sides limited to AVX2
 //	GOMAXPROCS=1 go run ./bench/compare      # both sides on one thread
 //
@@ -12,8 +12,8 @@
 // Results are compared first; of an output with over 1 Mi elements, an even sample is. A peer that differs
 // is reported and still timed, and an input on which no peer agrees with Skiff fails.
 //
-// To keep a whole run to minutes, a peer that is far behind gets fewer turns, and sits out the next larger graph.
-// It does run that graph if -only picks no smaller one.
+// To keep a whole run to minutes, a peer that is far behind gets fewer turns, and sits out the larger graphs.
+// It does run one if -only picks no smaller one. A peer that fails, crashes or hangs is reported, and the rest go on.
 //
 // With -against no peer runs: their times and the bandwidth limits come from the file, and Skiff's results are
 // checked against a digest in it. That is for tuning; figures to publish come from a run without it.
@@ -48,7 +48,7 @@ type options struct {
 	small, lenient     bool
 	timeLimit          time.Duration
 
-	against, from, json, markdown, chart string
+	against, from, json, markdown, page, chart string
 }
 
 func main() {
@@ -70,8 +70,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	var r *report
 	if opts.from != "" {
 		r, err = readReport(opts.from)
-	} else if r, err = measureAll(ctx, opts, stderr); err == nil {
-		r.Command = opts.commandLine()
+	} else {
+		r, err = measureAll(ctx, opts, stderr)
 	}
 	if err != nil {
 		return err
@@ -80,6 +80,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	return errors.Join(
 		writeIfNamed(opts.json, r.writeJSON),
 		writeIfNamed(opts.markdown, r.writeMarkdown),
+		writeIfNamed(opts.page, r.updatePage),
 		writeIfNamed(opts.chart, r.writeChart),
 		r.failure(opts.lenient),
 	)
@@ -98,8 +99,9 @@ func parse(args []string, stderr io.Writer) (options, error) {
 	flags.DurationVar(&opts.timeLimit, "for", 0, "start no case after this `time`, and mark the rows that are left")
 	flags.StringVar(&opts.against, "against", "", "time Skiff alone, and take the peers' times from a `file` that -json wrote")
 	flags.StringVar(&opts.from, "from", "", "measure nothing, and take the figures from a `file` that -json wrote")
-	flags.StringVar(&opts.json, "json", "", "write the figures to this `file`")
-	flags.StringVar(&opts.markdown, "markdown", "", "write the table of rows to this `file`")
+	flags.StringVar(&opts.json, "json", "", "write the figures to this `file`, after each row")
+	flags.StringVar(&opts.markdown, "markdown", "", "write the whole table of rows to this `file`")
+	flags.StringVar(&opts.page, "page", "", "put the short table between the two marks in this `file`")
 	flags.StringVar(&opts.chart, "chart", "", "draw the ratios in this `file` (.svg, .png or .pdf)")
 	if err := flags.Parse(args); err != nil {
 		return opts, err

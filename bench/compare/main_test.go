@@ -2,16 +2,20 @@ package main
 
 import (
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/skiff/skiff/bench/internal/contest"
 	"github.com/skiff/skiff/bench/internal/inputs"
+	"github.com/skiff/skiff/bench/internal/timing"
 )
 
 // compare runs the program with the peers in Go alone.
@@ -38,6 +42,24 @@ func TestMissingPeersAreReportedAndTheRestRun(t *testing.T) {
 	assert.Contains(t, out, "PROBLEM: the PyTorch environment is missing")
 	assert.Contains(t, out, "PROBLEM: the DGL environment is missing")
 	assert.Regexp(t, `spmm-sum +\S+ +agrees +(plain|gonum)`, out)
+}
+
+func TestACrashCostsOnlyThePeerThatCrashed(t *testing.T) {
+	interpreter := filepath.Join(t.TempDir(), "python")
+	require.NoError(t, os.WriteFile(interpreter, []byte(`#!/bin/sh
+while read -r request; do
+	case $request in
+	*'"load"'*) echo '{"peers": ["fragile", "next"]}' ;;
+	*'"name":"fragile"'*) exit 3 ;;
+	*) echo '{"declined": "it was asked"}' ;;
+	esac
+done
+`), 0o777))
+	out, err := compare(t, "-small", "-only", "^add-64/", "-python", interpreter)
+	require.ErrorContains(t, err, "incomplete")
+	assert.Contains(t, out, "PROBLEM: add-64/64: fragile leaves this row: the PyTorch environment's process has ended (exit status 3)")
+	assert.Contains(t, out, "next is left out: it was asked")
+	assert.Regexp(t, `add-64 +\S+ +agrees`, out)
 }
 
 func TestAgainstTakesThePeersFromAFile(t *testing.T) {
@@ -104,10 +126,81 @@ func TestTheInputsFitTheCard(t *testing.T) {
 }
 
 func TestOnlySlowPeersThatNoGoalNamesSitOut(t *testing.T) {
-	lighter := &measurement{Peers: []peerTime{{"best", 1, 3}, {"near", 2.9, 3}, {"far", 3.1, 0}, {"rival", 50, 0}}}
+	lighter := &measurement{Peers: []peerTime{{"best", 1, 3}, {"near", 2.9, 3}, {"far", 3.1, 1}, {"rival", 50, 0}}}
 	assert.Equal(t, []string{"far"}, outclassedIn(lighter, []goal{ratioOver("rivals", 1, "rival")}))
 	quick := &measurement{Peers: []peerTime{{"best", 1e-5, 3}, {"far", 1e-2, 3}}}
 	assert.Empty(t, outclassedIn(quick, nil))
+	startedSlowly := &measurement{Peers: []peerTime{{"best", 0.01, 3}, {"far", 0.5, 0}}, SatOut: []string{"absent"}}
+	assert.Equal(t, []string{"absent"}, outclassedIn(startedSlowly, nil))
+	lighter.Input = "small/128"
+	assert.Empty(t, outclassedIn(lighter, nil))
+}
+
+func TestTheSlowRetireAndAFailureCostsOnePeer(t *testing.T) {
+	pretend := func(name string, first, later float64, err error) *contender {
+		clock := func(calls int) (time.Duration, error) { return time.Duration(1e9 * later * float64(calls)), err }
+		return &contender{Entrant: timing.Entrant{Name: name, Clock: clock}, first: first}
+	}
+	loading := pretend("loading", 1, 0.05, nil)
+	loading.debut = true
+	field := []*contender{
+		pretend("best", 0.05, 0.05, nil), loading, pretend("behind", 0.07, 0.07, nil), pretend("far", 0.15, 0.15, nil),
+		pretend("hopeless", 1, 1, nil), pretend("broken", 0.001, 0.001, io.EOF),
+	}
+	c := &comparison{report: &report{Timed: true}}
+	require.NoError(t, c.race(slices.Concat(field[5:], field[:5]), field))
+	for i, turns := range []int{rounds, rounds, enoughTurns, 1, 0, 0} {
+		assert.Equal(t, turns, field[i].Turns(), field[i].Name)
+	}
+	assert.ErrorIs(t, field[5].failed, io.EOF)
+	ours := []*contender{pretend(skiffName, 1, 1, io.EOF)}
+	assert.ErrorIs(t, c.race(ours, ours), io.EOF)
+}
+
+func TestOnlyTheSmallGraphMayBeATenthSlower(t *testing.T) {
+	judged := func(onSmall, onSparse float64) string {
+		return noSlower.judge([]*measurement{{Input: "small/16", Ratio: onSmall}, {Input: "sparse/16", Ratio: onSparse}}).String()
+	}
+	assert.Equal(t, "worst ratio 0.91 ≥ 0.9", judged(0.91, 2))
+	assert.Equal(t, "worst ratio 0.89 < 0.9 on small/16", judged(0.89, 2))
+	assert.Equal(t, "worst ratio 0.99 < 1 on sparse/16", judged(0.91, 0.99))
+}
+
+func TestThePageGetsFamiliesAndAMeanOfOutsidePeers(t *testing.T) {
+	r := &report{Timed: true}
+	add := func(name, peer string, ratio float64) {
+		of := &row{Name: name, Title: name, Inputs: []*measurement{
+			{Input: "dense/128", Ratio: ratio, Seconds: 1, FirstCallSeconds: 3, Peers: []peerTime{{peer, ratio, 1}}},
+		}}
+		of.judge([]goal{noSlower}, nil)
+		r.Rows = append(r.Rows, of)
+	}
+	add("scan", "NumPy", 8)
+	add("spmm-sum", "DGL", 2)
+	add("onebit-any", contest.InFloats, 100)
+	add("row-scan", "NumPy", 0.5)
+	path := filepath.Join(t.TempDir(), "page.md")
+	require.NoError(t, os.WriteFile(path, []byte("above\n"+beginMark+"stale\n"+endMark+"below\n"), 0o666))
+	require.NoError(t, r.updatePage(path))
+	page, err := os.ReadFile(path)
+	require.NoError(t, err)
+	for _, want := range []string{
+		"above\n" + beginMark, "| scans | 2 | 0.5 | NumPy | MISSED |\n| spmm-sum | 2 | 2 | DGL | met |\n| *1-bit", "3 rows with outside peers is 2.",
+		"Their mean is 100.", "| dense/128 | 3 s | 1 s | 2 s |", "Missed by row-scan: worst ratio 0.5 < 1", endMark + "below\n",
+	} {
+		assert.Contains(t, string(page), want)
+	}
+	assert.NotContains(t, string(page), "stale")
+
+	require.NoError(t, os.WriteFile(path, []byte("no marks"), 0o666))
+	assert.ErrorContains(t, r.updatePage(path), "lacks the line")
+}
+
+func TestAProcessorIsNamedByItsModel(t *testing.T) {
+	const info = "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 1\nmodel name\t: AMD EPYC\n"
+	assert.Equal(t, "AMD EPYC Zen 3 (family 25, model 1)", processor(info))
+	assert.Equal(t, "AMD EPYC (family 99, model 1)", processor(strings.Replace(info, "25", "99", 1)))
+	assert.Empty(t, processor(""))
 }
 
 func TestEveryTargetHasCases(t *testing.T) {
@@ -117,6 +210,9 @@ func TestEveryTargetHasCases(t *testing.T) {
 	}
 	for _, target := range append(cpuTargets, gpuTargets...) {
 		assert.Contains(t, rows, target.row)
+	}
+	for _, f := range families {
+		assert.Subset(t, slices.Collect(maps.Keys(rows)), f.rows)
 	}
 }
 

@@ -43,7 +43,7 @@ func (c *comparison) measure(one contest.Case, goals []goal, satOut []string) (m
 		if c.onGPU() && m.Bound != "" {
 			m.Bound = contest.Copying // the one yardstick of a GPU's rows
 		}
-		return c.time(b, goals, m)
+		return c.time(one, b, goals, m)
 	})
 	return m, err
 }
@@ -55,6 +55,9 @@ func (c *comparison) raiseLimit(bound contest.Bound) error {
 			return err
 		}
 		for _, stream := range field {
+			if stream.failed != nil {
+				return fmt.Errorf("%s: %w", stream.Name, stream.failed)
+			}
 			c.Limits[bound] = max(c.Limits[bound], float64(b.Bytes)/stream.seconds())
 		}
 		return nil
@@ -131,7 +134,7 @@ func (c *comparison) check(one contest.Case, b *bout) error {
 	return nil
 }
 
-func (c *comparison) time(b *bout, goals []goal, m *measurement) (err error) {
+func (c *comparison) time(one contest.Case, b *bout, goals []goal, m *measurement) (err error) {
 	field, judged := b.field(), slices.DeleteFunc(slices.Clone(b.peers), (*contender).onlyShown)
 	heats := [][]*contender{{b.skiff}, judged, b.peers}
 	var baseline *contender
@@ -153,11 +156,19 @@ func (c *comparison) time(b *bout, goals []goal, m *measurement) (err error) {
 		return err
 	}
 	for _, peer := range b.peers {
-		if !peer.onlyShown() {
+		switch {
+		case errors.Is(peer.failed, errEnded):
+			return peer.failed
+		case peer.failed != nil:
+			c.problem("%s: %s fails: %v", one, peer.Name, peer.failed)
+		case !peer.onlyShown():
 			m.Peers = append(m.Peers, peerTime{peer.Name, peer.seconds(), peer.Turns()})
-		} else if c.Timed {
+		case c.Timed:
 			c.note("on %s, %s takes %s, and Skiff %s", m.Input, peer.Name, duration(peer.seconds()), duration(b.skiff.seconds()))
 		}
+	}
+	if len(m.Peers) == 0 {
+		return errors.New("no peer could be timed")
 	}
 	m.Seconds = b.skiff.seconds()
 	m.Ratio = m.fastest().Seconds / m.Seconds

@@ -25,7 +25,19 @@ type python struct {
 	requests io.WriteCloser
 	replies  *json.Decoder
 	ended    error
+
+	running string         // the peer of the last request, if it had one
+	crashed map[entry]bool // never entered again
+	entered map[entry]bool
 }
+
+// An entry is a peer in a row.
+type entry struct{ row, peer string }
+
+// patience ends a peer that hangs. It is far above the longest compilation.
+const patience = 10 * time.Minute
+
+var errEnded = errors.New("process has ended")
 
 type greeting struct{ Versions, Missing []string }
 
@@ -40,11 +52,15 @@ type reply struct {
 type arguments = map[string]any
 
 func (p *python) start(ctx context.Context, dir, device string, variables []string) (greeting, error) {
+	if p.ended = nil; p.entered == nil {
+		p.entered, p.crashed = map[entry]bool{}, map[entry]bool{}
+	}
 	p.process = exec.CommandContext(ctx, p.interpreter, filepath.Join(dir, "peers", "serve.py"))
 	p.process.Env, p.process.Stderr = append(os.Environ(), variables...), os.Stderr
 	requests, errIn := p.process.StdinPipe()
 	replies, errOut := p.process.StdoutPipe()
 	if err := errors.Join(errIn, errOut, p.process.Start()); err != nil {
+		p.ended = err
 		return greeting{}, err
 	}
 	p.requests, p.replies = requests, json.NewDecoder(replies)
@@ -59,12 +75,18 @@ func (p *python) stop() {
 	if p.ended == nil {
 		p.requests.Close()
 		_ = p.process.Wait() // its state tells more
-		p.ended = fmt.Errorf("the process of the %s environment has ended (%v)", p.name, p.process.ProcessState)
+		p.ended = fmt.Errorf("the %s environment's %w (%v)", p.name, errEnded, p.process.ProcessState)
 	}
 }
 
 func (p *python) ask(request string, args arguments) (r reply, err error) {
-	if p.ended != nil || json.NewEncoder(p.requests).Encode([]any{request, args}) != nil || p.replies.Decode(&r) != nil {
+	if p.ended != nil {
+		return r, p.ended
+	}
+	p.running, _ = args["name"].(string)
+	process := p.process.Process
+	defer time.AfterFunc(patience, func() { _ = process.Kill() }).Stop()
+	if json.NewEncoder(p.requests).Encode([]any{request, args}) != nil || p.replies.Decode(&r) != nil {
 		p.stop()
 		return r, p.ended
 	}
@@ -81,19 +103,23 @@ func (c *comparison) enterPython(p *python, one contest.Case, ready *contest.Con
 	if err == nil {
 		offer, err = p.ask("load", arguments{"row": one.Row, "inputs": inputs, "outputs": ready.Outputs})
 	}
-	if err != nil {
+	if err != nil && p.ended == nil {
 		c.problem("%s: %v", one, err)
 	}
 	for _, name := range offer.Peers {
-		if slices.Contains(satOut, name) {
+		this := entry{one.Row, name}
+		if slices.Contains(satOut, name) || p.crashed[this] {
 			continue
 		}
-		peer := &contender{Entrant: timing.Entrant{Name: name, Clock: p.clock(name)}}
+		peer := &contender{Entrant: timing.Entrant{Name: name, Clock: p.clock(name)}, debut: !p.entered[this]}
+		p.entered[this] = true
 		r, err := p.ask("enter", arguments{"name": name, "folder": c.files.dir})
 		if peer.first = r.Seconds; err == nil {
 			peer.result, err = readSamples(r.Samples)
 		}
 		switch {
+		case p.ended != nil: // revivePythons reports it
+			return nil
 		case err != nil:
 			c.problem("%s: %s fails: %v", one, name, err)
 		case r.Declined != "":

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ type report struct {
 	Against  string                    `json:"against,omitempty"` // the file that the peers' times are from, if they did not run
 	Timed    bool                      `json:"timed"`             // false where the inputs are too small to judge a time
 	Limits   map[contest.Bound]float64 `json:"limits"`            // in bytes a second
+	Seconds  float64                   `json:"seconds"`           // of the whole run
 	Rows     []*row                    `json:"rows"`
 	Notes    []string                  `json:"notes"`    // peers that differ, or lack the memory for an input
 	Problems []string                  `json:"problems"` // each fails the run
@@ -40,7 +42,7 @@ type row struct {
 type measurement struct {
 	Input            string     `json:"input"`
 	Seconds          float64    `json:"seconds"`
-	FirstCallSeconds float64    `json:"firstCallSeconds"` // with compilation
+	FirstCallSeconds float64    `json:"firstCallSeconds"` // with compilation, and any layout that a graph keeps
 	Peers            []peerTime `json:"peers"`
 	SatOut           []string   `json:"satOut,omitempty"` // the peers that were outclassed on a smaller graph
 	Ratio            float64    `json:"ratio"`
@@ -73,6 +75,14 @@ func (m *measurement) fastest(names ...string) (best peerTime) {
 	return best
 }
 
+const smallGraph = "small"
+
+// graph returns the name of the input's graph, if it is on one.
+func (m *measurement) graph() string {
+	name, _, _ := strings.Cut(m.Input, "/")
+	return name
+}
+
 // input returns the measurement of that name, or nil.
 func (r *row) input(name string) *measurement {
 	if i := slices.IndexFunc(r.Inputs, func(m *measurement) bool { return m.Input == name }); i >= 0 {
@@ -91,7 +101,7 @@ func (r *row) judge(goals []goal, limits map[contest.Bound]float64) {
 			m.Share = float64(m.Bytes) / m.Seconds / limit
 		}
 	}
-	r.Ratio = ratio(1).judge(r.Inputs).Figure
+	r.Ratio, r.Outcomes = ratio(1).judge(r.Inputs).Figure, nil
 	for _, g := range goals {
 		r.Outcomes = append(r.Outcomes, g.judge(r.Inputs))
 	}
@@ -120,19 +130,45 @@ func (r *report) measured() []*row {
 	return slices.DeleteFunc(slices.Clone(r.Rows), func(of *row) bool { return len(of.Inputs) == 0 })
 }
 
-// conclusion names the worst row, and gives the geometric mean of all.
-func (r *report) conclusion() string {
-	rows := r.measured()
-	if len(rows) == 0 {
-		return "No row was measured."
+// againstItself reports whether the row's only peer is another operator of Skiff's.
+func (r *row) againstItself() bool {
+	return len(r.Inputs) > 0 && r.Inputs[0].fastest().Name == contest.InFloats
+}
+
+// split returns the rows with outside peers, and those of Skiff against itself.
+func split(rows []*row) (outside, own []*row) {
+	for _, of := range rows {
+		if of.againstItself() {
+			own = append(own, of)
+		} else {
+			outside = append(outside, of)
+		}
 	}
+	return outside, own
+}
+
+func meanRatio(rows []*row) float64 {
 	ratios := make([]float64, len(rows))
 	for i, of := range rows {
 		ratios[i] = of.Ratio
 	}
-	worst := rows[slices.Index(ratios, slices.Min(ratios))]
-	return fmt.Sprintf("The worst row is %s, at %.3g. The geometric mean of all %d rows is %.3g.",
-		worst.Name, worst.Ratio, len(rows), stat.GeometricMean(ratios, nil))
+	return stat.GeometricMean(ratios, nil)
+}
+
+// conclusion gives the mean over outside peers, and apart from it that of Skiff against itself.
+func (r *report) conclusion() string {
+	outside, own := split(r.measured())
+	var sentences []string
+	if len(outside) > 0 {
+		last := slices.MinFunc(outside, func(a, b *row) int { return cmp.Compare(a.Ratio, b.Ratio) })
+		sentences = append(sentences, fmt.Sprintf("The geometric mean of the %d rows with outside peers is %.3g. The worst is %s, at %.3g.",
+			len(outside), meanRatio(outside), last.Name, last.Ratio))
+	}
+	if len(own) > 0 {
+		sentences = append(sentences, fmt.Sprintf("The %d rows that compare Skiff with its own float32 operators are counted apart. Their mean is %.3g.",
+			len(own), meanRatio(own)))
+	}
+	return cmp.Or(strings.Join(sentences, "\n"), "No row was measured.")
 }
 
 // failure returns the reason for a non-zero exit status, if there is one.

@@ -58,6 +58,9 @@ func (r *report) setting() string {
 	for _, bound := range slices.Sorted(maps.Keys(r.Limits)) {
 		lines = append(lines, fmt.Sprintf("The bandwidth limit of a %s is %.1f GB/s.", bound, r.Limits[bound]/1e9))
 	}
+	if r.Seconds > 0 {
+		lines = append(lines, fmt.Sprintf("The run took %.1f minutes.", r.Seconds/60))
+	}
 	if r.Against != "" {
 		lines = append(lines, "Only Skiff ran. The peers' times, and its own earlier ones, are from "+r.Against+".")
 	}
@@ -68,7 +71,7 @@ func (r *report) setting() string {
 }
 
 func (r *report) inputTable() table {
-	t := table{{"Case", "Skiff", "Fastest peer", "Its time", "Ratio", "Bandwidth", "Extra memory", "First call"}}
+	t := table{{"Case", "First call", "Skiff", "Fastest peer", "Its time", "Ratio", "Bandwidth", "Extra memory"}}
 	for _, of := range r.Rows {
 		for _, m := range of.Inputs {
 			share, best := "", m.fastest()
@@ -80,8 +83,8 @@ func (r *report) inputTable() table {
 				ours += fmt.Sprintf(" (%+.0f%%)", 100*(m.Seconds/m.EarlierSeconds-1))
 			}
 			t = append(t, []string{
-				of.Name + "/" + m.Input, ours, best.Name, duration(best.Seconds),
-				fmt.Sprintf("%.3g", m.Ratio), share, size(m.ExtraBytes), duration(m.FirstCallSeconds),
+				of.Name + "/" + m.Input, duration(m.FirstCallSeconds), ours, best.Name, duration(best.Seconds),
+				fmt.Sprintf("%.3g", m.Ratio), share, size(m.ExtraBytes),
 			})
 		}
 	}

@@ -20,10 +20,10 @@ var cpuTargets = []target{
 	{"sum", "sum of all", []goal{ratio(1), noSlower, bandwidth(0.85)}},
 	{"row-sum", "row sum", []goal{ratio(1), noSlower, bandwidth(0.85)}},
 	{"row-norm", "row L2 norm", []goal{ratio(1), noSlower, bandwidth(0.85)}},
-	{"column-sum", "column sum", []goal{ratio(1.5), noSlower}},
+	{"column-sum", "column sum", []goal{ratio(1.5).or(bandwidth(0.9)), noSlower}},
 	{"normalize", "row normalize", []goal{ratio(1.5), noSlower}},
 	{"gate", "sigmoid(2x+y)·y", []goal{ratio(2.5), noSlower}},
-	{"mean-squared-error", "mean squared error", []goal{ratio(2.5), noSlower}},
+	{"mean-squared-error", "mean squared error", []goal{ratio(2.5).or(bandwidth(0.9)), noSlower}},
 	{"column-norm", "column L2 norm", []goal{ratio(2.5), noSlower}},
 	{"rows-by-key", "rows by key", []goal{ratio(2), noSlower}},
 	{"columns-by-key", "columns by key", []goal{ratio(2), noSlower}},
@@ -32,27 +32,25 @@ var cpuTargets = []target{
 	{"sort", "sort with positions", []goal{ratio(1.5), noSlower}},
 	{"top-k", "top 10 and top 100", []goal{ratio(2), noSlower}},
 	{"add-64", "64-element add", []goal{ratioOver("PyTorch", 1, "PyTorch"), noAllocation}},
-	{"spmm-sum", "SpMM sum", []goal{ratio(1.3), noSlower}},
-	{"spmm-mean", "SpMM mean", []goal{ratio(1.3), noSlower}},
-	{"spmm-weighted", "SpMM with edge weights", []goal{ratio(1.4), noSlower}},
-	{"spmm-weighted-shuffled", "SpMM with edge weights, shuffled ids", []goal{ratio(1.4), noSlower}},
+	{"spmm-sum", "SpMM sum", []goal{ratio(1.5), noSlower}},
+	{"spmm-mean", "SpMM mean", []goal{ratio(1.5), noSlower}},
+	{"spmm-weighted", "SpMM with edge weights", []goal{ratio(1.5), noSlower}},
+	{"spmm-weighted-shuffled", "SpMM with edge weights, shuffled ids", []goal{ratio(1.5), noSlower}},
 	{"spmm-float16", "SpMM sum from float16", []goal{ratio(2), noSlower}},
 	{"spmm-bfloat16", "SpMM sum from bfloat16", []goal{ratio(2), noSlower}},
 	{"spmm-max", "SpMM max", []goal{ratio(2), noSlower}},
 	{"spmv", "SpMV, float64", []goal{ratio(1.2), noSlower}},
 	{"sddmm-dot", "SDDMM dot", []goal{ratio(2), noSlower}},
 	{"edge-softmax", "edge softmax, 8 heads", []goal{ratio(4), noSlower}},
-	{"gat", "GAT aggregation (8×16), forward and backward", []goal{ratio(4), noSlower}},
+	{"gat", "GAT aggregation (8×16), forward and backward", []goal{ratio(5), noSlower}},
 	{"relational", "relational aggregation, 16 types, 4 bases", []goal{ratio(3), noSlower}},
-	{"spmm-distance", "a user's message, Σ abs(src − dst)", []goal{
-		ratioOver("user functions", 30, "DGL", "PyG"), noSlower, within(1.3, "spmm-sum"),
-	}},
+	{"spmm-distance", "a user's message, Σ abs(src − dst)", []goal{ratio(5), noSlower, within(1.3, "spmm-sum")}},
 	{"from-edges", "graph from shuffled edges", []goal{ratio(1.5), noSlower}},
 	{"sampling", "neighbour sampling, 1024 seeds, fan-outs 5, 10 and 15", []goal{
 		ratioOver("DGL and pyg-lib", 1.5, "DGL", "DGL, fused", "DGL GraphBolt", "pyg-lib"), noSlower,
 	}},
 	{"nearest", "16 nearest neighbours of 20,000 points", []goal{ratio(1.2), noSlower}},
-	{"gemm", "Gemm, with and without transposes", []goal{ratio(0.9)}},
+	{"gemm", "Gemm, with and without transposes", []goal{ratio(1), worst(0.85, 0.85)}},
 	{"epoch", "an epoch of GCN and GAT at Cora's size", []goal{ratio(4), noSlower, within(1.15, "epoch-by-hand")}},
 	{"mini-batch", "a step of 3-layer SAGE, 256 wide, with sampling", []goal{ratio(2), noSlower}},
 	{"gin-step", "a step of GIN on 128 small graphs, with batching", []goal{ratio(3), noSlower}},
@@ -63,6 +61,22 @@ var cpuTargets = []target{
 	{"onebit-xnor-dot", "1-bit xnor-dot, against float32", []goal{ratio(8), noSlower}},
 	{"onebit-count", "1-bit count, against float32", []goal{ratio(2.5), noSlower}},
 	{"onebit-majority", "1-bit majority, against float32", []goal{ratio(2.5), noSlower}},
+}
+
+// A family is rows that share a line of the documented table. Any other row has a line of its own.
+type family struct {
+	title string
+	rows  []string
+}
+
+var families = []family{
+	{"add, sums and row norms", []string{"add", "sum", "row-sum", "row-norm", "column-sum"}},
+	{"fused formulas and column norms", []string{"normalize", "gate", "mean-squared-error", "column-norm"}},
+	{"rows and columns by key", []string{"rows-by-key", "columns-by-key"}},
+	{"scans", []string{"scan", "row-scan"}},
+	{"SpMM mean and max", []string{"spmm-mean", "spmm-max"}},
+	{"SpMM with edge weights", []string{"spmm-weighted", "spmm-weighted-shuffled"}},
+	{"SpMM sum from 16-bit features", []string{"spmm-float16", "spmm-bfloat16"}},
 }
 
 // gpuTargets has the most telling rows first, since time on a GPU may run out.

@@ -18,6 +18,7 @@ device = torch.device("cpu")  # set before any file of peers is loaded
 # The rows of SpMM with a built-in message, and how each reduces.
 SUMS = ("spmm-sum", "spmm-weighted", "spmm-weighted-shuffled")
 REDUCERS = dict.fromkeys(SUMS, "sum") | {"spmm-mean": "mean", "spmm-max": "max"}
+PRODUCTS = (*SUMS, "spmm-mean")  # which a plain sparse product computes
 
 # The rows whose features fit 16 bits. A peer may sum them in any precision.
 HALVES = ("spmm-float16", "spmm-bfloat16")
@@ -39,6 +40,7 @@ class Case:
 
     inputs: dict[str, torch.Tensor]
     output_extents: list[list[int]]
+    row: str = ""
 
     def __getitem__(self, name: str) -> torch.Tensor:
         return self.inputs[name]
@@ -83,6 +85,14 @@ class Case:
             return matrix
 
         return updated
+
+    def operator(self) -> Callable[[], torch.Tensor]:
+        """Is adjacency for a plain product, so a mean has its rows scaled beforehand."""
+        if self.row != "spmm-mean":
+            return self.adjacency()
+        degrees = self["offsets"].diff()
+        matrix = self.matrix(torch.repeat_interleave(1 / degrees, degrees))
+        return lambda: matrix
 
     def merged_matrix(self) -> Array:
         """Returns SciPy's float64 matrix of w, with its entries sorted and merged."""

@@ -29,6 +29,19 @@ def wait() -> None:
         torch.cuda.synchronize()
 
 
+def timed(call: contest.Call) -> tuple[Any, float]:
+    wait()
+    start = time.perf_counter()
+    result = call()
+    wait()
+    return result, time.perf_counter() - start
+
+
+def compilations() -> int:
+    dynamo = sys.modules.get("torch._dynamo")  # which takes seconds to load
+    return int(dynamo.utils.counters["stats"]["unique_graphs"]) if dynamo else 0
+
+
 def read_input(path: str, length: int) -> torch.Tensor:
     """Repeats the file's values up to a length, in memory of PyTorch's own."""
     values = torch.from_numpy(np.load(path, mmap_mode="c")).to(contest.device)
@@ -63,7 +76,8 @@ class Server:
         versions, missing = [], []
         for name in modules:
             try:
-                versions.append(importlib.import_module(name).VERSION)
+                module = importlib.import_module(name)
+                versions += [module.VERSION] if hasattr(module, "VERSION") else []
             except Exception as error:  # noqa: BLE001 - a broken library raises anything
                 missing.append(f"{name}: {describe(error)}")
         gc.freeze()  # so that collecting between cases is quick
@@ -78,7 +92,7 @@ class Server:
         gc.collect()
         torch.cuda.empty_cache()
 
-        self.peers = contest.peers[row]
+        self.case.row, self.peers = row, contest.peers[row]
         self.strides = [output["stride"] for output in outputs]
         self.case.output_extents = [output["extents"] for output in outputs]
         for name, key in keys.items() if self.peers else ():
@@ -95,11 +109,10 @@ class Server:
             return {"declined": str(reason)}
         entry = made if isinstance(made, contest.Entry) else contest.Entry(made)
         self.entries[name] = entry
-        wait()
-        start = time.perf_counter()
-        result = entry.call()
-        wait()
-        seconds = time.perf_counter() - start
+        compiled = compilations()
+        result, seconds = timed(entry.call)
+        if compilations() > compiled:  # this time may be the only one that is taken
+            result, seconds = timed(entry.call)
 
         outputs = entry.read(result)
         outputs = outputs if isinstance(outputs, tuple) else (outputs,)

@@ -4,7 +4,7 @@ from functools import partial
 from importlib import import_module
 
 import torch
-from contest import SUMS, Array, Call, Case, Entry, device, peer
+from contest import PRODUCTS, SUMS, Array, Call, Case, Entry, device, peer
 
 if device.type == "cuda":
     DENSE, SPARSE = "CuPy", "cupyx.sparse"
@@ -60,14 +60,14 @@ def gemm(c: Case) -> Call:
 
 def csr(c: Case) -> tuple[Array, Call]:
     """Returns the graph's matrix, and the call that brings its values up to date."""
-    adjacency = c.adjacency()
+    adjacency = c.operator()
     parts = adjacency().values(), c["src"], c["offsets"]
     matrix = sparse.csr_matrix(tuple(map(array, parts)), shape=(c.nodes(), c.nodes()))
     matrix.has_canonical_format = True  # parallel edges stay, as for everyone
     return matrix, adjacency
 
 
-@peer(SPARSE, *SUMS)
+@peer(SPARSE, *PRODUCTS)
 def product(c: Case) -> Call:
     (matrix, update), x = csr(c), array(c["x"])
     multiply = partial(matrix.dot, x)

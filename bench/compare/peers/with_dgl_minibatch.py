@@ -10,8 +10,6 @@ from dgl.nn import SAGEConv
 from torch import Tensor
 from training import SAGE, adam, seeds_of, shared_blocks, training, with_weights
 
-VERSION = "DGL's SAGEConv"
-
 NAMES = {
     "lin_l.weight": "fc_neigh.weight",
     "lin_l.bias": "fc_self.bias",

@@ -10,8 +10,6 @@ from dgl import graphbolt
 from neighbors import seed_edges
 from torch import Tensor
 
-VERSION = "GraphBolt"
-
 
 def classic(fused: bool, ids: torch.dtype, c: Case) -> Entry:
     """Without the fusion a block is in COO form, and its CSC form is left out."""

@@ -3,7 +3,7 @@
 from functools import partial
 
 import graphblas as gb
-from contest import Case, Entry, peer
+from contest import PRODUCTS, Case, Entry, peer
 
 VERSION = "GraphBLAS " + ".".join(map(str, gb.ss.about["library_version"]))
 
@@ -25,3 +25,27 @@ def product(in_place: bool, c: Case) -> Entry:
 # Adding to a full vector has a kernel of its own. That peer is spared clearing it.
 peer("GraphBLAS", "spmv")(partial(product, False))
 peer("GraphBLAS (adding)", "spmv")(partial(product, True))
+
+
+@peer("GraphBLAS (adding)", *PRODUCTS)
+def aggregate(c: Case) -> Entry:
+    """Adds to a full matrix, by its fastest kernel. Parallel edges stay."""
+    update = c.operator()
+    a = gb.Matrix.ss.import_csr(
+        nrows=c.nodes(),
+        ncols=c.nodes(),
+        indptr=c["offsets"].numpy(),
+        col_indices=c["src"].numpy(),
+        values=update().values().numpy(),
+    )
+    x, out = (
+        gb.Matrix.ss.import_fullr(m.numpy()) for m in (c["x"], c.output().zero_())
+    )
+    target, ax = out(gb.binary.plus), a.wait().mxm(x)
+
+    def call() -> gb.Matrix:
+        update()  # the cost of ordering weights; its own copy of them is spared
+        target.update(ax)
+        return out.wait()
+
+    return Entry(call, gb.Matrix.to_dense)

@@ -9,12 +9,11 @@ from typing import Any
 
 import torch
 from contest import Case, Entry, peer
+from pyg_flavor import PYG
 from pyg_lib.sampler import neighbor_sample
 from torch import Tensor
 from torch_geometric.nn import SAGEConv
 from training import SAGE, adam, seeds_of, shared_blocks, training, with_weights
-
-VERSION = "PyG's SAGEConv"
 
 Block = tuple[Tensor, int]  # a CSR matrix or a list of edges, and its destinations
 
@@ -77,5 +76,5 @@ def step(as_matrix: bool, c: Case) -> Entry:
     )
 
 
-peer("PyG", "mini-batch")(partial(step, False))
-peer("PyG (CSR)", "mini-batch")(partial(step, True))
+peer(PYG, "mini-batch")(partial(step, False))
+peer(f"{PYG} (CSR)", "mini-batch")(partial(step, True))

@@ -5,11 +5,16 @@ from functools import partial
 import pyg_lib
 import torch
 import torch_cluster
+import torch_scatter
+import torch_sparse
 from contest import Array, Case, Entry, peer
 from neighbors import seed_edges, squared_distances, squared_distances_in
 from scipy.spatial import KDTree
 
-VERSION = f"pyg-lib {pyg_lib.__version__}, pytorch_cluster {torch_cluster.__version__}"
+VERSION = ", ".join(
+    f"{extension.__name__} {extension.__version__}"
+    for extension in (pyg_lib, torch_cluster, torch_scatter, torch_sparse)
+)
 
 
 @peer("pyg-lib", "sampling")

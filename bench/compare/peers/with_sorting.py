@@ -6,8 +6,6 @@ import torch
 from contest import Call, Case, Entry, peer
 from with_arrays import DENSE, array, xp
 
-VERSION = f"sorts of PyTorch and {DENSE}"
-
 
 def outputs(c: Case) -> tuple[torch.Tensor, torch.Tensor]:
     values = c.output()

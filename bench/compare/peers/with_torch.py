@@ -4,7 +4,17 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from contest import HALVES, REDUCERS, SUMS, Call, Case, Declined, Entry, device, peer
+from contest import (
+    HALVES,
+    PRODUCTS,
+    REDUCERS,
+    Call,
+    Case,
+    Declined,
+    Entry,
+    device,
+    peer,
+)
 from torch import Tensor
 from torch.linalg import vector_norm
 from torch.nn import functional
@@ -93,9 +103,7 @@ def compiled(formula: Callable[..., Tensor], c: Case) -> Call:
 
     torch.compiler.reset()  # or it would stop compiling after a few cases
     fused = torch.compile(into, dynamic=False, fullgraph=True)
-    call = partial(fused, c.output(), *(c[name] for name in sorted(c.inputs)))
-    call()
-    return call
+    return partial(fused, c.output(), *(c[name] for name in sorted(c.inputs)))
 
 
 FORMULAS: dict[str, Callable[..., Tensor]] = {
@@ -158,9 +166,9 @@ for row, reducer in REDUCERS.items():
         peer("torch.sparse (reduce)", row)(partial(reduction, reducer))
 
 
-@peer("torch.sparse", *SUMS)
+@peer("torch.sparse", *PRODUCTS)
 def product(c: Case) -> Call:
-    adjacency, x, out = c.adjacency(), c["x"], c.output().zero_()
+    adjacency, x, out = c.operator(), c["x"], c.output().zero_()
     return lambda: torch.addmm(out, adjacency(), x, beta=0, out=out)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from contest import Case, Declined, Entry, peer
+from pyg_flavor import EXTENDED, PYG
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.data import Batch, Data
@@ -13,8 +14,6 @@ from torch_geometric.nn import GATConv, GCNConv, GINConv, global_add_pool
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import add_remaining_self_loops, to_torch_csr_tensor
 from training import adam, training, with_weights
-
-VERSION = "PyG's layers under Adam, eager and compiled"
 
 DECAY = 5e-4
 
@@ -98,9 +97,8 @@ def epoch(c: Case, as_matrix: bool = False, compiled: bool = False) -> Entry:
     return Entry(entry.call, read)
 
 
-peer("PyG", "epoch")(epoch)
-peer("PyG (CSR)", "epoch")(partial(epoch, as_matrix=True))
-peer("PyG compiled", "epoch")(partial(epoch, compiled=True))
+peer(PYG, "epoch")(epoch)
+peer(f"{PYG} (CSR)", "epoch")(partial(epoch, as_matrix=True))
 
 
 def molecules(c: Case) -> list[Data]:
@@ -161,8 +159,7 @@ def gin_step(c: Case, compiled: bool = False) -> Entry:
     )
 
 
-peer("PyG", "gin-step")(gin_step)
-peer("PyG compiled", "gin-step")(partial(gin_step, compiled=True))
+peer(PYG, "gin-step")(gin_step)
 
 
 class GCN(nn.Module):  # type: ignore[misc]  # as above
@@ -202,5 +199,9 @@ def inference(c: Case, compiled: bool = False) -> Entry:
     return Entry(lambda: predict(next(calls)), lambda _: predict(0))
 
 
-peer("PyG", "inference")(inference)
-peer("PyG compiled", "inference")(partial(inference, compiled=True))
+peer(PYG, "inference")(inference)
+
+if not EXTENDED:  # compiled code uses no extension, and gains from the newer PyTorch
+    peer("PyG compiled", "epoch")(partial(epoch, compiled=True))
+    peer("PyG compiled", "gin-step")(partial(gin_step, compiled=True))
+    peer("PyG compiled", "inference")(partial(inference, compiled=True))

@@ -68,10 +68,13 @@ type Contest struct {
 	site                   *site
 }
 
+// InFloats is the peer of the 1-bit rows, and the only one that is Skiff itself.
+const InFloats = "Skiff in float32"
+
 // Peers returns the contenders that are written in Go. A GPU has none.
 func (c *Contest) Peers() map[string]func() {
 	peers := map[string]func(){}
-	for name, peer := range map[string]func(){"plain": c.plain, "gonum": c.gonum, "Skiff in float32": c.inFloats} {
+	for name, peer := range map[string]func(){"plain": c.plain, "gonum": c.gonum, InFloats: c.inFloats} {
 		if peer != nil && c.site.onHost {
 			peers[name] = peer
 		}
