@@ -25,7 +25,7 @@ import (
 // runs again with each loss weighted. To save that, weight the losses yourself, and give equal terms.
 func AverageGrads[T constraints.Float](ctx context.Context, t *Tape[T], terms int) error {
 	const operator = "nn.AverageGrads"
-	defer t.leave(t.enter(operator))
+	defer enter(&t, operator).leave()
 	switch {
 	case !t.ok():
 	case !t.training:

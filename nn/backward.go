@@ -16,6 +16,7 @@ type sweeps struct {
 	sweep    int  // the number of the latest, from 1
 	sweeping bool // whether it is running
 	swept    int  // how many nodes there were at its start
+	visiting int  // the node that it has come to
 
 	revisited []*block // the outputs that it has reached, and an earlier sweep did too
 	shown     []*block // see reachShown
@@ -63,7 +64,7 @@ func (t *Tape[T]) wait(operator string) {
 
 // sweepFrom adds the gradients of weight · loss, over the nodes before end. Those from first on are new to it.
 func (t *Tape[T]) sweepFrom(loss mdspan.View[T], weight T, first, end int) {
-	t.sweep, t.sweeping, t.swept = t.sweep+1, true, end
+	t.sweep, t.sweeping, t.swept, t.visiting = t.sweep+1, true, end, end
 	if t.wrt == nil {
 		t.wrt = func(o *plan.Options) { o.Gradients = t.gradients }
 	}
@@ -76,7 +77,7 @@ func (t *Tape[T]) sweepFrom(loss mdspan.View[T], weight T, first, end int) {
 		if due := n.collective && i >= first; !due && n.block.sweep != t.sweep || t.err != nil && !n.collective {
 			continue
 		}
-		if t.layer = n.layer; t.fromGrad[n.out.Memory] {
+		if t.layer, t.visiting = n.layer, i; t.fromGrad[n.out.Memory] {
 			t.failAs("nn.Tape.Backward", errSecondDerivative)
 		}
 		t.fail(n.backward(viewOf[T](t.filledGrad(n.block, &n.out))))

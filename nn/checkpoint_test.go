@@ -132,7 +132,7 @@ func TestAFailedLoadChangesNothing(t *testing.T) {
 			{edited(func(all tensors, _ map[string]string) {
 				all["net.extra"], all["net.weight"] = all["net.bias"], all["net.weight"].(mdspan.View[float64]).Transpose()
 				delete(all, "net.gain")
-			}), mdspan.ErrShape, `missing from the file: "net.gain"; left over in it: "net.extra"; of another shape: "net.weight" is [4 3], not [3 4]`},
+			}), mdspan.ErrShape, `missing from the file: "net.gain"; left over in it: "net.extra"; of another shape: "net.weight" is [4 3], not [3 4]; a layer takes its name from Params.Sub`},
 			{edited(func(all tensors, _ map[string]string) { delete(all, "__optimizers__.1.net.gain.exp_avg") }), mdspan.ErrShape, "net.gain.exp_avg"},
 			{edited(func(all tensors, _ map[string]string) { all["net.gain"] = mdspan.Of([]int64{1, 2, 3}) }), safetensors.ErrType, `"net.gain"`},
 			{edited(func(_ tensors, m map[string]string) { m["skiff.version"] = "2" }), safetensors.ErrFormat, `has version "2"`},
@@ -140,7 +140,8 @@ func TestAFailedLoadChangesNothing(t *testing.T) {
 			{replaced(`"Beta1":0.9`, `"Beta1":9`), safetensors.ErrFormat, "Beta1 is 9"},
 			{replaced(`"net.gain"`, `"gain"`), mdspan.ErrShape, `"net.gain" in optimiser 1; left over in it: "gain" in optimiser 1`},
 			{replaced(`{`, `[`), safetensors.ErrFormat, "skiff.training"},
-			{files.Holding(t, snapshot(t, from.Params)), mdspan.ErrShape, "the state of 0 optimisers, and 2 were given"},
+			{files.Holding(t, snapshot(t, from.Params)), mdspan.ErrShape, "the file has only weights; load it without optimisers"},
+			{files.Holding(t, snapshot(t, from.Params, from.sgd)), mdspan.ErrShape, "the state of 1 optimisers, and 2 were given"},
 			{files.Holding(t, good[:len(good)-1]), safetensors.ErrFormat, "nn.Load"},
 			{filepath.Join(t.TempDir(), "absent"), os.ErrNotExist, "absent"},
 		} {
@@ -150,6 +151,7 @@ func TestAFailedLoadChangesNothing(t *testing.T) {
 			assert.Equal(t, before, to.state(t), c.message)
 		}
 		assert.LessOrEqual(t, res.Stats().BytesInUse, inUse)
+		assert.ErrorContains(t, nn.Load(files.Holding(t, good), nn.NewParams[float64](res, 1)), "build its layers before Load")
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 //
 // A norm that is NaN or infinite is an error, so that such a step changes no weight.
 func ClipGrads[T constraints.Float](t *Tape[T], maxNorm float64) error {
-	defer t.leave(t.enter("nn.ClipGrads"))
+	defer enter(&t, "nn.ClipGrads").leave()
 	if t.ok() {
 		t.fail(t.checkGradients())
 	}

@@ -33,7 +33,7 @@ func NewEmbedding[T constraints.Float](p *Params[T], rows, width int) *Embedding
 // Forward returns the row of each id: the extents of ids, and then the width. An id out of range is ErrIndex.
 func (l *Embedding[T]) Forward(t *Tape[T], ids mdspan.View[int64]) mdspan.View[T] {
 	name := cmp.Or(l.name, "nn.Embedding")
-	defer t.leave(t.enter(name))
+	defer enter(&t, name).leave()
 	table := l.Weight
 	if t.fail(cmp.Or(array.At(&ids).Check("ids"), array.At(&table).Check("Weight"))); table.Rank() != 2 {
 		t.refuse(name, "Weight is %v, and must be a matrix", table.Extents())

@@ -47,7 +47,7 @@ func (t *Tape[T]) together(call func() error) {
 // of the sum of all ranks' losses. ctx must last until then. A tape that has failed still joins, to fail them all.
 func Exchange[T constraints.Float](ctx context.Context, t *Tape[T], owned mdspan.View[T], g *partition.Graph) mdspan.View[T] {
 	const operator = "nn.Exchange"
-	defer t.leave(t.enter(operator))
+	defer enter(&t, operator).leave()
 	a := array.At(&owned)
 	switch t.fail(a.Check("owned")); {
 	case g == nil:

@@ -48,7 +48,7 @@ func (l *GAT[T]) ForwardEdges(t *Tape[T], x, edge mdspan.View[T], g *sparse.Grap
 }
 
 func (l *GAT[T]) forward(t *Tape[T], x *features[T], edge mdspan.View[T], given *sparse.Graph) mdspan.View[T] {
-	defer t.leave(t.enter(l.name))
+	defer enter(&t, l.name).leave()
 	if edge = l.edgeFeatures(t, edge, given); !x.fits(t, given, l.lin.in()) {
 		return failedView[T](t.err)
 	}

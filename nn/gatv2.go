@@ -41,7 +41,7 @@ func (l *GATv2[T]) Forward(t *Tape[T], x mdspan.View[T], g *sparse.Graph) mdspan
 
 // ForwardEdges is Forward with features of [edges, EdgeWidth], by edge id.
 func (l *GATv2[T]) ForwardEdges(t *Tape[T], x, edge mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
-	defer t.leave(t.enter(l.name))
+	defer enter(&t, l.name).leave()
 	if edge = l.edgeFeatures(t, edge, g); !dense(x).fits(t, g, l.src.in()) {
 		return failedView[T](t.err)
 	}

@@ -56,7 +56,7 @@ func (l *GCN[T]) ForwardEdges(t *Tape[T], x, edge mdspan.View[T], g *sparse.Grap
 
 // The loops are a term of their own, so no graph is built.
 func (l *GCN[T]) forward(t *Tape[T], x *features[T], weights mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
-	defer t.leave(t.enter(l.name))
+	defer enter(&t, l.name).leave()
 	if present(weights) {
 		weights = edgeRows(t, weights, g, 1).Select(1, 0)
 	}

@@ -36,7 +36,7 @@ func NewGIN[T constraints.Float](p *Params[T], mlp func(*Tape[T], mdspan.View[T]
 
 // Forward takes a row of x for each source of g, and gives one for each destination.
 func (l *GIN[T]) Forward(t *Tape[T], x mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
-	defer t.leave(t.enter(l.name))
+	defer enter(&t, l.name).leave()
 	dense(x).fits(t, g, anyWidth)
 	own := expr.Of(x.Slice(0, 0, g.NumDst())).Mul(expr.Row(l.epsilon).AddConst(1))
 	sum := t.add(t.SpMM(sparse.Src(x), g, expr.Sum), own)

@@ -21,6 +21,9 @@ type block struct {
 	filled bool        // whether that holds numbers yet
 	sweep  int         // the latest that has reached the block, or 0
 
+	// When an optimiser last wrote to a parameter, the tape had so many nodes, and had made so many sweeps.
+	nodesAtStep, sweepsAtStep int
+
 	rows    *someRows    // an embedding's gradient, in place of grad
 	earlier *array.Array // see reach
 }
@@ -60,6 +63,9 @@ func (t *Tape[T]) reachShown() {
 // reach notes that the sweep, if one is running, gives b a gradient. What an earlier one gave an output has been
 // passed on already, so it is set aside until this one ends.
 func (t *Tape[T]) reach(b *block) {
+	if t.sweeping && t.visiting < b.nodesAtStep {
+		t.refuse("nn.Tape.Backward", "an optimiser has changed a parameter since the forward pass read it; call Backward before Step")
+	}
 	if !t.sweeping || b.sweep == t.sweep {
 		return
 	}

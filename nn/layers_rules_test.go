@@ -62,6 +62,7 @@ func TestBadInputsNameTheLayer(t *testing.T) {
 				}
 				continue
 			}
+			assert.ErrorContains(t, layer.forward(nil, zeros(6, pygIn), edge, g).Err(), "there is no tape", name)
 			refusesDense("x is [6 1], but the layer takes rows of width 4", zeros(6, 1), edge, g)
 			refusesDense("x is", none, edge, g)
 			refusesDense("must be a matrix", zeros(), edge, g)

@@ -49,13 +49,13 @@ func byFanIn[T constraints.Float](in int) Init[T] {
 
 // Forward takes an x of any rank whose last extent is in, and gives it the last extent out.
 func (l *Linear[T]) Forward(t *Tape[T], x mdspan.View[T]) mdspan.View[T] {
-	defer t.leave(t.enter(cmp.Or(l.name, "nn.Linear")))
+	defer enter(&t, cmp.Or(l.name, "nn.Linear")).leave()
 	return byRows(t, x, func(rows mdspan.View[T]) mdspan.View[T] { return l.forward(t, dense(rows)) })
 }
 
 // ForwardSparse is Forward for a sparse x. Its Values may be tracked.
 func (l *Linear[T]) ForwardSparse(t *Tape[T], x matrix.Matrix[T]) mdspan.View[T] {
-	defer t.leave(t.enter(cmp.Or(l.name, "nn.Linear")))
+	defer enter(&t, cmp.Or(l.name, "nn.Linear")).leave()
 	return l.forward(t, sparsely(x))
 }
 

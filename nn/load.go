@@ -132,6 +132,9 @@ func (l *loading[T]) stageTraining(optimizers []Optimizer[T]) error {
 			return array.Errorf(safetensors.ErrFormat, "%s: %w", trainingKey, err)
 		}
 	}
+	if len(saved.Optimizers) == 0 {
+		return array.Errorf(array.ErrShape, "the file has only weights; load it without optimisers, or give them to Save too")
+	}
 	if len(saved.Optimizers) < len(optimizers) {
 		return array.Errorf(array.ErrShape, "the file has the state of %d optimisers, and %d were given", len(saved.Optimizers), len(optimizers))
 	}
@@ -207,8 +210,13 @@ func (l *loading[T]) mismatch() error {
 	list("missing from the file: ", l.missing)
 	list("left over in it: ", l.leftOver)
 	list("of another shape: ", l.misshapen)
-	if clauses == nil {
+	switch {
+	case clauses == nil:
 		return nil
+	case len(l.staged) == 0 && l.missing == nil && l.misshapen == nil:
+		clauses = append(clauses, "p has no parameters, so build its layers before Load")
+	case l.missing != nil && l.leftOver != nil:
+		clauses = append(clauses, "a layer takes its name from Params.Sub")
 	}
 	return array.Errorf(array.ErrShape, "%s", strings.Join(clauses, "; "))
 }

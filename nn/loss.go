@@ -22,7 +22,7 @@ import (
 // A row that is left out has gradient 0 whatever it holds, and the loss of no rows is 0. Large logits do not
 // overflow. One of −Inf masks its class, and those of +Inf share all of their row.
 func CrossEntropy[T constraints.Float, I constraints.Signed](t *Tape[T], logits mdspan.View[T], labels expr.Expr[I]) mdspan.View[T] {
-	defer t.leave(t.enter("nn.CrossEntropy"))
+	defer enter(&t, "nn.CrossEntropy").leave()
 	x, given := array.At(&logits), expr.Cast[int64](labels)
 	e, err := ir.LeastExtents(ir.From(given))
 	switch t.fail(cmp.Or(x.Check("logits"), err)); {
@@ -97,7 +97,7 @@ func MeanSquaredError[T constraints.Float](t *Tape[T], predictions, targets expr
 
 // meanLoss refuses to broadcast, which would pair each of [n, 1] predictions with all of [1, n] targets.
 func (t *Tape[T]) meanLoss(name string, predictions, targets, terms expr.Expr[T]) mdspan.View[T] {
-	defer t.leave(t.enter(name))
+	defer enter(&t, name).leave()
 	x, y := t.extentsOf(name, predictions, 0), t.extentsOf(name, targets, 0)
 	agree := func(m, n int) bool { return m == n || m == ir.Missing || n == ir.Missing }
 	if x.Rank != 0 && y.Rank != 0 && !slices.EqualFunc(x.Slice(), y.Slice(), agree) {

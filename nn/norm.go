@@ -40,7 +40,7 @@ func NewLayerNorm[T constraints.Float](p *Params[T], width int) *LayerNorm[T] {
 
 // Forward takes an x of any rank whose last extent is the width.
 func (l *LayerNorm[T]) Forward(t *Tape[T], x mdspan.View[T]) mdspan.View[T] {
-	defer t.leave(t.enter(l.name))
+	defer enter(&t, l.name).leave()
 	return byRows(t, x, func(x mdspan.View[T]) mdspan.View[T] {
 		dense(x).rows(t, l.weight.Len())
 		centred := expr.Of(x).Sub(expr.Reduce(expr.Of(x), 1, expr.Mean))
@@ -67,7 +67,7 @@ func NewBatchNorm[T constraints.Float](p *Params[T], width int) *BatchNorm[T] {
 
 // Forward takes an x of [rows, width].
 func (l *BatchNorm[T]) Forward(t *Tape[T], x mdspan.View[T]) mdspan.View[T] {
-	defer t.leave(t.enter(l.name))
+	defer enter(&t, l.name).leave()
 	rows := dense(x).rows(t, l.weight.Len())
 	if t.training && rows > 1 {
 		return l.byBatch(t, x, T(rows))

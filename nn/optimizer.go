@@ -3,6 +3,8 @@ package nn
 import (
 	"cmp"
 	"math"
+	"slices"
+	"weak"
 
 	"golang.org/x/exp/constraints"
 
@@ -20,6 +22,7 @@ import (
 type Optimizer[T constraints.Float] interface {
 	// Step moves each parameter by the gradient on t, and skips one that no loss reached.
 	// If it or the tape has failed, the parameters and the optimiser are as they were.
+	// Gradients add up on a tape, so each step takes a new one.
 	Step(t *Tape[T]) error
 	// Steps counts the calls of Step that have succeeded.
 	Steps() uint64
@@ -65,7 +68,8 @@ type state struct {
 func (o *optimizer[T]) stateOf(e *entry) *state {
 	if o.states[e] == nil {
 		o.states[e] = new(state)
-		e.states = append(e.states, o.states[e])
+		e.states = slices.DeleteFunc(e.states, func(s weak.Pointer[state]) bool { return s.Value() == nil })
+		e.states = append(e.states, weak.Make(o.states[e]))
 	}
 	return o.states[e]
 }
@@ -96,7 +100,7 @@ func (u *update) target(i int) *array.Array {
 
 // step does all that may fail before it writes anything.
 func (o *optimizer[T]) step(operator string, t *Tape[T], s settings) error {
-	defer t.leave(t.enter(operator))
+	defer enter(&t, operator).leave()
 	if t.ok() {
 		t.fail(cmp.Or(o.admit(t), s.check()))
 	}
@@ -106,6 +110,9 @@ func (o *optimizer[T]) step(operator string, t *Tape[T], s settings) error {
 	updates := make([]update, 0, len(o.states))
 	for _, e := range o.params.under() {
 		if b := t.reached(e); b != nil {
+			if b.sweepsAtStep > 0 && b.sweep > b.sweepsAtStep {
+				t.refuse(operator, "the gradient of %q still holds what an earlier Step has used; take a new tape for each step", e.name)
+			}
 			updates = append(updates, update{entry: e, state: o.stateOf(e), block: b})
 			o.prepare(t, &updates[len(updates)-1], s.moments())
 		}
@@ -121,6 +128,7 @@ func (o *optimizer[T]) step(operator string, t *Tape[T], s settings) error {
 	var constants []*ir.Node
 	for i := range updates {
 		u := &updates[i]
+		u.block.nodesAtStep, u.block.sweepsAtStep = len(t.nodes), t.sweep
 		if u.state.steps++; i == 0 || u.state.steps != updates[i-1].state.steps || u.rows != nil || updates[i-1].rows != nil {
 			constants = constants[:0]
 			for _, c := range s.constants(u.state.steps, u.rows != nil) {

@@ -169,6 +169,41 @@ func TestAnOptimizerRefusesAnotherTape(t *testing.T) {
 	})
 }
 
+func TestATapeRefusesGradientsThatAStepHasMadeStale(t *testing.T) {
+	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		m := newMLP[float64](res, 1)
+		table, net := nn.NewSGD(m.Sub("table"), nn.SGDConfig{}), nn.NewSGD(m.Sub("net"), nn.SGDConfig{})
+		stepped := func() (*nn.Tape[float64], mdspan.View[float64]) {
+			tape := nn.Train(res, m.Params, 0)
+			earlier := m.loss(tape, 1)
+			require.NoError(t, cmp.Or(tape.Backward(m.loss(tape, 0)), net.Step(tape)))
+			return tape, earlier
+		}
+		tape, earlier := stepped()
+		assert.ErrorContains(t, tape.Backward(earlier), "call Backward before Step")
+
+		tape, _ = stepped()
+		require.NoError(t, tape.Backward(m.loss(tape, 1)))
+		require.NoError(t, table.Step(tape), "groups may take turns on one tape")
+		before := weightsOf(t, res, m.Params)
+		assert.ErrorContains(t, net.Step(tape), `"net.weight" still holds what an earlier Step has used; take a new tape`)
+		assert.Equal(t, before, weightsOf(t, res, m.Params))
+	})
+}
+
+func TestADroppedOptimizerTakesItsMomentsWithIt(t *testing.T) {
+	conformance.EachBackend(t, func(t *testing.T, other *resources.Handle) {
+		const length = 1 << 14
+		res := conformance.BackendOf(other).Open(t, resources.MemoryLimit(9*length*8)) // a weight, its gradient, and the moments of three optimisers
+		p := nn.NewParams[float64](res, 1)
+		w := p.New("w", nil, length)
+		for range 8 {
+			tape := nn.Train(res, p, 0)
+			require.NoError(t, cmp.Or(tape.Backward(tape.MapReduce(expr.Of(w), expr.Sum)), nn.NewAdam(p, nn.AdamConfig{}).Step(tape), tape.Close()))
+		}
+	})
+}
+
 func TestARateOfZeroIsZeroAfterTheConstructor(t *testing.T) {
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		m := newMLP[float64](res, 1)

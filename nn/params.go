@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"weak"
 
 	"golang.org/x/exp/constraints"
 
@@ -46,7 +47,7 @@ type entry struct {
 	name   string
 	value  array.Array
 	kind   entryKind
-	states []*state // of its optimisers
+	states []weak.Pointer[state] // of its optimisers. One that is dropped takes its moments with it.
 }
 
 type entryKind uint8
@@ -212,8 +213,10 @@ func (p *Params[T]) Err() error {
 func (p *Params[T]) Close() error {
 	for _, e := range p.under() {
 		engine.Free(e.value)
-		for _, s := range e.states {
-			freeAll(s.moments)
+		for _, kept := range e.states {
+			if s := kept.Value(); s != nil {
+				freeAll(s.moments)
+			}
 		}
 	}
 	if p.made() && p.prefix == "" {

@@ -25,7 +25,7 @@ func (t *Tape[T]) extentsOf(operator string, f expr.Expr[T], leastRank int) ir.E
 // output returns memory for a primitive to write.
 func (t *Tape[T]) output(operator string, e ir.Extents) mdspan.View[T] {
 	if axis := slices.Index(e.Slice(), ir.Missing); axis >= 0 {
-		t.refuse(operator, "nothing in the formula gives axis %d of the output an extent; use expr.Iota", axis)
+		t.refuse(operator, "nothing in the formula gives axis %d of the output an extent; a message of Src, Dst or Edge takes one from the graph of SpMM or SDDMM, and any other formula from expr.Iota", axis)
 	}
 	return t.scratch(e.Slice()...)
 }

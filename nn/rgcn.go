@@ -41,7 +41,7 @@ func NewRGCN[T constraints.Float](p *Params[T], in, out, types int, cfg RGCNConf
 // Forward takes a row of x for each source of g, and gives one for each destination.
 // g has sparse.EdgeTypes, and no more of them than the layer.
 func (l *RGCN[T]) Forward(t *Tape[T], x mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
-	defer t.leave(t.enter(l.name))
+	defer enter(&t, l.name).leave()
 	in, out, types := l.root.Extent(0), l.root.Extent(1), g.NumEdgeTypes()
 	if dense(x).fits(t, g, in); types == 0 || types > l.types {
 		t.refuse("", "the graph has %d edge types and the layer %d; make the graph with the option sparse.EdgeTypes", types, l.types)

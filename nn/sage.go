@@ -45,7 +45,7 @@ func (l *SAGE[T]) ForwardSparse(t *Tape[T], x matrix.Matrix[T], g *sparse.Graph)
 }
 
 func (l *SAGE[T]) forward(t *Tape[T], x *features[T], g *sparse.Graph) mdspan.View[T] {
-	defer t.leave(t.enter(l.name))
+	defer enter(&t, l.name).leave()
 	if !x.fits(t, g, l.own.in()) {
 		return failedView[T](t.err)
 	}

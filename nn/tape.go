@@ -115,7 +115,7 @@ func (t *Tape[T]) fail(err error) {
 // failAs is fail for an error that names no operator yet. A layer's name takes the operator's place.
 func (t *Tape[T]) failAs(operator string, err error) {
 	if err != nil {
-		defer t.leave(t.enter(cmp.Or(t.layer, operator)))
+		defer enter(&t, cmp.Or(t.layer, operator)).leave()
 		t.fail(err)
 	}
 }
@@ -125,15 +125,28 @@ func (t *Tape[T]) refuse(operator, format string, args ...any) {
 	t.failAs(operator, array.Errorf(array.ErrShape, format, args...))
 }
 
-// enter and leave put a layer's name before the errors of what runs between them, and of its backward pass:
+// enter puts a layer's name before the errors of what runs until leave, and of its backward pass:
 //
-//	defer t.leave(t.enter(l.name))
-func (t *Tape[T]) enter(layer string) (outer string) {
-	outer, t.layer = t.layer, layer
-	return outer
+//	defer enter(&t, l.name).leave()
+//
+// Every function that is given a tape begins so. A nil one is replaced by one that has failed.
+func enter[T constraints.Float](t **Tape[T], layer string) entered[T] {
+	if *t == nil {
+		*t = &Tape[T]{err: array.Named(layer, errNoTape)}
+	}
+	outer := (*t).layer
+	(*t).layer = layer
+	return entered[T]{*t, outer}
 }
 
-func (t *Tape[T]) leave(outer string) { t.layer = outer }
+var errNoTape = array.Errorf(array.ErrShape, "there is no tape; make one with nn.Train or nn.Infer")
+
+type entered[T constraints.Float] struct {
+	tape  *Tape[T]
+	outer string
+}
+
+func (e entered[T]) leave() { e.tape.layer = e.outer }
 
 // onFailure has undo called if the tape fails before an optimiser has stepped. It is for a layer that writes to a buffer.
 func (t *Tape[T]) onFailure(undo func()) { t.undo = append(t.undo, undo) }

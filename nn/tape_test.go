@@ -77,28 +77,29 @@ func TestAnErrorFailsTheTapeAndIsCarriedOn(t *testing.T) {
 		for message, call := range map[string]func(t tape, x view){
 			"nn.Tape.Map: shape mismatch: nothing in the formula gives axis 0": func(t tape, _ view) { t.Map(expr.Cast[float64](expr.Index(0))) },
 			"an operand is [2 3] but an operand is [3 2]":                      func(t tape, x view) { t.Map(expr.Of(x).Add(expr.Of(x.Transpose()))) },
-			"holds a zero Expr":                   func(t tape, _ view) { t.MapReduce(expr.Expr[float64]{}, expr.Sum) },
-			"is no reducer":                       func(t tape, x view) { t.Reduce(expr.Of(x), 0, nil) },
-			"axis 2 does not exist at rank 2":     func(t tape, x view) { t.Reduce(expr.Of(x), 2, expr.Sum) },
-			"offsets is empty":                    func(t tape, x view) { t.Pool(expr.Of(x), resources.Alloc[int64](res, 0), expr.Sum) },
-			"a is [2 3] and b is [2 3]":           func(t tape, x view) { t.Gemm(x, x) },
-			"a must be a matrix":                  func(t tape, x view) { t.Gemm(x.Select(0, 0), x) },
-			"b is the zero View":                  func(t tape, x view) { t.Gemm(x, view{}) },
-			"there are no parts":                  func(t tape, _ view) { t.Concat(0) },
-			"nothing in part 1 gives axis 1":      func(t tape, x view) { t.Concat(1, expr.Of(x), expr.Const(1.0)) },
-			"nn.Tape.Concat: linalg.Map":          func(t tape, x view) { t.Concat(0, expr.Of(x), expr.Of(x.Transpose())) },
-			"there is no graph":                   func(t tape, x view) { t.SpMM(sparse.Src(x), nil, expr.Sum) },
-			"the rate is 1.5":                     func(t tape, x view) { t.Dropout(expr.Of(x), 1.5) },
-			"forward is nil":                      func(t tape, _ view) { t.Custom(nil, nil, nothing) },
-			"backward is nil":                     func(t tape, _ view) { _ = t.Backward(t.Custom(nil, nothing, nil)) },
-			"called from the backward function":   func(t tape, _ view) { _ = t.Backward(t.Custom(nil, nothing, t.Backward)) },
-			"a negative number":                   func(t tape, _ view) { t.Alloc(-1) },
-			"nn.Tape.Watch: shape mismatch: v is": func(t tape, _ view) { t.Watch(view{}) },
-			"the loss is [2 3]":                   func(t tape, x view) { _ = t.Backward(x) },
-			"depends on nothing that the tape":    func(t tape, x view) { lose(t, expr.Of(t.Detach(x))) },
-			"no second derivatives":               func(t tape, x view) { lose(t, expr.Of(t.Gemm(x, t.Watch(gradOf(t, x)).Transpose()))) },
-			"depends on a Grad":                   func(t tape, x view) { lose(t, expr.Where(expr.IsNaN(expr.Of(gradOf(t, x))), expr.Of(x), expr.Of(x))) },
-			"a Fold has no gradient":              func(t tape, x view) { _ = t.Backward(t.MapReduce(expr.Of(x), expr.Fold(0, expr.Expr[float64].Add))) },
+			"from the graph of SpMM or SDDMM":                                  func(t tape, x view) { t.Map(sparse.Src(x)) },
+			"holds a zero Expr":                                                func(t tape, _ view) { t.MapReduce(expr.Expr[float64]{}, expr.Sum) },
+			"is no reducer":                                                    func(t tape, x view) { t.Reduce(expr.Of(x), 0, nil) },
+			"axis 2 does not exist at rank 2":                                  func(t tape, x view) { t.Reduce(expr.Of(x), 2, expr.Sum) },
+			"offsets is empty":                                                 func(t tape, x view) { t.Pool(expr.Of(x), resources.Alloc[int64](res, 0), expr.Sum) },
+			"a is [2 3] and b is [2 3]":                                        func(t tape, x view) { t.Gemm(x, x) },
+			"a must be a matrix":                                               func(t tape, x view) { t.Gemm(x.Select(0, 0), x) },
+			"b is the zero View":                                               func(t tape, x view) { t.Gemm(x, view{}) },
+			"there are no parts":                                               func(t tape, _ view) { t.Concat(0) },
+			"nothing in part 1 gives axis 1":                                   func(t tape, x view) { t.Concat(1, expr.Of(x), expr.Const(1.0)) },
+			"nn.Tape.Concat: linalg.Map":                                       func(t tape, x view) { t.Concat(0, expr.Of(x), expr.Of(x.Transpose())) },
+			"there is no graph":                                                func(t tape, x view) { t.SpMM(sparse.Src(x), nil, expr.Sum) },
+			"the rate is 1.5":                                                  func(t tape, x view) { t.Dropout(expr.Of(x), 1.5) },
+			"forward is nil":                                                   func(t tape, _ view) { t.Custom(nil, nil, nothing) },
+			"backward is nil":                                                  func(t tape, _ view) { _ = t.Backward(t.Custom(nil, nothing, nil)) },
+			"called from the backward function":                                func(t tape, _ view) { _ = t.Backward(t.Custom(nil, nothing, t.Backward)) },
+			"a negative number":                                                func(t tape, _ view) { t.Alloc(-1) },
+			"nn.Tape.Watch: shape mismatch: v is":                              func(t tape, _ view) { t.Watch(view{}) },
+			"the loss is [2 3]":                                                func(t tape, x view) { _ = t.Backward(x) },
+			"depends on nothing that the tape":                                 func(t tape, x view) { lose(t, expr.Of(t.Detach(x))) },
+			"no second derivatives":                                            func(t tape, x view) { lose(t, expr.Of(t.Gemm(x, t.Watch(gradOf(t, x)).Transpose()))) },
+			"depends on a Grad":                                                func(t tape, x view) { lose(t, expr.Where(expr.IsNaN(expr.Of(gradOf(t, x))), expr.Of(x), expr.Of(x))) },
+			"a Fold has no gradient":                                           func(t tape, x view) { _ = t.Backward(t.MapReduce(expr.Of(x), expr.Fold(0, expr.Expr[float64].Add))) },
 		} {
 			p := nn.NewParams[float64](res, 1)
 			tape := nn.Train(res, p, 0)
@@ -118,6 +119,21 @@ func TestAnErrorFailsTheTapeAndIsCarriedOn(t *testing.T) {
 			assert.ErrorIs(t, tape.Dropout(f, 0.5).Err(), err)
 			assert.Equal(t, err, tape.Backward(x))
 			assert.LessOrEqual(t, res.Stats().KernelsCompiled, launched+1, "but for the first values of the table, nothing ran")
+		}
+	})
+}
+
+func TestANilTapeIsAnError(t *testing.T) {
+	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		m := newMLP[float64](res, 1)
+		for _, err := range []error{
+			m.table.Forward(nil, upload(res, []int64{0})).Err(), nn.CrossEntropy(nil, m.weight, expr.Const(0)).Err(),
+			nn.BinaryCrossEntropy(nil, expr.Of(m.bias), expr.Of(m.gain)).Err(), nn.MeanSquaredError(nil, expr.Of(m.bias), expr.Of(m.gain)).Err(),
+			nn.NewAdam(m.Params, nn.AdamConfig{}).Step(nil), nn.ClipGrads[float64](nil, 1),
+			nn.AverageGrads[float64](t.Context(), nil, 1), nn.Exchange(t.Context(), nil, m.weight, nil).Err(),
+		} {
+			assert.ErrorIs(t, err, mdspan.ErrShape)
+			assert.ErrorContains(t, err, "there is no tape; make one with nn.Train or nn.Infer")
 		}
 	})
 }

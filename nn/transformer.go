@@ -40,7 +40,7 @@ func (l *Transformer[T]) Forward(t *Tape[T], x mdspan.View[T], g *sparse.Graph) 
 
 // ForwardEdges is Forward with features of [edges, EdgeWidth], by edge id.
 func (l *Transformer[T]) ForwardEdges(t *Tape[T], x, edge mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
-	defer t.leave(t.enter(l.name))
+	defer enter(&t, l.name).leave()
 	if l.cfg.EdgeWidth > 0 && !present(edge) {
 		t.refuse("", "it has the EdgeWidth %d, so it needs edge features; use ForwardEdges", l.cfg.EdgeWidth)
 	}
