@@ -26,8 +26,7 @@ type Embedding[T constraints.Float] struct {
 
 // NewEmbedding adds the parameter "weight" to p. It starts from the standard normal distribution.
 func NewEmbedding[T constraints.Float](p *Params[T], rows, width int) *Embedding[T] {
-	normal := func(seed uint64, _ []int) expr.Expr[T] { return expr.Normal[T](seed, expr.Offset()) }
-	return &Embedding[T]{Weight: p.New("weight", normal, rows, width), name: p.layerName("Embedding")}
+	return &Embedding[T]{Weight: p.New("weight", normal[T], rows, width), name: p.layerName("Embedding")}
 }
 
 // Forward returns the row of each id: the extents of ids, and then the width. An id out of range is ErrIndex.

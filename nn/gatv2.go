@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -116,12 +115,4 @@ func (l *GATv2[T]) scoresInRuns(t *Tape[T], src, dst, edge mdspan.View[T], g *sp
 		})
 	})
 	return t.result(scores)
-}
-
-// addToGrad calls add with the gradient of v, if it has one.
-func (t *Tape[T]) addToGrad(v mdspan.View[T], add func(grad mdspan.View[T]) error) error {
-	if b := t.blockOf(array.At(&v).Memory); b != nil {
-		return add(viewOf[T](t.filledGrad(b, array.At(&v))))
-	}
-	return nil
 }

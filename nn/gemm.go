@@ -41,13 +41,8 @@ func (t *Tape[T]) product(out, a, b mdspan.View[T], beta T) mdspan.View[T] {
 }
 
 func (t *Tape[T]) recordProduct(out, a, b mdspan.View[T]) {
-	t.inherit(array.At(&out).Memory, array.At(&a).Memory)
-	t.inherit(array.At(&out).Memory, array.At(&b).Memory)
-	if !t.tracks(a) && !t.tracks(b) {
-		return
-	}
-	factors := &[...]mdspan.View[T]{a, b}
-	t.record(out, func(gradOut mdspan.View[T]) error {
+	factors := []mdspan.View[T]{a, b}
+	t.recordFrom(out, factors, func(gradOut mdspan.View[T]) error {
 		a, b := factors[0], factors[1]
 		if b.Rank() < a.Rank() {
 			b, gradOut = b.Unsqueeze(-1), gradOut.Unsqueeze(-1)

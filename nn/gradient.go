@@ -126,9 +126,12 @@ func (t *Tape[T]) gradFor(v mdspan.View[T]) (grad mdspan.View[T], accumulate boo
 	return viewOf[T](a), accumulate
 }
 
-// addFormula adds f to the gradient of v, which is tracked.
+// addFormula adds f to the gradient of v, if it has one.
 func (t *Tape[T]) addFormula(v mdspan.View[T], f expr.Expr[T]) error {
 	grad, accumulate := t.gradFor(v)
+	if !present(grad) {
+		return nil
+	}
 	if accumulate {
 		f = expr.Of(grad).Add(f)
 	}
@@ -136,6 +139,27 @@ func (t *Tape[T]) addFormula(v mdspan.View[T], f expr.Expr[T]) error {
 }
 
 func (t *Tape[T]) addGrad(v, term mdspan.View[T]) error { return t.addFormula(v, expr.Of(term)) }
+
+// addToGrad calls add with the gradient of v, if it has one.
+func (t *Tape[T]) addToGrad(v mdspan.View[T], add func(grad mdspan.View[T]) error) error {
+	if b := t.blockOf(array.At(&v).Memory); b != nil {
+		return add(viewOf[T](t.filledGrad(b, array.At(&v))))
+	}
+	return nil
+}
+
+// gradToAssign is gradFor for a function that cannot accumulate. finish follows that function.
+func (t *Tape[T]) gradToAssign(v mdspan.View[T]) (grad mdspan.View[T], finish func() error) {
+	grad, accumulate := t.gradFor(v)
+	if !accumulate {
+		return grad, func() error { return nil }
+	}
+	term := t.scratch(v.Extents()...)
+	return term, func() error {
+		defer release(term)
+		return t.addGrad(v, term)
+	}
+}
 
 // reached returns the block of a parameter, or nil unless a loss has depended on it.
 func (t *Tape[T]) reached(e *entry) *block {

@@ -2,7 +2,6 @@ package nn
 
 import (
 	"cmp"
-	"math"
 
 	"golang.org/x/exp/constraints"
 
@@ -34,17 +33,6 @@ func newLinear[T constraints.Float](p *Params[T], in, out int, weights Init[T], 
 		l.Bias = p.New("bias", byFanIn[T](in), out)
 	}
 	return l
-}
-
-// byFanIn is uniform within ±1/√in.
-func byFanIn[T constraints.Float](in int) Init[T] {
-	if in <= 0 {
-		return nil
-	}
-	limit := T(1 / math.Sqrt(float64(in)))
-	return func(seed uint64, _ []int) expr.Expr[T] {
-		return expr.Uniform[T](seed, expr.Offset()).Scale(2 * limit).AddConst(-limit)
-	}
 }
 
 // Forward takes an x of any rank whose last extent is in, and gives it the last extent out.

@@ -52,13 +52,11 @@ func CrossEntropy[T constraints.Float, I constraints.Signed](t *Tape[T], logits 
 		linalg.Reduce(t.res, total, power, linalg.PerRow, expr.Sum),
 		linalg.MapReduce(t.res, loss, expr.Where(counts, expr.Log(sum).Sub(below(expr.TakeAlong(expr.Of(logits), 1, class))).Div(terms), zero), expr.Sum),
 	))
-	if t.inherit(array.At(&loss).Memory, x.Memory); t.tracks(logits) {
-		t.record(loss, func(gradOut mdspan.View[T]) error {
-			truth := expr.Indicator[T](class.Equal(expr.Cast[int32](expr.Index(1))))
-			slope := power.Mul(one.Div(sum)).Sub(truth).Mul(expr.Of(gradOut).Div(terms))
-			return t.addFormula(logits, expr.Where(counts, slope, zero))
-		})
-	}
+	t.recordFrom(loss, []mdspan.View[T]{logits}, func(gradOut mdspan.View[T]) error {
+		truth := expr.Indicator[T](class.Equal(expr.Cast[int32](expr.Index(1))))
+		slope := power.Mul(one.Div(sum)).Sub(truth).Mul(expr.Of(gradOut).Div(terms))
+		return t.addFormula(logits, expr.Where(counts, slope, zero))
+	})
 	return t.result(loss)
 }
 

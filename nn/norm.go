@@ -28,8 +28,6 @@ func newAffine[T constraints.Float](p *Params[T], kind string, width int) affine
 	return affine[T]{p.layerName(kind), p.New("weight", ones[T], width), p.New("bias", nil, width)}
 }
 
-func ones[T constraints.Float](uint64, []int) expr.Expr[T] { return expr.Const[T](1) }
-
 // LayerNorm gives each row the mean 0 and the variance 1, and then a weight and a bias, as in torch.nn.LayerNorm.
 type LayerNorm[T constraints.Float] struct{ affine[T] }
 
@@ -105,18 +103,11 @@ func (l *BatchNorm[T]) byBatch(t *Tape[T], x mdspan.View[T], rows T) mdspan.View
 			linalg.Reduce(t.res, sum, grad, 0, expr.Sum),
 			linalg.Reduce(t.res, along, grad.Mul(centred), 0, expr.Sum),
 			linalg.Map(t.res, slope, expr.Of(along).Mul(inverse.Square()).Scale(1/rows)),
-			t.addIfTracked(l.bias, expr.Of(sum)),
-			t.addIfTracked(l.weight, expr.Of(along).Mul(inverse)),
-			t.addIfTracked(x, grad.Sub(expr.Row(sum).Scale(1/rows)).Sub(centred.Mul(expr.Row(slope))).Mul(expr.Row(scale))))
+			t.addFormula(l.bias, expr.Of(sum)),
+			t.addFormula(l.weight, expr.Of(along).Mul(inverse)),
+			t.addFormula(x, grad.Sub(expr.Row(sum).Scale(1/rows)).Sub(centred.Mul(expr.Row(slope))).Mul(expr.Row(scale))))
 	})
 	return t.result(out)
-}
-
-func (t *Tape[T]) addIfTracked(v mdspan.View[T], f expr.Expr[T]) error {
-	if !t.tracks(v) {
-		return nil
-	}
-	return t.addFormula(v, f)
 }
 
 // update writes to a buffer, which gets its old value back if the tape fails.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"iter"
-	"math"
 	"slices"
 	"strings"
 	"weak"
@@ -17,7 +16,6 @@ import (
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/internal/runtime/engine"
-	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 )
@@ -60,17 +58,6 @@ const (
 )
 
 func (e *entry) isLearnt() bool { return e.kind <= learntByColumns }
-
-// Init gives the first value of a parameter with some extents. The seed is the parameter's own.
-type Init[T constraints.Float] func(seed uint64, extents []int) expr.Expr[T]
-
-// Glorot is an [Init] that is uniform within ±√(6 / (m + n)), for the last two extents m and n (Glorot and Bengio, 2010).
-// A missing one counts as 1.
-func Glorot[T constraints.Float](seed uint64, extents []int) expr.Expr[T] {
-	fans := slices.Concat([]int{1, 1}, extents)[len(extents):]
-	limit := T(math.Sqrt(6 / float64(fans[0]+fans[1])))
-	return expr.Uniform[T](seed, expr.Offset()).Scale(2 * limit).AddConst(-limit)
-}
 
 // NewParams returns an empty set of parameters, which will lie in the memory of res.
 func NewParams[T constraints.Float](res *resources.Handle, seed uint64) *Params[T] {

@@ -83,16 +83,3 @@ func relate[T constraints.Float](t *Tape[T],
 	})
 	return t.result(out)
 }
-
-// gradToAssign is gradFor for a function that cannot accumulate. finish follows that function.
-func (t *Tape[T]) gradToAssign(v mdspan.View[T]) (grad mdspan.View[T], finish func() error) {
-	grad, accumulate := t.gradFor(v)
-	if !accumulate {
-		return grad, func() error { return nil }
-	}
-	term := t.scratch(v.Extents()...)
-	return term, func() error {
-		defer release(term)
-		return t.addGrad(v, term)
-	}
-}

@@ -59,6 +59,16 @@ func (t *Tape[T]) record(out mdspan.View[T], backward func(gradOut mdspan.View[T
 	t.recordPart(array.At(&out), array.At(&out), backward)
 }
 
+// recordFrom is record for an output that was computed from some views, if any of them is tracked.
+func (t *Tape[T]) recordFrom(out mdspan.View[T], inputs []mdspan.View[T], backward func(gradOut mdspan.View[T]) error) {
+	for i := range inputs {
+		t.inherit(array.At(&out).Memory, array.At(&inputs[i]).Memory)
+	}
+	if slices.ContainsFunc(inputs, t.tracks) {
+		t.record(out, backward)
+	}
+}
+
 func (t *Tape[T]) recordPart(whole, part *array.Array, backward func(gradOut mdspan.View[T]) error) {
 	if t.err != nil || t.blocks == nil {
 		return

@@ -21,6 +21,8 @@ func failedFormula[T constraints.Float](err error) expr.Expr[T] {
 	return ir.As[expr.Expr[T]](ir.Failed(err))
 }
 
+func present[T mdspan.Number](v mdspan.View[T]) bool { return !array.At(&v).Absent() }
+
 // flat returns the elements of a parameter or an output as a vector, in their order in memory.
 func flat(a array.Array) array.Array {
 	a.Layout = array.Layout{Type: a.Type, Rank: 1, Extent: [array.MaxRank]int{a.Len()}, Stride: [array.MaxRank]int{1}}
