@@ -6,6 +6,7 @@
 //   - [github.com/skiff/skiff/linalg/expr] builds formulas over views.
 //   - [github.com/skiff/skiff/linalg] maps, reduces and differentiates them.
 //   - [github.com/skiff/skiff/sparse] has graphs, and the operators of GNN layers.
+//   - [github.com/skiff/skiff/nn] trains and serves networks of those.
 //
 // It imports nothing, and nothing imports it.
 package skiff
