@@ -21,9 +21,9 @@ import (
 var formSeeds = flag.Int("forms.seeds", 450, "the number of random calls in TestEveryFormOfKernel")
 
 var (
-	withoutMasks = []string{"neon", "avx2-plain"}
-	vectorPaths  = append([]string{"avx2", "avx512"}, withoutMasks...)
-	everywhere   []string
+	overlapping = []string{"neon", "avx2", "avx2-plain"}
+	vectorPaths = append([]string{"avx512"}, overlapping...)
+	everywhere  []string
 )
 
 // wantedForms is what the random calls must reach, as patterns for a line of the trace. Whoever gives the planner or
@@ -58,7 +58,7 @@ var wantedForms = []struct {
 		"scan down.*unrolled", "scan down.*masked at run time", "scan down.*gathering",
 		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
 	}},
-	{withoutMasks, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
+	{overlapping, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
 	{[]string{"neon"}, []string{": map, 2 lanes", "fold down, 2 lanes", "fold across, 2 lanes"}},
 	{[]string{"avx2", "avx2-plain", "avx512"}, []string{": map, 8 lanes", "fold down, 8 lanes", "fold across, 8 lanes"}},
 	{[]string{"avx512"}, []string{": map, 16 lanes", "fold down, 16 lanes", "fold across, 16 lanes"}},

@@ -5,7 +5,7 @@
 //   - A lane is one element of a vector. The lanes run along one variable of the nest.
 //   - A tile is what one step of the innermost loop covers: a few vectors, each called a slot.
 //     With 16 lanes, a row of 40 is a tile of three slots, of which the last is masked to 8 lanes.
-//     On a target without masks, the last would overlap the second instead.
+//     Where masks are not free, the last would overlap the second instead.
 //   - A fold goes down if each lane has a result of its own, and across if the lanes share one and are merged at the end.
 //   - To prepare a formula is to turn its loads into addresses, and its operations into those of a vector unit.
 //
@@ -42,7 +42,7 @@ type Unit struct {
 
 	Gathers, Scatters bool
 	Masks             bool // whether an access can leave lanes out
-	MasksBytes        bool // whether one to bytes or words can
+	MasksFreely       bool // whether that costs nothing, also for stores, and for bytes and words
 	Streams           bool // whether a store can bypass the cache
 	Indexes           bool // whether an address may have both a scaled index and a displacement
 }

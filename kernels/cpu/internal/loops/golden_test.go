@@ -21,7 +21,7 @@ func (t target) Unit() loops.Unit                     { return loops.Unit(t) }
 var (
 	rich = target{
 		VectorBytes: 32, Registers: 16, LineBytes: 64,
-		Gathers: true, Scatters: true, Masks: true, MasksBytes: true, Streams: true, Indexes: true,
+		Gathers: true, Scatters: true, Masks: true, MasksFreely: true, Streams: true, Indexes: true,
 	}
 	bare = target{VectorBytes: 32, Registers: 16, LineBytes: 64}
 )

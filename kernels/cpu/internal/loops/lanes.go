@@ -9,7 +9,7 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 )
 
-// This file stands in for gathers and masks, where a target has none.
+// This file stands in for gathers and masks, where a target has none, or only slow ones.
 
 // opLane is the lane of its argument that Bits names.
 const opLane = opFold + 1
@@ -18,7 +18,7 @@ const opLane = opFold + 1
 // lanes, a row of 10 is then read at 0, 4 and 6. A tile reads all before it writes, so it may work in place, as long as
 // no slot moves out of it.
 func (g *generator) overlapped(tile []slot) []slot {
-	if g.unit.Masks || tile[0].count != nil {
+	if g.unit.MasksFreely || tile[0].count != nil {
 		return tile
 	}
 	tile = slices.Clone(tile)

@@ -37,7 +37,7 @@ func (g *generator) lanewise(op ir.Op, access *kernel.Node) lir.Inst {
 
 // oneAtATime reports whether an access needs what the vector unit lacks: masks or indices for bytes and words.
 func (g *generator) oneAtATime(access *kernel.Node) bool {
-	return storedType(access).Size() < 4 && (access.Op == lir.Gather || access.Args[3] != nil && !g.unit.MasksBytes)
+	return storedType(access).Size() < 4 && (access.Op == lir.Gather || access.Args[3] != nil && !g.unit.MasksFreely)
 }
 
 func (g *generator) readSplat(access *kernel.Node, lanes int) lir.Value {
@@ -126,7 +126,7 @@ func (g *generator) write(access *kernel.Node, value lir.Value) {
 	case access.Op == lir.ReadSplat:
 		in = g.addressing(lir.Write, access)
 		in.Lanes = 1
-	case g.byLanes(access):
+	case g.byLanes(access) || access.Op == lir.Read && access.Args[3] != nil && !g.unit.MasksFreely: // AMD's take some 12 cycles over a masked store
 		g.writeLanes(access, value)
 		return
 	case g.oneAtATime(access) || access.Op == lir.Gather && !g.unit.Scatters:

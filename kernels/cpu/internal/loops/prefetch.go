@@ -121,7 +121,7 @@ func (g *generator) gatheredLines(tile []slot, rows int) (lines []line) {
 			}
 			access := g.prepare(g.b.Substitute(g.at(s, indirect.Node), v, ahead), nil)
 			lines = g.withLine(lines, line{access, 0})
-			mayEnd := s.count != nil && (g.unit.Masks || s.lane == tile[len(tile)-1].lane)
+			mayEnd := s.count != nil && (g.unit.MasksFreely || s.lane == tile[len(tile)-1].lane)
 			if access.Op == lir.Read && mayEnd && g.class.Bounded() { // such a row may end in one more line
 				last := min((g.class.Most-1-s.lane)%(g.slots*g.lanes), g.lanes-1)
 				lines = append(lines, line{access, int64(last * storedType(access).Size())})

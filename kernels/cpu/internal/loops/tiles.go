@@ -139,10 +139,10 @@ func (g *generator) forWholeSteps(v kernel.Var, position lir.Value, end *kernel.
 }
 
 // forEachVector covers the lanes from position to end, which are fewer than width, one masked vector at a time.
-// Without masks, only the last is partial.
+// Where masks are not free, only the last is partial.
 func (g *generator) forEachVector(position lir.Value, end *kernel.Node, width int, body func(slot)) {
 	var s slot
-	if g.lanes > 1 && !g.unit.Masks {
+	if g.lanes > 1 && !g.unit.MasksFreely {
 		if width > g.lanes {
 			g.forWholeSteps(g.along, position, end, g.lanes, func() { body(s) })
 		}

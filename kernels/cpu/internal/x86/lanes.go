@@ -5,7 +5,7 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 )
 
-// These move single lanes, for AVX2 without gathers and masks.
+// These move single lanes, for AVX2, which masks no store.
 
 func (e *encoder) readLane(in *lir.Inst, out asm.Inst) {
 	at, first := e.address(in), asm.Inst{Size: 16, Reg: vectorB}

@@ -82,12 +82,9 @@ func (e *encoder) write(in *lir.Inst) {
 		e.unary(out, asm.VMOVQ_STORE, at)
 	case mask == lir.None:
 		e.unary(out, asm.VMOVUPS_STORE, at)
-	case e.avx512:
+	default:
 		out.Mask = e.mask(mask, in.Type, out.Size)
 		e.unary(out, writeLanes.of(in.Type), at)
-	default:
-		out.Src = e.vector(mask, vectorC)
-		e.unary(out, writeMasked.of(in.Type), at)
 	}
 }
 

@@ -89,13 +89,12 @@ var (
 	vectorToMask    = bySize{asm.VPMOVD2M, asm.VPMOVQ2M}
 	maskedBlend     = bySize{asm.VBLENDMPS, asm.VBLENDMPD}
 
-	broadcast   = bySize{asm.VBROADCASTSS, asm.VBROADCASTSD}
-	readFirst   = bySize{asm.VMOVD, asm.VMOVQ}
-	readLanes   = bySize{asm.VMOVUPS, asm.VMOVUPD}
-	readMasked  = bySize{asm.VMASKMOVPS, asm.VMASKMOVPD}
-	writeFirst  = bySize{asm.VMOVD_STORE, asm.VMOVQ_STORE}
-	writeLanes  = bySize{asm.VMOVUPS_STORE, asm.VMOVUPD_STORE}
-	writeMasked = bySize{asm.VMASKMOVPS_STORE, asm.VMASKMOVPD_STORE}
+	broadcast  = bySize{asm.VBROADCASTSS, asm.VBROADCASTSD}
+	readFirst  = bySize{asm.VMOVD, asm.VMOVQ}
+	readLanes  = bySize{asm.VMOVUPS, asm.VMOVUPD}
+	readMasked = bySize{asm.VMASKMOVPS, asm.VMASKMOVPD}
+	writeFirst = bySize{asm.VMOVD_STORE, asm.VMOVQ_STORE}
+	writeLanes = bySize{asm.VMOVUPS_STORE, asm.VMOVUPD_STORE}
 
 	// By the size of an index.
 	scatters = [...]bySize{4: {asm.VSCATTERDPS, asm.VSCATTERDPD}, 8: {asm.VSCATTERQPS, asm.VSCATTERQPD}}
