@@ -1,8 +1,11 @@
 package linalg
 
 import (
+	"cmp"
+
 	"golang.org/x/exp/constraints"
 
+	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/compiler/plan"
 	"github.com/skiff/skiff/internal/compose/indices"
 	"github.com/skiff/skiff/internal/core/array"
@@ -41,19 +44,15 @@ func makeMonotonic(h *engine.Handle, out, keys operand) (distinct int, err error
 	if err != nil {
 		return 0, err
 	}
-	runs, err := runsOf(&s, ir.Leaf(sorted, 0), n)
-	if err != nil {
+	ranks := s.New(indices.Type(n), n)
+	if err := numberRuns(h, &ranks, ir.Leaf(sorted, 0)); err != nil {
 		return 0, err
 	}
-	distinct = runs.Len() - 1
-	if err := out.holds(distinct - 1); err != nil {
+	last, err := indices.Total(h, ir.Leaf(ranks.Select(0, n-1), 0), ir.Maximum)
+	if err := cmp.Or(err, out.holds(int(last))); err != nil {
 		return 0, err
 	}
-	ranks := s.New(runs.Type, n)
-	if err := indices.SegmentIDs(h, ranks, runs); err != nil {
-		return 0, err
-	}
-	return distinct, plan.Scatter(h, out.Array, ir.Leaf(order, n), ir.NewCast(out.Type, ir.Leaf(ranks, 0)))
+	return int(last) + 1, plan.Scatter(h, out.Array, ir.Leaf(order, n), ir.NewCast(out.Type, ir.Leaf(ranks, 0)))
 }
 
 // sortKeys returns the positions of the keys in ascending order of key, and a vector that is equal where they then
@@ -77,23 +76,14 @@ func sortKeys(s *engine.Scratch, keys array.Array) (sorted, order array.Array, e
 	return sorted, order, selectLines(plan.Begin(h, ""), &sorted, &order, distance, 0, Ascending, true)
 }
 
-// runsOf returns the offsets of the runs of equal values in a vector of n > 0.
-func runsOf(s *engine.Scratch, sorted *ir.Node, n int) (array.Array, error) {
-	// A position's key is 1 if it continues a run. Grouping lists the others first: each start, and then n.
-	h, t, zero := s.Handle, indices.Type(n+1), ir.Int(dtype.Int32, 0)
-	continues, groups, positions := s.New(dtype.Int32, n+1), s.New(t, 3), s.New(t, n+1)
-	repeats := ir.Apply(ir.And,
-		ir.Apply(ir.Equal, sorted, indices.Previous(sorted, n)),
-		ir.Apply(ir.NotEqual, indices.Positions(n), ir.Int(dtype.Int64, 0)))
-	if err := indices.Assign(h, continues.Slice(0, 0, n), ir.Apply(ir.Where, repeats, ir.Int(dtype.Int32, 1), zero)); err != nil {
-		return positions, err
-	}
-	if err := indices.Assign(h, continues.Select(0, n), zero); err != nil {
-		return positions, err
-	}
-	if err := indices.Group(h, groups, positions, continues); err != nil {
-		return positions, err
-	}
-	count, err := indices.Total(h, ir.Leaf(groups.Select(0, 1), 0), ir.Sum)
-	return positions.Slice(0, 0, int(count)), err
+var runsRecipe = plan.NewRecipe("the runs of sorted keys")
+
+// numberRuns gives each run of equal values in a vector the next number, from 0.
+func numberRuns(h *engine.Handle, numbers *array.Array, sorted *ir.Node) error {
+	t, c := numbers.Type, plan.Begin(h, "")
+	c.Fail(numbers.Err)
+	changes := ir.Apply(ir.Where, ir.Apply(ir.Equal, sorted, indices.Previous(sorted, numbers.Len())), ir.Zero(t), ir.Int(t, 1))
+	slot := c.Output("the numbers", numbers)
+	c.Formula(changes)
+	return c.Run(runsRecipe, func(b *plan.Builder) { b.Scan(b.Place(slot), changes, 0, ir.Sum.Reducer(), nil, kernel.Inclusive) })
 }

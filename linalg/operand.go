@@ -24,23 +24,15 @@ func admitVectors(h *engine.Handle, vectors ...operand) error {
 			return err
 		}
 		for _, written := range vectors[:i] {
-			if err := disjoint(written, v); err != nil {
+			if array.Overlaps(&written.Array, &v.Array) {
+				return array.OverlapError(written.role, &written.Array, v.role, &v.Array)
+			}
+			if err := written.CheckWritable(written.role); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// disjoint checks that an output, if there is one, shares no memory with itself or with other.
-func disjoint(out, other operand) error {
-	switch {
-	case out.Absent():
-		return nil
-	case array.Overlaps(&out.Array, &other.Array):
-		return array.OverlapError(out.role, &out.Array, other.role, &other.Array)
-	}
-	return out.CheckWritable(out.role)
 }
 
 // holds checks that the type of an output has room for the largest value.

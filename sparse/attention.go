@@ -98,7 +98,7 @@ func (a attention[T]) forward(out, alpha mdspan.View[T], score, value expr.Expr[
 	} else {
 		alpha = a.perHead(a.g.NumEdges())
 	}
-	a.step(func() error { return EdgeSoftmax(a.res, alpha, score, a.g) })
+	a.Do(func() error { return EdgeSoftmax(a.Res, alpha, score, a.g) })
 	weights := Edge(a.weights(alpha))
 	msg := weights.Mul(value)
 	if ir.From(value).Uses.Has(ir.EdgeID) { // an edge's features may be what masks it
@@ -110,7 +110,7 @@ func (a attention[T]) forward(out, alpha mdspan.View[T], score, value expr.Expr[
 	}
 	byHead := a.temporary(a.g.NumDst(), a.heads, a.width)
 	a.sumMessages(byHead, msg, a.g)
-	a.step(func() error { return linalg.Reduce(a.res, out, expr.Of(byHead), 1, expr.Mean) })
+	a.Do(func() error { return linalg.Reduce(a.Res, out, expr.Of(byHead), 1, expr.Mean) })
 }
 
 // weights returns the coefficients after dropout. They are stored, as a map draws them a vector at a time.
@@ -146,7 +146,7 @@ func (a attention[T]) backward(gradOut, alpha mdspan.View[T], value expr.Expr[T]
 	if a.Dropout != 0 {
 		a.drop(back.score, back.score)
 	}
-	a.step(func() error { return EdgeSoftmaxBwd(a.res, back.score, back.score, alpha, a.g) })
+	a.Do(func() error { return EdgeSoftmaxBwd(a.Res, back.score, back.score, alpha, a.g) })
 	return back
 }
 

@@ -82,11 +82,11 @@ func (a *aggregation[T]) argOf(b block[T]) linalg.Option {
 }
 
 func (a *aggregation[T]) forward(out mdspan.View[T]) error {
-	a.fail(a.options.Resolve(plan.ArgOption, dtype.Of[T]()))
+	a.Fail(a.options.Resolve(plan.ArgOption, dtype.Of[T]()))
 	a.declareResult("out", out, true)
 	for _, b := range a.blocks {
 		if columns := out.Slice(1, b.first, b.end); b.message != nil {
-			a.step(func() error { return SpMM(a.res, columns, b.message(b.input), a.g, a.reducer, a.argOf(b)) })
+			a.Do(func() error { return SpMM(a.Res, columns, b.message(b.input), a.g, a.reducer, a.argOf(b)) })
 		} else {
 			a.assign(columns, expr.Of(ownRows(b.input, a.x, a.g)))
 		}
@@ -96,7 +96,7 @@ func (a *aggregation[T]) forward(out mdspan.View[T]) error {
 
 // backward takes a gradient for each block.
 func (a *aggregation[T]) backward(gradOut mdspan.View[T], grads ...mdspan.View[T]) error {
-	a.fail(a.options.Resolve(plan.ArgOption|plan.AccumulateOption, dtype.Of[T]()))
+	a.Fail(a.options.Resolve(plan.ArgOption|plan.AccumulateOption, dtype.Of[T]()))
 	var accumulate linalg.Option
 	if a.options.Accumulate {
 		accumulate = linalg.Accumulate()
@@ -109,7 +109,7 @@ func (a *aggregation[T]) backward(gradOut mdspan.View[T], grads ...mdspan.View[T
 		switch columns := gradOut.Slice(1, b.first, b.end); {
 		case b.message != nil:
 			a.into(grads[i], func() error {
-				return SpMMBwd(a.res, grads[i], b.input, columns, b.message(b.input), a.g, a.reducer, a.argOf(b), accumulate)
+				return SpMMBwd(a.Res, grads[i], b.input, columns, b.message(b.input), a.g, a.reducer, a.argOf(b), accumulate)
 			})
 		case given(b.input) && a.options.Accumulate:
 			a.addToFirstRows(grads[i], a.g.NumDst(), expr.Of(columns))

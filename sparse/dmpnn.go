@@ -13,6 +13,7 @@ import (
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse/internal/budget"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 // DMPNN configures [AggDMPNNE2EFwd].
@@ -75,10 +76,10 @@ func (s splitSums[T]) without(x expr.Expr[T], of func(mdspan.View[T]) expr.Expr[
 func splitInto[T constraints.Float, I constraints.Signed](c *composition[T], s splitSums[T], ids mdspan.View[I], edge mdspan.View[T], g *Graph, in *adjacency, offsets array.Array) {
 	zero := expr.Const[T](0)
 	reduce := func(out mdspan.View[T], msg expr.Expr[T], r ir.ReducerKind, opts ...linalg.Option) {
-		if !c.refused() {
-			call := plan.BeginWith(c.scratch.Handle, "", opts)
+		if !c.Failed() {
+			call := plan.BeginWith(c.Handle(), "", opts)
 			call.Reduction(array.At(&out), dtype.Of[T](), g.binder().sortedRows(ir.From(msg)), r.Reducer(), nil)
-			c.fail(call.Segments(0, &offsets, offsets.Len() == in.offsets.Len()))
+			c.Fail(call.Segments(0, &offsets, offsets.Len() == in.offsets.Len()))
 		}
 	}
 	extreme := func(out mdspan.View[T], id mdspan.View[I], r ir.ReducerKind) (isThisEdge expr.Cond) {
@@ -92,17 +93,17 @@ func splitInto[T constraints.Float, I constraints.Signed](c *composition[T], s s
 // sumButOpposite keeps five rows for each node. Where nodes have few edges, that is more than the operands take,
 // so it goes through the nodes in runs, and writes the edges that leave each run.
 func sumButOpposite[T constraints.Float, I constraints.Signed](c *composition[T], out, edge mdspan.View[T], opposite mdspan.View[I], g *Graph) {
-	if checkOpposite(c, opposite, g); c.refused() {
+	if checkOpposite(c, opposite, g); c.Failed() {
 		return
 	}
 	in, err := g.incoming()
-	if c.fail(err); c.refused() {
+	if c.Fail(err); c.Failed() {
 		return
 	}
 	nodes, width, size := g.NumDst(), edge.Extent(1), dtype.Of[T]().Size()
 	nodeBytes := max(width, 1) * (3*size + 2*dtype.Of[I]().Size())
 	run := budget.Share(nodes, budget.Bytes(g.NumEdges(), edge.Len()*size)/nodeBytes)
-	sums, ids := c.temporary(3, run, width), temporaryOf[I](c, 2, run, width)
+	sums, ids := c.temporary(3, run, width), chain.New[I](&c.Chain, 2, run, width)
 	split := func(first, end int) splitSums[T] {
 		rows := sums.Slice(1, 0, end-first)
 		s := splitSums[T]{rows.Select(0, 0), rows.Select(0, 1), rows.Select(0, 2)}
@@ -117,7 +118,7 @@ func sumButOpposite[T constraints.Float, I constraints.Signed](c *composition[T]
 		return
 	}
 	sources, _ := g.Edges()
-	for first := 0; first < nodes && !c.refused(); first += run {
+	for first := 0; first < nodes && !c.Failed(); first += run {
 		end := min(first+run, nodes)
 		leaving := c.edgesLeaving(g, first, end)
 		if leaving == nil {
@@ -126,8 +127,8 @@ func sumButOpposite[T constraints.Float, I constraints.Signed](c *composition[T]
 		id := ir.As[expr.Expr[int64]](indices.Wide(leaving))
 		source := expr.Take(sources, 0, id).AddConst(int64(-first))
 		ofSource := func(v mdspan.View[T]) expr.Expr[T] { return expr.Gather(v, source) }
-		if sum := split(first, end).without(termOf(expr.Gather(opposite, id)), ofSource); !c.refused() {
-			c.fail(plan.Scatter(c.scratch.Handle, array.From(out), leaving, ir.From(sum)))
+		if sum := split(first, end).without(termOf(expr.Gather(opposite, id)), ofSource); !c.Failed() {
+			c.Fail(plan.Scatter(c.Handle(), array.From(out), leaving, ir.From(sum)))
 		}
 	}
 }
@@ -136,17 +137,17 @@ func sumButOpposite[T constraints.Float, I constraints.Signed](c *composition[T]
 // It waits for the device.
 func (c *composition[T]) edgesLeaving(g *Graph, first, end int) *ir.Node {
 	outgoing, err := g.Reverse().incoming()
-	if c.fail(err); c.refused() {
+	if c.Fail(err); c.Failed() {
 		return nil
 	}
 	offset := func(node int) int {
-		at, err := indices.Total(c.scratch.Handle, ir.Leaf(outgoing.offsets.Slice(0, node, node+1), 0), ir.Maximum)
-		c.fail(err)
+		at, err := indices.Total(c.Handle(), ir.Leaf(outgoing.offsets.Slice(0, node, node+1), 0), ir.Maximum)
+		c.Fail(err)
 		return int(at)
 	}
 	from, to := offset(first), offset(end)
 	switch {
-	case c.refused() || from == to:
+	case c.Failed() || from == to:
 		return nil
 	case outgoing.ids.Absent():
 		return ir.Apply(ir.Add, indices.Positions(to-from), indices.Number(from))
@@ -155,10 +156,10 @@ func (c *composition[T]) edgesLeaving(g *Graph, first, end int) *ir.Node {
 }
 
 func checkOpposite[T constraints.Float, I constraints.Signed](c *composition[T], opposite mdspan.View[I], g *Graph) {
-	c.fail(g.checkSquare())
+	c.Fail(g.checkSquare())
 	c.declare(operand{Array: array.From(opposite), role: "opposite"}, "edges", []int{g.NumEdges()})
 	c.require(uint64(max(g.NumEdges()-1, 0)) <= dtype.Of[I]().Highest(), "opposite is of %s, which cannot hold the ids of %d edges", dtype.Of[I](), g.NumEdges())
-	if c.refused() {
+	if c.Failed() {
 		return
 	}
 	src, dst := g.Edges()
@@ -167,6 +168,6 @@ func checkOpposite[T constraints.Float, I constraints.Signed](c *composition[T],
 	// Each edge of a pair checks one end.
 	paired := other.Equal(valid).And(expr.Take(other, 0, valid).Equal(id)).And(expr.Take(dst, 0, valid).Equal(src))
 	bad := paired.Or(other.Equal(expr.Const[int64](-1))).Not()
-	c.fail(plan.Check(c.scratch.Handle, ir.NewRequire(ir.From(other), ir.From(bad),
+	c.Fail(plan.Check(c.Handle(), ir.NewRequire(ir.From(other), ir.From(bad),
 		"opposite holds %d at position %d, which is neither -1 nor an edge that runs the other way and names this one in turn")))
 }

@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/compose/indices"
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/linalg/expr"
@@ -13,18 +12,6 @@ import (
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse/internal/chain"
 )
-
-// CSC is the edges sorted by destination, and then by id: those into v lie from offsets[v] up to offsets[v+1] in
-// the vectors of their sources and of their ids. linalg.Map stores them. That of [Graph.Reverse] is the CSR form.
-func (g *Graph) CSC() (offsets, sources, edges expr.Expr[int64]) {
-	wide := func(n *ir.Node) expr.Expr[int64] { return ir.As[expr.Expr[int64]](indices.Wide(n)) }
-	in, err := g.incoming()
-	if err != nil {
-		failed := ir.As[expr.Expr[int64]](ir.Failed(err))
-		return failed, failed, failed
-	}
-	return wide(ir.Leaf(in.offsets, g.NumEdges()+1)), wide(ir.Leaf(in.neighbors, g.NumSrc())), wide(in.edgeIDs())
-}
 
 // KeepEdges returns a new graph with the nodes of g, and those of its edges for which keep holds, in their order and
 // with their types. keep is a message of one value, such as SrcID().NotEqual(DstID()).
@@ -36,7 +23,7 @@ func KeepEdges(res *resources.Handle, g *Graph, keep expr.Cond) (kept *Graph, ed
 	c.Fail(cmp.Or(g.check(), msg.Err()))
 	for axis, extent := range msg.Extents() {
 		if axis > 0 && extent != 1 && extent != ir.Missing {
-			c.Fail(array.Errorf(array.ErrShape, "keep is %v, and must have one value for each edge", msg.Extents()))
+			c.Refuse("keep is %v, and must have one value for each edge", msg.Extents())
 		} else if axis > 0 {
 			extents = append(extents, 1)
 		}

@@ -25,7 +25,7 @@ type GAT[T constraints.Float] struct{ Src, Dst, Edge, AttnSrc, AttnDst, AttnEdge
 // pass follows. No self-loops are added, and a destination without edges gets 0.
 func MHAGATN2NFwd[T constraints.Float](res *resources.Handle, out, alpha mdspan.View[T], in GAT[T], g *Graph, cfg Attention[T]) error {
 	a := attend("sparse.MHAGATN2NFwd", res, "Src", in.Src, g, cfg)
-	defer a.scratch.Release() // Activation may panic
+	defer a.Release() // Activation may panic
 	_, _, _, z := a.gatLogit(in)
 	a.forward(out, alpha, a.activate(z), Src(in.Src))
 	return a.end()
@@ -35,7 +35,7 @@ func MHAGATN2NFwd[T constraints.Float](res *resources.Handle, out, alpha mdspan.
 // extents of that of in, and is skipped if it is absent. Without in.Dst, grad.Src takes both roles.
 func MHAGATN2NBwd[T constraints.Float](res *resources.Handle, grad GAT[T], gradOut, alpha mdspan.View[T], in GAT[T], g *Graph, cfg Attention[T]) error {
 	a := attend("sparse.MHAGATN2NBwd", res, "Src", in.Src, g, cfg)
-	defer a.scratch.Release() // Activation may panic
+	defer a.Release() // Activation may panic
 	src, dst, edge, z := a.gatLogit(in)
 	a.differentiates("grad.Src", grad.Src, in.Src)
 	a.differentiates("grad.Dst", grad.Dst, in.Dst)

@@ -20,7 +20,7 @@ type GATV2[T constraints.Float] struct{ Src, Dst, Edge, Attn mdspan.View[T] }
 // The activations are never stored. The backward pass computes them again.
 func MHAGATV2N2NFwd[T constraints.Float](res *resources.Handle, out, alpha mdspan.View[T], in GATV2[T], g *Graph, cfg Attention[T]) error {
 	a := attendV2("sparse.MHAGATV2N2NFwd", res, in, g, cfg)
-	defer a.scratch.Release() // Activation may panic
+	defer a.Release() // Activation may panic
 	a.forward(out, alpha, expr.Dot(expr.Of(in.Attn.Unsqueeze(0)), cfg.activate(in.sum(g, Src, Dst))), Src(in.Src))
 	return a.end()
 }
@@ -28,7 +28,7 @@ func MHAGATV2N2NFwd[T constraints.Float](res *resources.Handle, out, alpha mdspa
 // MHAGATV2N2NBwd writes the gradients of [MHAGATV2N2NFwd], as [MHAGATN2NBwd] does.
 func MHAGATV2N2NBwd[T constraints.Float](res *resources.Handle, grad GATV2[T], gradOut, alpha mdspan.View[T], in GATV2[T], g *Graph, cfg Attention[T]) error {
 	a := attendV2("sparse.MHAGATV2N2NBwd", res, in, g, cfg)
-	defer a.scratch.Release() // Activation may panic
+	defer a.Release() // Activation may panic
 	a.differentiates("grad.Src", grad.Src, in.Src)
 	a.differentiates("grad.Dst", grad.Dst, in.Dst)
 	a.differentiates("grad.Edge", grad.Edge, in.Edge)

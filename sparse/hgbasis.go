@@ -106,7 +106,7 @@ func relate[T constraints.Float](operator string, res *resources.Handle, coeffic
 		r.requireOwnRows(g, "ConcatOwn needs that")
 	}
 	r.normalise = func(x expr.Expr[T]) expr.Expr[T] { return x }
-	if cfg.NormByDegree && !r.refused() {
+	if cfg.NormByDegree && !r.Failed() {
 		r.normalise = expr.Const[T](1).Div(typeInDegree[T](g)).Mul
 	}
 	return r
@@ -125,7 +125,7 @@ func (r relational[T]) own(wide mdspan.View[T]) mdspan.View[T] {
 // as its destinations. If it is not wide's own memory, it is a temporary, and also comes with wide's extents.
 func (r relational[T]) bySlot(wide mdspan.View[T], g *Graph) (rows, temporary mdspan.View[T], split *Graph) {
 	split, err := g.byType(r.blocks)
-	r.fail(err)
+	r.Fail(err)
 	if rows = wide.Reshape(split.NumDst(), r.width); rows.Err() != nil {
 		temporary = r.temporary(wide.Extents()...)
 		rows = temporary.Reshape(split.NumDst(), r.width)
@@ -136,7 +136,7 @@ func (r relational[T]) bySlot(wide mdspan.View[T], g *Graph) (rows, temporary md
 // spread writes wide[v,b] = Σ coefficients[t,b] · narrow[u], and may write 0 to the own block.
 func (r relational[T]) spread(wide, narrow mdspan.View[T], g *Graph) {
 	switch {
-	case r.refused() || !given(wide):
+	case r.Failed() || !given(wide):
 	case given(r.coefficients):
 		weight := r.normalise(expr.Gather(r.coefficients.Unsqueeze(2), EdgeType()))
 		r.sumMessages(r.byBasis(wide, 0, r.bases), weight.Mul(Src(narrow.Unsqueeze(1))), g)
@@ -151,7 +151,7 @@ func (r relational[T]) spread(wide, narrow mdspan.View[T], g *Graph) {
 // collect writes narrow[v] = Σ Σ_b coefficients[t,b] · wide[u,b].
 func (r relational[T]) collect(narrow, wide mdspan.View[T], g *Graph) {
 	switch {
-	case r.refused() || !given(narrow):
+	case r.Failed() || !given(narrow):
 	case r.bases == 0:
 		r.assign(narrow, expr.Const[T](0))
 	case given(r.coefficients):
@@ -176,11 +176,11 @@ func (r relational[T]) collect(narrow, wide mdspan.View[T], g *Graph) {
 
 // correlate writes grad[t,b] = Σ ⟨wide[u,b], narrow[v]⟩ over the edges of type t.
 func (r relational[T]) correlate(grad, wide, narrow mdspan.View[T], g *Graph) {
-	if r.refused() || !given(grad) {
+	if r.Failed() || !given(grad) {
 		return
 	}
 	toTypes, err := g.toTypes()
-	r.fail(err)
+	r.Fail(err)
 	products := r.temporary(g.NumEdges(), min(r.bases, basesAtOnce), 1)
 	for first := 0; first < r.bases; first += basesAtOnce {
 		end := min(first+basesAtOnce, r.bases)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/skiff/skiff/internal/compose/indices"
 	"github.com/skiff/skiff/internal/core/array"
-	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
@@ -22,10 +21,10 @@ import (
 func KNN[T constraints.Float](res *resources.Handle, points mdspan.View[T], k int, nodeOffsets mdspan.View[int64]) (g *Graph, err error) {
 	c := chain.Begin(res)
 	if c.Fail(array.At(&points).Check("points")); points.Rank() != 2 {
-		c.Fail(array.Errorf(array.ErrShape, "points is %v, and must be a matrix with a row for each", points.Extents()))
+		c.Refuse("points is %v, and must be a matrix with a row for each", points.Extents())
 	}
 	if k < 0 {
-		c.Fail(array.Errorf(array.ErrShape, "k is %d, and must be 0 or more", k))
+		c.Refuse("k is %d, and must be 0 or more", k)
 	}
 	n := array.At(&points).Extent[0]
 	if offsets, bounds := pointSets(c, nodeOffsets, n); !c.Failed() {
@@ -49,10 +48,10 @@ func pointSets(c *chain.Chain, given mdspan.View[int64], n int) (offsets mdspan.
 		given = mdspan.Of([]int64{0, int64(n)})
 	}
 	if c.Fail(array.At(&given).CheckVector("nodeOffsets")); given.Len() == 0 {
-		c.Fail(array.Errorf(array.ErrShape, "nodeOffsets is empty, and needs one element more than there are sets"))
+		c.Refuse("nodeOffsets is empty, and needs one element more than there are sets")
 	}
 	if offsets = chain.Resident(c, given); !c.Failed() {
-		c.Fail(indices.CheckOffsets((*engine.Handle)(c.Res), array.From(offsets), n))
+		c.Fail(indices.CheckOffsets(c.Handle(), array.From(offsets), n))
 	}
 	c.Do(func() (err error) {
 		bounds, err = resources.Download(c.Res, offsets)

@@ -5,12 +5,11 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/compiler/plan"
 	"github.com/skiff/skiff/internal/core/array"
-	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 // FromCOO makes the matrix in which entry e is values[e], at (rows[e], cols[e]). A row or column out of range is ErrIndex.
@@ -21,20 +20,11 @@ func FromCOO[T mdspan.Number, I constraints.Integer](res *resources.Handle, rows
 	return a, array.Named("matrix.FromCOO", err)
 }
 
-func fromCOO[T mdspan.Number, I constraints.Integer](res *resources.Handle, rows, cols mdspan.View[I], values mdspan.View[T], numRows, numCols int) (a Matrix[T], err error) {
-	s := scratch(res)
-	defer s.Release()
-	if err := array.At(&values).CheckVector("values"); err != nil {
-		return a, err
-	}
-	if err := cmp.Or(admit(s, "row", &rows, values.Len(), numRows), admit(s, "column", &cols, values.Len(), numCols)); err != nil {
-		return a, err
-	}
-	pattern, err := sparse.FromEdges(res, cols, rows, numCols, numRows)
-	if err != nil {
-		return a, err
-	}
-	return withValues(res, pattern, values)
+func fromCOO[T mdspan.Number, I constraints.Integer](res *resources.Handle, rows, cols mdspan.View[I], values mdspan.View[T], numRows, numCols int) (Matrix[T], error) {
+	c := chain.Begin(res)
+	c.Fail(array.At(&values).CheckVector("values"))
+	rows, cols = admit(c, "row", rows, values.Len(), numRows), admit(c, "column", cols, values.Len(), numCols)
+	return finish(c, values, func() (*sparse.Graph, error) { return sparse.FromEdges(res, cols, rows, numCols, numRows) })
 }
 
 // FromCSR makes the matrix in which row i has the entries from offsets[i] up to offsets[i+1], in any order of columns.
@@ -53,43 +43,35 @@ func FromCSC[T mdspan.Number, I constraints.Integer](res *resources.Handle, offs
 }
 
 // fromCompressed is FromCSR, but its errors call a column by the given noun.
-func fromCompressed[T mdspan.Number, I constraints.Integer](res *resources.Handle, offsets mdspan.View[I], noun string, cols mdspan.View[I], values mdspan.View[T], numCols int) (a Matrix[T], err error) {
-	s := scratch(res)
-	defer s.Release()
-	if err := cmp.Or(array.At(&offsets).CheckIndices("offsets"), array.At(&values).CheckVector("values")); err != nil {
-		return a, err
+func fromCompressed[T mdspan.Number, I constraints.Integer](res *resources.Handle, offsets mdspan.View[I], noun string, cols mdspan.View[I], values mdspan.View[T], numCols int) (Matrix[T], error) {
+	c := chain.Begin(res)
+	if c.Fail(cmp.Or(array.At(&offsets).CheckIndices("offsets"), array.At(&values).CheckVector("values"))); offsets.Len() == 0 {
+		c.Refuse("offsets is empty, and needs at least its first 0")
 	}
-	if offsets.Len() == 0 {
-		return a, array.Errorf(array.ErrShape, "offsets is empty, and needs at least its first 0")
-	}
-	if err := admit(s, noun, &cols, values.Len(), numCols); err != nil {
-		return a, err
-	}
-	pattern, err := sparse.FromCSC(res, offsets, cols, numCols)
-	if err != nil {
-		return a, err
-	}
-	return withValues(res, pattern, values)
+	cols = admit(c, noun, cols, values.Len(), numCols)
+	return finish(c, values, func() (*sparse.Graph, error) { return sparse.FromCSC(res, offsets, cols, numCols) })
 }
 
 // admit checks each entry's row or column, so that an error does not speak of nodes, and brings them to the device.
-func admit[I constraints.Integer](s *engine.Scratch, noun string, indices *mdspan.View[I], entries, limit int) error {
+func admit[I constraints.Integer](c *chain.Chain, noun string, indices mdspan.View[I], entries, limit int) mdspan.View[I] {
 	if limit < 0 || limit >= array.MaxLen {
-		return array.Errorf(array.ErrShape, "a matrix cannot have %d %ss", limit, noun)
+		c.Refuse("a matrix cannot have %d %ss", limit, noun)
 	}
-	if err := cmp.Or(s.Handle.Check(), checkPerEntry("the vector of "+noun+"s", array.At(indices), entries)); err != nil {
-		return err
-	}
-	if err := makeResident(s, indices); err != nil {
-		return err
-	}
-	return cmp.Or(plan.CheckRange(s.Handle, noun, array.From(*indices), limit), s.Handle.Stream().Sync())
+	c.Fail(checkPerEntry("the vector of "+noun+"s", array.At(&indices), entries))
+	return chain.Admit(c, noun, indices, limit)
 }
 
-// withValues gives a pattern a copy of values, or closes it.
-func withValues[T mdspan.Number](res *resources.Handle, pattern *sparse.Graph, values mdspan.View[T]) (Matrix[T], error) {
-	a := Matrix[T]{pattern, resources.Upload(res, values)}
-	if err := cmp.Or(a.Values.Err(), res.Sync()); err != nil { // after the wait, a fork may use the matrix
+// finish ends a chain with the matrix of a pattern and a copy of values.
+func finish[T mdspan.Number](c *chain.Chain, values mdspan.View[T], pattern func() (*sparse.Graph, error)) (a Matrix[T], err error) {
+	c.Do(func() (err error) {
+		a.Pattern, err = pattern()
+		return err
+	})
+	if !c.Failed() {
+		a.Values = resources.Upload(c.Res, values)
+		c.Fail(cmp.Or(a.Values.Err(), c.Res.Sync())) // after the wait, a fork may use the matrix
+	}
+	if err := c.End(""); err != nil {
 		return Matrix[T]{}, cmp.Or(err, a.Close())
 	}
 	return a, nil

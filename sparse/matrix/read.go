@@ -2,7 +2,6 @@ package matrix
 
 import (
 	"bufio"
-	"cmp"
 	"io"
 	"os"
 
@@ -10,11 +9,11 @@ import (
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/heap"
 	"github.com/skiff/skiff/internal/core/npyfile"
-	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse"
 	"github.com/skiff/skiff/sparse/graphio"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 // ReadFile reads a MatrixMarket file, which may be gzipped, or an .npz file that scipy.sparse.save_npz wrote from
@@ -94,14 +93,10 @@ func fromBits[T mdspan.Number](bits uint64) T {
 // byRows closes a, and returns it with its entries row by row, so that a product reads Values in order.
 func byRows[T mdspan.Number](res *resources.Handle, a Matrix[T]) (Matrix[T], error) {
 	defer a.Close()
-	s := scratch(res)
-	defer s.Release()
+	c, entries := chain.Begin(res), a.Values.Len()
 	numRows, numCols := a.Dims()
-	offsets, cols, values := temporary[int64](s, numRows+1), temporary[int64](s, a.Values.Len()), temporary[T](s, a.Values.Len())
 	sortedCols, starts := sparse.ByDestination(sparse.SrcID(), a.Pattern)
 	sortedValues, _ := sparse.ByDestination(sparse.Edge(a.Values), a.Pattern)
-	if err := cmp.Or(linalg.Map(res, offsets, starts), linalg.Map(res, cols, sortedCols), linalg.Map(res, values, sortedValues)); err != nil {
-		return Matrix[T]{}, err
-	}
-	return fromCompressed(res, offsets, "column", cols, values, numCols)
+	offsets, cols := chain.Store(c, starts, numRows+1), chain.Store(c, sortedCols, entries)
+	return finish(c, chain.Store(c, sortedValues, entries), func() (*sparse.Graph, error) { return sparse.FromCSC(res, offsets, cols, numCols) })
 }

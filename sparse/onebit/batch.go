@@ -6,6 +6,7 @@ import (
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/sparse"
 	"github.com/skiff/skiff/sparse/internal/budget"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 const wordBytes = wordBits / byteBits
@@ -19,9 +20,9 @@ type batch struct {
 
 // batches covers an output of outBytes with parts whose tallies take three quarters of the budget at most.
 // The temporaries of one part are released before the next.
-func (c *call) batches(msg Message, g *sparse.Graph, outBytes int) iter.Seq[batch] {
+func batches(c *chain.Chain, msg Message, g *sparse.Graph, outBytes int) iter.Seq[batch] {
 	return func(yield func(batch) bool) {
-		if c.limitDegrees(g); c.err != nil {
+		if limitDegrees(c, g); c.Failed() {
 			return
 		}
 		quarter := budget.Bytes(g.NumEdges(), outBytes, msg.largestOperand()) / 4
@@ -35,10 +36,10 @@ func (c *call) batches(msg Message, g *sparse.Graph, outBytes int) iter.Seq[batc
 		for word := 0; word < numWords; word += words {
 			for row := 0; row < g.NumDst(); row += rows {
 				b := batch{row, min(rows, g.NumDst()-row), word, min(words*wordBits, msg.width-word*wordBits), quarter}
-				if !yield(b) || c.err != nil {
+				if !yield(b) || c.Failed() {
 					return
 				}
-				c.scratch.Release()
+				c.Release()
 			}
 		}
 	}

@@ -3,12 +3,11 @@ package onebit
 import (
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/ir"
-	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 // GemmT multiplies two matrices of ±1 by xnor and population count, and scales the result:
@@ -17,18 +16,18 @@ import (
 // a and b have equal widths, so b holds the columns of a weight matrix as its rows, and out is
 // [rows of a, rows of b]. Either vector of scales may be the zero View.
 func GemmT[T constraints.Float](res *resources.Handle, out mdspan.View[T], a, b Matrix, rowScales, colScales mdspan.View[T]) error {
-	c := begin("onebit.GemmT", res)
+	c := chain.Begin(res)
 	words := WordsFor(a.width)
 	expect(c, "a", a.words, "rows, words", a.Rows(), words)
-	if c.fail(b.Err()); given(b.words) && a.width != b.width {
-		c.fail(array.Errorf(array.ErrShape, "a has %d bits a row and b has %d; their widths must be equal", a.width, b.width))
+	if c.Fail(b.Err()); given(b.words) && a.width != b.width {
+		c.Refuse("a has %d bits a row and b has %d; their widths must be equal", a.width, b.width)
 	}
 	expect(c, "b", b.words, "rows, words", b.Rows(), words)
 	expect(c, "out", out, "rows of a, rows of b", a.Rows(), b.Rows())
 	separate(c, "out", out, ir.From(expr.Of(b.words)))
 
 	// With b transposed, vectors run along a row of out, and each word of a is read once for all of them.
-	columns := stored(c, unpadded(expr.Of(b.words.Transpose()), 0, b.width), words, b.Rows())
+	columns := chain.Store(c, unpadded(expr.Of(b.words.Transpose()), 0, b.width), words, b.Rows())
 	differ := expr.Xor(unpadded(expr.Of(a.words.Unsqueeze(2)), 1, a.width), expr.Of(columns.Unsqueeze(0)))
 	product := expr.Cast[T](signedDot(onesAlong(differ, 1), a.width))
 	if given(rowScales) {
@@ -39,6 +38,6 @@ func GemmT[T constraints.Float](res *resources.Handle, out mdspan.View[T], a, b 
 		expect(c, "colScales", colScales, "rows of b", b.Rows())
 		product = product.Mul(expr.Of(colScales.Unsqueeze(0).Unsqueeze(0)))
 	}
-	c.step(func() error { return linalg.Map(res, out.Unsqueeze(1), product) })
-	return c.end()
+	chain.Assign(c, out.Unsqueeze(1), product)
+	return c.End("onebit.GemmT")
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/sparse"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 // Message is a row of bits for each edge. Like a formula, it computes nothing until an operator binds it to a graph.
@@ -83,9 +84,9 @@ func (m Message) combine(other Message, op func(x, y expr.Expr[uint64]) expr.Exp
 }
 
 // expectMessage checks msg and g, and returns the formula of the words.
-func (c *call) expectMessage(msg Message, g *sparse.Graph) expr.Expr[uint64] {
+func expectMessage(c *chain.Chain, msg Message, g *sparse.Graph) expr.Expr[uint64] {
 	words := msg.words(asStored)
-	c.fail(ir.From(words).Err)
-	c.expectGraph(g)
+	c.Fail(ir.From(words).Err)
+	expectGraph(c, g)
 	return words
 }

@@ -10,15 +10,16 @@ import (
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 // Pack sets each bit of out where the condition holds: out[i,k] = 1[holds[i,k]].
 //
 // The condition is [rows, width] as out is, and its extents of 1 stretch.
 func Pack(res *resources.Handle, out Matrix, holds expr.Cond) error {
-	c := begin("onebit.Pack", res)
-	c.pack(out, holds)
-	return c.end()
+	c := chain.Begin(res)
+	pack(c, out, holds)
+	return c.End("onebit.Pack")
 }
 
 // PackSigns writes each row of x as a scale times ±1: out[i,k] = 1[x[i,k] ≥ 0] and scales[i] = Σ |x[i,k]| / width,
@@ -26,19 +27,19 @@ func Pack(res *resources.Handle, out Matrix, holds expr.Cond) error {
 //
 // x is [rows, width] as out is. ±0 gives 1 and NaN gives 0. scales is a vector, or the zero View.
 func PackSigns[T constraints.Float](res *resources.Handle, out Matrix, scales mdspan.View[T], x expr.Expr[T]) error {
-	c := begin("onebit.PackSigns", res)
+	c := chain.Begin(res)
 	if given(scales) {
-		c.fail(out.Err())
+		c.Fail(out.Err())
 		expect(c, "scales", scales, "one for each row", out.Rows())
 		separate(c, "scales", scales, ir.From(x), ir.From(expr.Of(out.words)))
 	}
-	c.pack(out, x.GreaterEqual(literal[T](0)))
+	pack(c, out, x.GreaterEqual(literal[T](0)))
 	if given(scales) {
-		c.step(func() error {
+		c.Do(func() error {
 			return linalg.Reduce(res, scales, overColumns(x.Abs(), out.width), linalg.PerRow, expr.Mean)
 		})
 	}
-	return c.end()
+	return c.End("onebit.PackSigns")
 }
 
 // overColumns gives axis 1 of x its extent, if x stretches along it.
@@ -47,18 +48,18 @@ func overColumns[T mdspan.Number](x expr.Expr[T], width int) expr.Expr[T] {
 }
 
 // pack reduces each run of 64 columns to a word.
-func (c *call) pack(out Matrix, holds expr.Cond) {
-	c.expectBits(out, out.Rows(), "its own", out.width)
-	if c.fail(ir.From(holds).Err); c.err != nil {
+func pack(c *chain.Chain, out Matrix, holds expr.Cond) {
+	expectBits(c, out, out.Rows(), "its own", out.width)
+	if c.Fail(ir.From(holds).Err); c.Failed() {
 		return
 	}
 	shapes := ir.NewShapes()
-	c.fail(shapes.Fit("the formula", ir.From(holds), "out", shapes.Sizes.Const(out.Rows()), shapes.Sizes.Const(out.width)))
-	starts := stored(c, expr.Index(0).Scale(wordBits).Min(expr.Const(int64(out.width))), WordsFor(out.width)+1)
+	c.Fail(shapes.Fit("the formula", ir.From(holds), "out", shapes.Sizes.Const(out.Rows()), shapes.Sizes.Const(out.width)))
+	starts := chain.Store(c, expr.Index(0).Scale(wordBits).Min(expr.Const(int64(out.width))), WordsFor(out.width)+1)
 	place := expr.And(expr.Cast[uint64](expr.Iota(1, out.width)), literal[uint64](wordBits-1))
-	if c.err == nil {
+	if !c.Failed() {
 		set := expr.Where(holds, expr.ShiftLeft(literal[uint64](1), place), literal[uint64](0))
-		c.err = plan.Reducing(c.scratch.Handle, array.From(out.words), ir.From(set), ir.Sum.Reducer()).Segments(1, array.At(&starts), true)
+		c.Fail(plan.Reducing(c.Handle(), array.From(out.words), ir.From(set), ir.Sum.Reducer()).Segments(1, array.At(&starts), true))
 	}
 }
 
@@ -66,17 +67,14 @@ func (c *call) pack(out Matrix, holds expr.Cond) {
 //
 // out is [rows, width] as x is. The ±1 reading is Unpack(res, out, x, -1, 1).
 func Unpack[T mdspan.Number](res *resources.Handle, out mdspan.View[T], x Matrix, ifClear, ifSet T) error {
-	c := begin("onebit.Unpack", res)
+	c := chain.Begin(res)
 	words := ir.From(expr.Of(x.words))
-	c.fail(words.Err)
+	c.Fail(words.Err)
 	expect(c, "out", out, "rows, bits", x.Rows(), x.width)
-	if separate(c, "out", out, words); c.err != nil {
-		return c.end()
+	if separate(c, "out", out, words); !c.Failed() {
+		for _, b := range blocksOf(out, halfBits) {
+			chain.Assign(c, b.View, b.choose(expr.Of(b.spread(x.words)), expr.Const(ifClear), expr.Const(ifSet)))
+		}
 	}
-	for _, b := range blocksOf(out, halfBits) {
-		c.step(func() error {
-			return linalg.Map(res, b.View, b.choose(expr.Of(b.spread(x.words)), expr.Const(ifClear), expr.Const(ifSet)))
-		})
-	}
-	return c.end()
+	return c.End("onebit.Unpack")
 }

@@ -4,17 +4,18 @@ import (
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 // SDDMM stores the message of each edge: out[e,k] = msg[e,k].
 //
 // out has a row for each edge, by edge id, and the width of msg. msg may read out itself through [Edge].
 func SDDMM(res *resources.Handle, out Matrix, msg Message, g *sparse.Graph) error {
-	c := begin("onebit.SDDMM", res)
-	words := c.expectMessage(msg, g)
-	c.expectBits(out, g.NumEdges(), "edges", msg.width)
-	c.step(func() error { return sparse.SDDMM(res, out.words, unpadded(words, 1, msg.width), g) })
-	return c.end()
+	c := chain.Begin(res)
+	words := expectMessage(c, msg, g)
+	expectBits(c, out, g.NumEdges(), "edges", msg.width)
+	c.Do(func() error { return sparse.SDDMM(res, out.words, unpadded(words, 1, msg.width), g) })
+	return c.End("onebit.SDDMM")
 }
 
 // AndDot is the number of bits that are set in both: the dot product in the 0/1 reading.

@@ -5,13 +5,13 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 // Reducer makes one bit from the d messages into a destination, of which c have that bit set.
@@ -44,21 +44,21 @@ var wordFolds = map[Reducer]expr.Reducer{Any: expr.Fold[uint64](0, expr.Or), All
 //
 // out has a row for each destination, and the width of msg.
 func SpMM(res *resources.Handle, out Matrix, msg Message, g *sparse.Graph, r Reducer) error {
-	c := begin("onebit.SpMM", res)
-	words := c.expectMessage(msg, g)
-	c.expectBits(out, g.NumDst(), "destinations", msg.width)
+	c := chain.Begin(res)
+	words := expectMessage(c, msg, g)
+	expectBits(c, out, g.NumDst(), "destinations", msg.width)
 	switch r {
 	case Any, All, Parity:
-		c.step(func() error { return sparse.SpMM(res, out.words, words, g, wordFolds[r], clearingPadding(msg.width)) })
+		c.Do(func() error { return sparse.SpMM(res, out.words, words, g, wordFolds[r], clearingPadding(msg.width)) })
 	case Majority, MajorityTieOne:
 		separate(c, "out", out.words, ir.From(words))
-		for b := range c.batches(msg, g, out.words.Len()*wordBytes) {
-			c.majority(Matrix{b.words(rowsOf(out.words, b)), b.width}, c.tally(msg, g, b), r == MajorityTieOne, b.spareBytes)
+		for b := range batches(c, msg, g, out.words.Len()*wordBytes) {
+			majority(c, Matrix{b.words(rowsOf(out.words, b)), b.width}, tallyOf(c, msg, g, b), r == MajorityTieOne, b.spareBytes)
 		}
 	default:
-		c.fail(array.Errorf(array.ErrShape, "%v is no reducer; use Any, All, Parity, Majority or MajorityTieOne", r))
+		c.Refuse("%v is no reducer; use Any, All, Parity, Majority or MajorityTieOne", r)
 	}
-	return c.end()
+	return c.End("onebit.SpMM")
 }
 
 // clearingPadding is the option of a reduction that gives packed rows of width bits.
@@ -93,19 +93,18 @@ func Mean[T constraints.Float](res *resources.Handle, out mdspan.View[T], msg Me
 // out is [destinations, width]. weight is a message of package sparse made from vectors and constants, such as
 // sparse.Edge(w).Mul(sparse.Src(scales)).
 func ScaledSum[T constraints.Float](res *resources.Handle, out mdspan.View[T], msg Message, weight expr.Expr[T], g *sparse.Graph) error {
-	c := begin("onebit.ScaledSum", res)
-	words, w := c.expectMessage(msg, g), ir.From(weight)
+	c := chain.Begin(res)
+	words, w := expectMessage(c, msg, g), ir.From(weight)
 	expect(c, "out", out, "destinations, bits", g.NumDst(), msg.width)
 	if separate(c, "out", out, ir.From(words), w); w.Rank() != ir.AnyRank || w.MinRank() > 1 {
-		c.fail(array.Errorf(array.ErrShape, "the weight %s is not one number for each edge; make it from vectors read with sparse.Src, Dst or Edge", w))
+		c.Refuse("the weight %s is not one number for each edge; make it from vectors read with sparse.Src, Dst or Edge", w)
 	}
-	if c.err != nil {
-		return c.end()
+	if !c.Failed() {
+		for _, b := range blocksOf(out, halfBits) {
+			c.Do(func() error {
+				return sparse.SpMM(res, b.View, b.choose(msg.words(b.spread), weight.Neg(), weight), g, expr.Sum)
+			})
+		}
 	}
-	for _, b := range blocksOf(out, halfBits) {
-		c.step(func() error {
-			return sparse.SpMM(res, b.View, b.choose(msg.words(b.spread), weight.Neg(), weight), g, expr.Sum)
-		})
-	}
-	return c.end()
+	return c.End("onebit.ScaledSum")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse"
+	"github.com/skiff/skiff/sparse/internal/chain"
 )
 
 // Bits are counted in the bytes of a word, eight counters to an addition. A byte overflows after 255, so the edges
@@ -32,7 +33,7 @@ type tally struct {
 	firstEdge, firstPiece mdspan.View[int64]
 }
 
-func (c *call) tally(msg Message, g *sparse.Graph, b batch) (t tally) {
+func tallyOf(c *chain.Chain, msg Message, g *sparse.Graph, b batch) (t tally) {
 	words := msg.words(func(v mdspan.View[uint64]) mdspan.View[uint64] { return b.words(v).Unsqueeze(2) })
 	ones := expr.And(expr.ShiftRight(words, expr.Cast[uint64](expr.Index(2))), literal[uint64](everyByte))
 	rows, offsets := sparse.ByDestination(ones, g)
@@ -40,30 +41,30 @@ func (c *call) tally(msg Message, g *sparse.Graph, b batch) (t tally) {
 	if !whole {
 		offsets = expr.Take(offsets, 0, expr.Iota(0, numDst+1).AddConst(int64(b.firstRow)))
 	}
-	t.firstEdge = stored(c, offsets, numDst+1)
+	t.firstEdge = chain.Store(c, offsets, numDst+1)
 	before := expr.Of(t.firstEdge).Sub(expr.Of(t.firstEdge.Slice(0, 0, 1)))
-	if !whole && c.err == nil {
-		numEdges, c.err = indices.Total(c.scratch.Handle, ir.From(before), ir.Maximum)
+	if !whole {
+		numEdges = chain.Total(c, before, expr.Max)
 	}
 
 	// Destination v starts at piece v + ⌊edges before it/255⌋, which leaves room for its pieces and needs no prefix sum.
 	numPieces := numDst + int(numEdges)/pieceEdges
-	t.firstPiece = stored(c, expr.Index(0).Add(before.Div(literal[int64](pieceEdges))), numDst+1)
-	t.counters = temporary[uint64](c, numPieces, WordsFor(b.width), byteBits)
-	owners, starts := temporary[int64](c, numPieces), temporary[int64](c, numPieces+1)
-	if c.err == nil {
-		c.err = indices.SegmentIDs(c.scratch.Handle, array.From(owners), array.From(t.firstPiece))
+	t.firstPiece = chain.Store(c, expr.Index(0).Add(before.Div(literal[int64](pieceEdges))), numDst+1)
+	t.counters = chain.New[uint64](c, numPieces, WordsFor(b.width), byteBits)
+	owners, starts := chain.New[int64](c, numPieces), chain.New[int64](c, numPieces+1)
+	if !c.Failed() {
+		c.Fail(indices.SegmentIDs(c.Handle(), array.From(owners), array.From(t.firstPiece)))
 	}
-	owner := ir.As[expr.Expr[int64]](ir.Leaf(array.From(owners), numDst))
+	owner := chain.Below(owners, numDst)
 	of := func(v mdspan.View[int64], first int) expr.Expr[int64] {
 		return expr.Gather(v.Slice(0, first, first+numDst), owner)
 	}
 	end := expr.Index(0).AddConst(1).Sub(of(t.firstPiece, 0)).Scale(pieceEdges).Add(of(t.firstEdge, 0)).Min(of(t.firstEdge, 1))
-	c.step(func() error { return linalg.Map(c.res, starts.Slice(0, 0, 1), expr.Of(t.firstEdge.Slice(0, 0, 1))) })
-	c.step(func() error { return linalg.Map(c.res, starts.Slice(0, 1, numPieces+1), end) })
+	chain.Assign(c, starts.Slice(0, 0, 1), expr.Of(t.firstEdge.Slice(0, 0, 1)))
+	chain.Assign(c, starts.Slice(0, 1, numPieces+1), end)
 
 	if n := ir.From(rows); n.Uses.Has(ir.Segment) { // which is now a piece, where the message means a destination
-		c.step(func() error { return linalg.Map(c.res, owners, expr.Of(owners).AddConst(int64(b.firstRow))) })
+		chain.Assign(c, owners, expr.Of(owners).AddConst(int64(b.firstRow)))
 		destination := ir.Bindings{ir.Segment: ir.NewTake(ir.Leaf(array.From(owners), g.NumDst()), 0, ir.From(expr.Segment()))}
 		rows = ir.As[expr.Expr[uint64]](ir.NewRows(n, 0, g.NumEdges(), indices.Positions(g.NumEdges()), &destination))
 	}
@@ -71,18 +72,17 @@ func (c *call) tally(msg Message, g *sparse.Graph, b batch) (t tally) {
 	if whole {
 		sound = plan.SoundOffsets
 	}
-	c.step(func() error { return linalg.ReduceSegments(c.res, t.counters, rows, starts, expr.Sum, sound) })
+	c.Do(func() error { return linalg.ReduceSegments(c.Res, t.counters, rows, starts, expr.Sum, sound) })
 	return t
 }
 
 // limitDegrees refuses a graph whose counts could overflow.
-func (c *call) limitDegrees(g *sparse.Graph) {
-	if c.err != nil || g.NumEdges() <= maxCount {
+func limitDegrees(c *chain.Chain, g *sparse.Graph) {
+	if c.Failed() || g.NumEdges() <= maxCount {
 		return
 	}
-	most, err := indices.Total(c.scratch.Handle, ir.From(g.InDegrees()), ir.Maximum)
-	if c.fail(err); most > maxCount {
-		c.fail(array.Errorf(array.ErrShape, "a destination has %d edges, and counts end at %d", most, maxCount))
+	if most := chain.Total(c, g.InDegrees(), expr.Max); most > maxCount {
+		c.Refuse("a destination has %d edges, and counts end at %d", most, maxCount)
 	}
 }
 
@@ -96,13 +96,13 @@ func (t *tally) degrees(numDst int) expr.Expr[int64] {
 
 // counted writes final of each count and the degree.
 func counted[T mdspan.Number](operator string, res *resources.Handle, out mdspan.View[T], msg Message, g *sparse.Graph, final func(count, degree expr.Expr[T]) expr.Expr[T]) error {
-	c := begin(operator, res)
-	words := c.expectMessage(msg, g)
+	c := chain.Begin(res)
+	words := expectMessage(c, msg, g)
 	expect(c, "out", out, "destinations, bits", g.NumDst(), msg.width)
 	separate(c, "out", out, ir.From(words))
-	for part := range c.batches(msg, g, out.Len()*dtype.Of[T]().Size()) {
-		t, first := c.tally(msg, g, part), part.firstWord*wordBits
-		if c.err != nil {
+	for part := range batches(c, msg, g, out.Len()*dtype.Of[T]().Size()) {
+		t, first := tallyOf(c, msg, g, part), part.firstWord*wordBits
+		if c.Failed() {
 			break
 		}
 		degrees := expr.Cast[T](t.degrees(part.rows))
@@ -110,10 +110,10 @@ func counted[T mdspan.Number](operator string, res *resources.Handle, out mdspan
 		for _, b := range blocksOf(rowsOf(out, part).Slice(1, first, first+part.width), byteBits) {
 			counters := expr.Of(b.words(t.counters).Slice(3, 0, b.Extent(3)))
 			count := expr.Cast[int32](expr.And(b.group(counters, byteBits), literal[uint32](pieceEdges)))
-			c.step(func() error {
+			c.Do(func() error {
 				return linalg.ReduceSegments(res, b.View, expr.Cast[T](count), t.firstPiece, expr.Sum, finish, plan.SoundOffsets)
 			})
 		}
 	}
-	return c.end()
+	return c.End(operator)
 }

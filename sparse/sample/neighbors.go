@@ -98,24 +98,23 @@ type request struct {
 }
 
 func (r *request) check() {
-	refuse := func(format string, args ...any) { r.Fail(array.Errorf(array.ErrShape, format, args...)) }
 	if r.Fail(r.offsets.Err()); r.g.NumSrc() != r.g.NumDst() {
-		refuse("the graph has %d sources and %d destinations; they must be the same nodes", r.g.NumSrc(), r.g.NumDst())
+		r.Refuse("the graph has %d sources and %d destinations; they must be the same nodes", r.g.NumSrc(), r.g.NumDst())
 	}
 	if len(r.fanouts) == 0 {
-		refuse("fanouts is empty, and needs one for each layer")
+		r.Refuse("fanouts is empty, and needs one for each layer")
 	}
 	for layer, k := range r.fanouts {
 		if k < all {
-			refuse("the fan-out of layer %d is %d; it must be 0 or more, or -1 for all edges", layer, k)
+			r.Refuse("the fan-out of layer %d is %d; it must be 0 or more, or -1 for all edges", layer, k)
 		} else if _, fits := array.Product(k, r.g.NumDst()); r.replace && k > 0 && !fits {
-			refuse("the fan-out of layer %d is %d, which with Replace is more edges than can be addressed", layer, k)
+			r.Refuse("the fan-out of layer %d is %d, which with Replace is more edges than can be addressed", layer, k)
 		}
 	}
 	if !r.weights.Absent() && !r.Failed() {
-		r.Fail((*engine.Handle)(r.Res).Admit("Weights", &r.weights))
+		r.Fail(r.Handle().Admit("Weights", &r.weights))
 		if r.weights.Rank != 1 || r.weights.Len() != r.g.NumEdges() {
-			refuse("Weights is %s but the graph has %d edges; it needs one element for each", r.weights.Shape(), r.g.NumEdges())
+			r.Refuse("Weights is %s but the graph has %d edges; it needs one element for each", r.weights.Shape(), r.g.NumEdges())
 		}
 	}
 }

@@ -25,7 +25,7 @@ func NonEdges(res *resources.Handle, src, dst mdspan.View[int64], g *sparse.Grap
 	c := chain.Begin(res)
 	p := pairs{Chain: c, g: g, seed: seed, count: src.Len()}
 	if p.offsets, p.sources, _ = g.CSC(); !c.Failed() {
-		c.Fail(cmp.Or(p.offsets.Err(), checkEnds((*engine.Handle)(res), array.At(&src), array.At(&dst))))
+		c.Fail(cmp.Or(p.offsets.Err(), checkEnds(c.Handle(), array.At(&src), array.At(&dst))))
 	}
 	if g.NumSrc() == g.NumDst() {
 		p.loops = g.NumDst()
@@ -107,7 +107,7 @@ func (p *pairs) byRank() (src, dst expr.Expr[int64]) {
 	struck, count := chain.Distinct(c, expr.Of(numbers), m+p.loops)
 	left := p.g.NumSrc()*p.g.NumDst() - count
 	if left == 0 {
-		c.Fail(array.Errorf(array.ErrShape, "there is no pair to draw: of the graph's %d sources and %d destinations, each is an edge or a loop", p.g.NumSrc(), p.g.NumDst()))
+		c.Refuse("there is no pair to draw: of the graph's %d sources and %d destinations, each is an edge or a loop", p.g.NumSrc(), p.g.NumDst())
 	}
 	// One draw has 53 bits, and a second fills the gaps between its values.
 	counter := expr.Iota(0, p.count)

@@ -1,4 +1,4 @@
-// Package chain writes an operator on lists of indices as a chain of primitives, each of which returns its output.
+// Package chain writes an operator as a chain of primitives, each of which returns its output.
 //
 // A chain keeps its first error and skips every step after it. The outputs of those steps carry the error.
 //
@@ -50,6 +50,12 @@ func (c *Chain) End(operator string) error {
 	return array.Named(operator, c.err)
 }
 
+// Handle is Res, as the planner takes it.
+func (c *Chain) Handle() *engine.Handle { return c.scratch.Handle }
+
+// Release gives back the temporaries so far. An operator that runs code of the user's, which may panic, defers it.
+func (c *Chain) Release() { c.scratch.Release() }
+
 // Nested runs some steps whose temporaries end with them.
 func (c *Chain) Nested(steps func()) {
 	outer := c.scratch
@@ -61,6 +67,11 @@ func (c *Chain) Nested(steps func()) {
 
 // Fail stops the chain, unless err is nil.
 func (c *Chain) Fail(err error) { c.err = cmp.Or(c.err, err) }
+
+// Refuse stops the chain with ErrShape.
+func (c *Chain) Refuse(format string, args ...any) {
+	c.Fail(array.Errorf(array.ErrShape, format, args...))
+}
 
 // Failed reports whether the chain has stopped.
 func (c *Chain) Failed() bool { return c.err != nil }
@@ -75,12 +86,17 @@ func (c *Chain) Do(call func() error) {
 
 // New returns a temporary that is not zeroed.
 func New[T mdspan.Number](c *Chain, extents ...int) mdspan.View[T] {
+	return array.As[mdspan.View[T]](c.Temporary(dtype.Of[T](), extents...))
+}
+
+// Temporary is [New] for a type that is chosen at run time.
+func (c *Chain) Temporary(t dtype.Type, extents ...int) array.Array {
 	if c.Failed() {
-		return failed[T](c)
+		return array.Failed(t, c.err)
 	}
-	a := c.scratch.New(dtype.Of[T](), extents...)
+	a := c.scratch.New(t, extents...)
 	c.err = a.Err
-	return array.As[mdspan.View[T]](a)
+	return a
 }
 
 // Result returns a vector that is not zeroed, and that outlasts the chain unless that fails.
