@@ -163,6 +163,10 @@ var unsettled = []edgeListCase{
 	{"# Id User Item\n0 5 6\n", nil, `"Item" could be an end`},
 	{"# id user item\n0 5 6\n", nil, `"item" could be an end`},
 	{"id,a,b\n0,5,6\n1,6,7\nTotal,11,13\n", nil, `line 4: "Total,11,13" is a row of totals`},
+	{"date,from,to\n2024-01-05,3,1\n2024-02-17,2,3\nTotal,5,4\n", nil, `line 4: "Total,5,4" is a row of totals`},
+	{"from,to\n#DIV/0!,1\n1,2\n", nil, `line 2: "#DIV/0!,1" starts with a spreadsheet's error`},
+	{"1\t2\n#N/A\t1\n", with(graphio.Relabel()), `line 2: "#N/A\t1" starts with a spreadsheet's error`},
+	{"from,to\n0,\n1,\n", nil, `line 2: column 2 is empty`},
 	{";A;B\nA;0;1\nB;1;0\n", nil, "as in an adjacency matrix"},
 
 	{"1,2,\n2,3,4\n", nil, `graph file: line 1: column 3 is empty: "1,2,"; fill it in`},

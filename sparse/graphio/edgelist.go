@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 
 	"github.com/skiff/skiff/internal/core/array"
@@ -173,9 +174,15 @@ func (p *edgeParser) node(field []byte) (int64, error) {
 	return id, nil
 }
 
-// checkComment refuses to skip what may be an edge from a node such as #golang.
+// errorCell is a row whose first cell is what a spreadsheet saves for a formula that failed, such as #N/A or #DIV/0!.
+var errorCell = regexp.MustCompile(`^#(N/[AD]|NV|[¡¿]?\p{Lu}+(/0)?[!?])[,;|\t]`)
+
+// checkComment refuses to skip what may be an edge from a node such as #golang, or from a cell that failed.
 func (p *edgeParser) checkComment(r *row) error {
 	text := bytes.TrimSpace(r.text)
+	if errorCell.Match(text) {
+		return fmt.Errorf("%.70q starts with a spreadsheet's error; correct the cell, or put a space after the # to skip the row", text)
+	}
 	if p.labels == nil || p.numbered || r.line <= p.header.line || len(text) < 2 || isBlank(text[1]) {
 		return nil
 	}

@@ -13,7 +13,7 @@ type layout struct {
 	separator separator
 	decimal   decimalMark
 	numbered  bool   // the ids look like numbers
-	indexed   bool   // a column of numbers comes before the ends
+	indexed   bool   // a column of numbers or dates comes before the ends
 	header    record // on line 0 if there is none
 	start     int    // the lines before it are titles and the header
 	widest    record // no row may have more fields than this one; on line 0 if any may
@@ -45,7 +45,7 @@ func findLayout(rows []row, o options) (*layout, error) {
 	if err := l.findColumns(edges, o); err != nil {
 		return nil, invalid(cmp.Or(l.header.line, l.start), err)
 	}
-	l.indexed = min(l.src, l.dst) > 0 && edges.numbersIn(0)
+	l.indexed = min(l.src, l.dst) > 0 && (edges.numbersIn(0) || edges.dated(0))
 	l.numbered = edges.mostly(func(r record) bool { return r.numberIn(l.src) && r.numberIn(l.dst) })
 	for _, r := range edges {
 		if weight := r.field(l.weight); l.decimal == 0 && isNumber(weight) {

@@ -119,6 +119,9 @@ func findSeparator(rows []row, o options) separator {
 			if t = t[header+1:]; len(t) == 0 || t.mostly(record.splits) {
 				return s
 			}
+			if mostNumbered < 0 { // unless another splits the rows, they are to blame
+				best = s
+			}
 		}
 		if n := t.count(record.numbered); t.mostly(record.splits) && n > mostNumbered {
 			best, mostNumbered = s, n
