@@ -111,6 +111,19 @@ func TestKNNTakesFloat64OfAnyMagnitude(t *testing.T) {
 	})
 }
 
+func TestKNNIsExactBesideFarOutliers(t *testing.T) {
+	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		// The second set has no outlier of its own, and fewer points than k.
+		points := mdspan.Of([]float64{0, 10, 11, math.MaxFloat64, 1, 1e308, 7, 0, 1}, 9, 1)
+		g, err := sparse.KNN(res, points, 5, mdspan.Of([]int64{0, 6, 9}))
+		require.NoError(t, err)
+		src, _ := g.Edges()
+		assert.Equal(t, slices.Concat([][]int64{
+			{4, 1, 2, 5, 3}, {2, 4, 0, 5, 3}, {1, 4, 0, 5, 3}, {5, 0, 1, 2, 4}, {0, 1, 2, 5, 3}, {3, 0, 1, 2, 4}, {8, 7}, {8, 6}, {7, 6},
+		}...), graphs.Values(t, res, src))
+	})
+}
+
 func TestKNNRefusesBadInput(t *testing.T) {
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		points, whole := mdspan.Of([]float32{0, 1, 2, 3, 4, 5}, 3, 2), mdspan.View[int64]{}

@@ -51,14 +51,45 @@ func Table[T constraints.Float](c *chain.Chain, points mdspan.View[T], k int, bo
 		largest = max(largest, int(end-bounds[set]))
 	}
 	s := search[T]{Chain: c, n: n, width: array.At(&points).Extent[1], k: min(k, largest-1)}
-	if s.admit(points); s.k == 0 || c.Failed() {
+	x := expr.Of(points)
+	magnitude := s.largestMagnitude(x)
+	switch {
+	case s.k == 0 || c.Failed():
 		return chain.New[int64](c, n, 0)
+	case dtype.Of[T]() == dtype.Float32: // whose squares all fit a float64
+		return s.find(x, bounds, largest, true)
 	}
-	s.table = chain.New[int64](c, n+1, s.k)
+	// Scaled by a power of two, no square overflows. Beside a far outlier, those of the other points may then vanish.
+	scale := scaleTo(400, magnitude)
+	table := s.find(x.Scale(T(scale)), bounds, largest, true)
+	if scale < 1 && float64(chain.Total(c, expr.Where(x.Equal(expr.Const[T](0)), expr.Const(T(magnitude)), x.Abs()), expr.Min))*scale < 0x1p-450 {
+		s.preferFinite(table.Slice(0, 0, n), s.find(x, bounds, largest, false).Slice(0, 0, n))
+	}
+	return table
+}
+
+func (s *search[T]) candidates() int { return s.k + 1 + spareCandidates }
+
+// largestMagnitude also refuses a coordinate that is not finite.
+func (s *search[T]) largestMagnitude(x expr.Expr[T]) float64 {
+	largest := float64(chain.Total(s.Chain, x.Abs(), expr.Max))
+	if bad := x.Abs().Less(expr.Const(T(math.Inf(1)))).Not(); !(largest < math.Inf(1)) {
+		first := chain.Total(s.Chain, expr.Where(bad, expr.Index(0), expr.Const(int64(s.n))), expr.Min)
+		s.Fail(array.Errorf(array.ErrIndex, "point %d has a coordinate that is infinite or NaN", first))
+	}
+	return largest
+}
+
+// find copies the points x, and returns a new table of their neighbours. No set has more than largest points.
+func (s *search[T]) find(x expr.Expr[T], bounds []int64, largest int, screened bool) ids {
+	c := s.Chain
+	s.points, s.table = chain.New[T](c, s.n+1, s.width), chain.New[int64](c, s.n+1, s.k)
+	chain.Assign(c, s.points.Slice(0, 0, s.n), x)
+	chain.Assign(c, s.points.Select(0, s.n), expr.Const(T(math.NaN())))
 	small := map[int][]int64{} // the bounds of the sets, by the power of two that they are padded to
 	for set, end := range bounds[1:] {
 		switch first, size := int(bounds[set]), int(end-bounds[set]); {
-		case size >= max(leastScreened, 8*s.candidates()) && s.width > 0:
+		case screened && size >= max(leastScreened, 8*s.candidates()) && s.width > 0:
 			c.Nested(func() { s.screenSet(first, size) })
 		case size > 1:
 			class := bits.Len(uint(size - 1))
@@ -71,22 +102,11 @@ func Table[T constraints.Float](c *chain.Chain, points mdspan.View[T], k int, bo
 	return s.table
 }
 
-func (s *search[T]) candidates() int { return s.k + 1 + spareCandidates }
-
-// admit copies the points. Those of float64 are scaled by a power of two, so that squares neither overflow nor vanish.
-func (s *search[T]) admit(points mdspan.View[T]) {
-	c, x := s.Chain, expr.Of(points)
-	largest := float64(chain.Total(c, x.Abs(), expr.Max))
-	if bad := x.Abs().Less(expr.Const(T(math.Inf(1)))).Not(); !(largest < math.Inf(1)) {
-		first := chain.Total(c, expr.Where(bad, expr.Index(0), expr.Const(int64(s.n))), expr.Min)
-		c.Fail(array.Errorf(array.ErrIndex, "point %d has a coordinate that is infinite or NaN", first))
-	}
-	if dtype.Of[T]() == dtype.Float64 {
-		x = x.Scale(T(scaleTo(400, largest)))
-	}
-	s.points = chain.New[T](c, s.n+1, s.width)
-	chain.Assign(c, s.points.Slice(0, 0, s.n), x)
-	chain.Assign(c, s.points.Select(0, s.n), expr.Const(T(math.NaN())))
+// preferFinite copies to table each neighbour of unscaled, the last that find returned, unless its square has overflowed.
+func (s *search[T]) preferFinite(table, unscaled ids) {
+	listed := chain.Store(s.Chain, chain.Clamped(expr.Of(unscaled), s.n), s.n, s.k) // a short row ends in anything
+	finite := squaredLength(s.rows(listed).Sub(expr.Of(s.points.Slice(0, 0, s.n).Unsqueeze(1)))).Less(expr.Const(T(math.Inf(1))))
+	chain.Assign(s.Chain, table.Unsqueeze(2), expr.Where(finite, expr.Of(listed.Unsqueeze(2)), expr.Of(table.Unsqueeze(2))))
 }
 
 // scaleTo returns the power of two that brings a magnitude just below 2^exponent, as far as one can.
