@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/exp/constraints"
 
+	"github.com/skiff/skiff/internal/compose/derived"
 	"github.com/skiff/skiff/internal/compose/indices"
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
@@ -101,7 +102,7 @@ func (r *request) check() {
 	if r.Fail(r.offsets.Err()); r.g.NumSrc() != r.g.NumDst() {
 		r.Refuse("the graph has %d sources and %d destinations; they must be the same nodes", r.g.NumSrc(), r.g.NumDst())
 	}
-	if len(r.fanouts) == 0 {
+	if r.Fail(derived.Of(r.g).CheckFlow()); len(r.fanouts) == 0 {
 		r.Refuse("fanouts is empty, and needs one for each layer")
 	}
 	for layer, k := range r.fanouts {

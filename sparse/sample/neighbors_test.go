@@ -287,6 +287,8 @@ func TestNeighborsRefusesBadInputAndKeepsNothing(t *testing.T) {
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		path := graphs.List{NumSrc: 4, NumDst: 4, Edges: []graphs.Edge{{Src: 2, Dst: 1}, {Src: 3, Dst: 1}, {Src: 1}, {Src: 1}}}
 		g, oblong, seeds := path.Build(t, res), graphs.Random(1, 9, 7, 30, 0).Build(t, res), mdspan.Of([]int64{0, 0})
+		shifted, _, err := sparse.Batch(res, oblong, oblong.Reverse()) // square only by its counts
+		require.NoError(t, err)
 		weights := func(w ...float64) sample.Option { return sample.Weights(resources.Upload(res, mdspan.Of(w))) }
 		for _, c := range []struct {
 			g       *sparse.Graph
@@ -308,6 +310,7 @@ func TestNeighborsRefusesBadInputAndKeepsNothing(t *testing.T) {
 			{g, seeds, []int{1}, weights(1, 1, math.Inf(1), 1), mdspan.ErrIndex, "edge 2 has the weight +Inf"},
 			{g, seeds, []int{1}, weights(1, 1), mdspan.ErrShape, "Weights is [2] but the graph has 4 edges"},
 			{oblong, seeds, []int{1}, nil, mdspan.ErrShape, "must be the same nodes"},
+			{shifted, seeds, []int{1}, nil, mdspan.ErrShape, "a batch of graphs that are not square"},
 			{nil, seeds, []int{1}, nil, mdspan.ErrShape, "there is no graph"},
 		} {
 			before := res.Stats().BytesInUse

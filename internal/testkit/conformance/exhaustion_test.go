@@ -17,7 +17,9 @@ import (
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse"
+	"github.com/skiff/skiff/sparse/matrix"
 	"github.com/skiff/skiff/sparse/onebit"
+	"github.com/skiff/skiff/sparse/sample"
 )
 
 // supply makes the operands of one call. It can spoil one of them.
@@ -46,6 +48,7 @@ func (s *supply) f(extents ...int) mdspan.View[float32] {
 }
 func (s *supply) x(extents ...int) expr.Expr[float32]     { return expr.Of(s.f(extents...)) }
 func (s *supply) list(values ...int32) mdspan.View[int32] { return supplied(s, Vector(values...)) }
+func (s *supply) wide(length int) mdspan.View[int64]      { return supplied(s, Filled[int64](0, length)) }
 func (s *supply) bits(rows int) onebit.Matrix {
 	return onebit.Of(supplied(s, Filled[uint64](1, rows, 1)), 4)
 }
@@ -55,7 +58,8 @@ func (s *supply) ids(limit int, extents ...int) mdspan.View[int32] {
 	return supplied(s, Tabulate(extents, func(i []int) int32 { return int32(i[0] * 7 % limit) }))
 }
 
-func only[V any](_ V, err error) error { return err }
+func only[V any](_ V, err error) error          { return err }
+func third[U, V any](_ U, _ V, err error) error { return err }
 
 var suppliedCalls = func() map[string]func(*supply) error {
 	const n, e = suppliedNodes, suppliedEdges
@@ -124,8 +128,7 @@ var suppliedCalls = func() map[string]func(*supply) error {
 		"WithSelfLoops": func(s *supply) error { return only(sparse.WithSelfLoops(s.res, s.g)) },
 		"Undirected":    func(s *supply) error { return only(sparse.Undirected(s.res, s.g)) },
 		"Batch": func(s *supply) error {
-			_, _, err := sparse.Batch(s.res, s.g, s.g.Reverse())
-			return err
+			return third(sparse.Batch(s.res, s.g, s.g.Reverse()))
 		},
 		"OutDegrees": func(s *supply) error { return linalg.Map(s.res, s.f(n), expr.Cast[float32](s.g.OutDegrees())) },
 		"ByDestination": func(s *supply) error {
@@ -200,6 +203,34 @@ var suppliedCalls = func() map[string]func(*supply) error {
 		},
 		"PoolBwd": func(s *supply) error {
 			return sparse.PoolN2SBwd(s.res, s.f(n, 4), s.f(2, 4), s.f(n, 4), s.list(0, 5, n), expr.Max)
+		},
+
+		"KeepEdges": func(s *supply) error {
+			return third(sparse.KeepEdges(s.res, s.g, sparse.Edge(s.f(e)).Equal(sparse.Src(s.f(n)))))
+		},
+		"Subgraph": func(s *supply) error { return third(sparse.Subgraph(s.res, s.g.Reverse(), s.ids(n, 8))) },
+		"Coalesce": func(s *supply) error { return third(sparse.Coalesce(s.res, s.g)) },
+		"KNN": func(s *supply) error {
+			return only(sparse.KNN(s.res, s.f(n, 3), 2, supplied(s, Vector[int64](0, 5, n))))
+		},
+		"sample.Neighbors": func(s *supply) error {
+			return only(sample.Neighbors(s.res, s.g.Reverse(), s.ids(n, 5), []int{2, -1}, 1, sample.Exclude(s.ids(e, 4))))
+		},
+		"sample.Weights": func(s *supply) error {
+			return only(sample.Neighbors(s.res, s.g, s.ids(n, 5), []int{2}, 1, sample.Weights(s.f(e))))
+		},
+		"sample.Replace": func(s *supply) error {
+			return only(sample.Neighbors(s.res, s.g, s.ids(n, 5), []int{2}, 1, sample.Weights(s.f(e)), sample.Replace()))
+		},
+		"sample.NonEdges, by rejection": func(s *supply) error { return sample.NonEdges(s.res, s.wide(9), s.wide(9), s.g, 1) },
+		"sample.NonEdges, by rank":      func(s *supply) error { return sample.NonEdges(s.res, s.wide(200), s.wide(200), s.g, 1) },
+		"sample.Permutation":            func(s *supply) error { return sample.Permutation(s.res, s.wide(n), 1) },
+
+		"matrix.FromCOO":   func(s *supply) error { return only(matrix.FromCOO(s.res, s.ids(n, e), s.ids(4, e), s.f(e), n, 4)) },
+		"matrix.FromCSC":   func(s *supply) error { return only(matrix.FromCSC(s.res, s.list(0, 5, e), s.ids(n, e), s.f(e), n)) },
+		"matrix.FromDense": func(s *supply) error { return only(matrix.FromDense(s.res, s.f(n, 4).Transpose())) },
+		"matrix.ToDense": func(s *supply) error {
+			return matrix.ToDense(s.res, s.f(n, n).Transpose(), matrix.Matrix[float32]{Pattern: s.g, Values: s.f(e)})
 		},
 
 		"onebit.PackSigns": func(s *supply) error { return onebit.PackSigns(s.res, s.bits(n), s.f(n), s.x(n, 4)) },
