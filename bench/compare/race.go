@@ -43,8 +43,8 @@ func (c *contender) best() float64 {
 const (
 	rounds      = 11
 	enoughTurns = 3
-	enoughTime  = 600 * time.Millisecond // for one contender, once it has had enoughTurns
-	mostTime    = 2 * time.Second        // for one contender, however few its turns
+	enoughTime  = 400 * time.Millisecond  // for one contender, once it has had enoughTurns
+	mostTime    = 1500 * time.Millisecond // for one contender, however few its turns
 
 	longCall = 5 // seconds: a peer's first call that takes longer is its only one
 
