@@ -11,8 +11,10 @@ import (
 const (
 	// bandRows is the number of rows of A that meet all panels of a block while they are in the cache.
 	bandRows = 4 * rowGrain
-	// Lines that lie this many bytes apart crowd a few sets of the cache.
-	crowded = 1024
+	// Rows that lie a multiple of this many bytes apart crowd a few sets of the cache.
+	crowding = 1024
+	// Rows that lie this far apart each have a page of their own.
+	pageBytes = 4096
 	// A band is worth packing if it meets this many panels.
 	manyPanels = 8
 )
@@ -73,23 +75,35 @@ func (w *worker[T]) release() {
 // multiply takes each band of rows past each panel of columns.
 func (w *worker[T]) multiply(b *block[T]) {
 	width, size := len(w.kernels.ByWidth), int(unsafe.Sizeof(b.beta))
-	packsA := b.a.col*size >= crowded && b.cols >= manyPanels*width
-	packsB := b.b.col != 1 && b.cols > 1 || b.b.row*size >= crowded && b.rows > rowGrain
-	for top := 0; top < b.rows; top += bandRows {
-		band, rows := b.a.from(top, 0), min(bandRows, b.rows-top)
-		if packsA {
-			packed := matrix[T]{w.room(&w.band, bandRows), bandRows, 1}
-			packed.pack(band.transposed(), b.depth, rows)
-			band = packed.transposed()
+	scattered := func(stride int) bool { return stride*size%crowding == 0 || stride*size >= pageBytes }
+	reusesA := b.cols >= manyPanels*width
+	inStrips := reusesA && scattered(b.a.col)
+	copiesRows := reusesA && b.a.col == 1 && b.a.row*size%(2*crowding) == 0 // a tile has too few rows to mind less
+	packsB := b.b.col != 1 && b.cols > 1 || scattered(b.b.row) && b.rows > rowGrain
+	if packsB {
+		b.b.packStrips(w.room(&w.panels, w.cols), b.depth, b.cols, width)
+	}
+	height := bandRows
+	if inStrips {
+		height = rowGrain
+	}
+	for top := 0; top < b.rows; top += height {
+		band, rows := b.a.from(top, 0), min(height, b.rows-top)
+		switch {
+		case inStrips:
+			if top%bandRows == 0 {
+				band.transposed().packStrips(w.room(&w.band, bandRows), b.depth, min(bandRows, b.rows-top), rowGrain)
+			}
+			band = strip(w.band, top%bandRows, b.depth, rowGrain).transposed()
+		case copiesRows:
+			packed := matrix[T]{w.room(&w.band, bandRows), b.depth, 1}
+			packed.pack(band, rows, b.depth)
+			band = packed
 		}
 		for left := 0; left < b.cols; left += width {
 			panel, cols := b.b.from(0, left), min(width, b.cols-left)
 			if packsB {
-				packed := matrix[T]{w.room(&w.panels, w.cols)[left*b.depth:], w.kernels.vectors(cols) * w.kernels.Lanes, 1}
-				if top == 0 {
-					packed.pack(panel, b.depth, cols)
-				}
-				panel = packed
+				panel = strip(w.panels, left, b.depth, width)
 			}
 			w.kernels.ByWidth[cols-1](b.out.from(top, left).operand(), band.operand(), panel.operand(), Extents{rows, cols, b.depth}, float64(w.alpha), float64(b.beta))
 		}

@@ -46,6 +46,24 @@ func store[T float](to *T, sum, alpha, beta T) {
 	*to = sum
 }
 
+// packStrips cuts m into strips of some columns, and lays them one after another. It reads m almost in order.
+func (m matrix[T]) packStrips(packed []T, rows, cols, width int) {
+	together := 8
+	if m.col != 1 {
+		together = rows
+	}
+	for top := 0; top < rows; top += together {
+		for left := 0; left < cols; left += width {
+			strip(packed, left, rows, width).from(top, 0).pack(m.from(top, left), min(together, rows-top), min(width, cols-left))
+		}
+	}
+}
+
+// strip returns the one that packStrips began at some column.
+func strip[T float](packed []T, left, rows, width int) matrix[T] {
+	return matrix[T]{packed[left*rows:], width, 1}
+}
+
 // pack copies src, whose rows or columns are contiguous, into the contiguous rows of m.
 func (m matrix[T]) pack(src matrix[T], rows, cols int) {
 	if src.col == 1 {

@@ -23,6 +23,9 @@ const (
 	// in a way that the processor prefetches: streamDepth rows side by side, for up to streamCols columns.
 	fewRows, largeFactor    = 8, 1 << 20
 	streamDepth, streamCols = 16, 4096
+	// The gradient of a weight is a small output of long sums, and both factors have a row for each term. So threads
+	// take parts of the sums, which share no data, and a block is shallow enough for the first-level cache.
+	deepParts, shortestPart, shallowDepth = 8, 512, 96
 	// tasksPerThread evens out the threads' shares.
 	tasksPerThread = 4
 )
@@ -46,6 +49,9 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 		s.terms *= k.Lanes // each lane has a sum of its own
 	case m <= fewRows && n > 2*taskCols && n*p.Depth > largeFactor && p.b.Col == 1:
 		s.terms, widest = streamDepth, streamCols
+	case p.a.Col != 1 && p.Depth > 2*max(m, n):
+		least := max(shortestPart, min(m, n))
+		s.terms, s.depth = shallowDepth, min(s.depth, roundUp(max(p.Depth/deepParts, least), shallowDepth))
 	}
 	s.partial = ceilDiv(p.Depth, s.depth)
 	s.rowBoxes, s.colBoxes = ceilDiv(m, taskRows), ceilDiv(n, widest)
