@@ -17,6 +17,7 @@ import (
 	"log"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -63,6 +64,9 @@ func run(w io.Writer, o options) error {
 		return fmt.Errorf("-model is %q, and must be one of %s", o.model, modelNames)
 	case o.epochs < 0:
 		return fmt.Errorf("-epochs is %d, and must be positive, or 0 for the model's own number", o.epochs)
+	}
+	if _, err := os.Stat(filepath.Dir(o.save)); err != nil { // now, and not after the training
+		return fmt.Errorf("-save: %w", err)
 	}
 	res, err := resources.New(resources.Device(o.device))
 	if err != nil {

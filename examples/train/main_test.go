@@ -42,5 +42,6 @@ func TestBadFlags(t *testing.T) {
 	assert.ErrorContains(t, run(io.Discard, options{model: "mlp", device: "cpu"}), `-model is "mlp", and must be one of gat, gcn, sage`)
 	assert.ErrorContains(t, run(io.Discard, options{model: "gcn", device: "cpu", epochs: -1}), "-epochs is -1")
 	assert.ErrorContains(t, run(io.Discard, options{model: "gcn", device: "cpu", data: empty}), filepath.Join(empty, "graph.mtx"))
+	assert.ErrorContains(t, run(io.Discard, options{model: "gcn", device: "cpu", save: filepath.Join(empty, "absent", "model")}), "-save: ")
 	assert.ErrorIs(t, run(io.Discard, options{model: "gcn", device: "abacus"}), mdspan.ErrDevice)
 }
