@@ -3,7 +3,7 @@
 // A CPU handle computes on host views as they are, and its calls finish before they return. A program
 // that moves its data with [Alloc], [Upload] and [Download] runs on any device.
 //
-// The environment variable SKIFF_CPU=portable|avx2|avx512 selects the CPU's code path.
+// The environment variable SKIFF_CPU=portable|avx2|avx512|neon selects the CPU's code path.
 // Without it, the fastest one that the processor has is used.
 //
 // A CUDA handle queues its work, and returns a bad index from the next call that waits. SKIFF_CUDA_LIBS lists

@@ -19,7 +19,7 @@ import (
 
 // Open returns the CPU as a device that gives a kernel at most the given number of threads, or
 // GOMAXPROCS for 0. It uses the best code path, unless the environment variable SKIFF_CPU names
-// one: portable, avx2 or avx512. A path that is unknown or not available gives ErrDevice.
+// one: portable, avx2, avx512 or neon. A path that is unknown or not available gives ErrDevice.
 func Open(threads int) (device.Device, error) {
 	if threads < 0 || threads > maxThreads {
 		return nil, array.Errorf(array.ErrDevice, "%d threads are asked for; the number must be from 1 to %d, or 0 for GOMAXPROCS", threads, maxThreads)

@@ -20,8 +20,8 @@ var paths = []struct {
 }{
 	{"avx512", x86.AVX512},
 	{"avx2", x86.AVX2},
-	{"portable", func() (nest.Compiler, error) { return portable.Compiler{}, nil }},
 	{"neon", neon.Open},
+	{"portable", func() (nest.Compiler, error) { return portable.Compiler{}, nil }},
 	{"avx2-plain", x86.PlainAVX2},
 }
 
