@@ -32,8 +32,13 @@ clean:
 invalidate:
 	WORD $0xd50b7520 // IC IVAU, R0
 	ADD  $STEP, R0
-	CMP  R2, R0
-	BLO  invalidate
-	DSB  $0b1011
-	ISB  $0b1111
+	TST  $(16*STEP-1), R0
+	BNE  next
+	DSB  $0b1011 // on some of Apple's cores, macOS never lets more than 20 invalidations be under way
+
+next:
+	CMP R2, R0
+	BLO invalidate
+	DSB $0b1011
+	ISB $0b1111
 	RET
