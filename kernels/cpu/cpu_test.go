@@ -11,6 +11,7 @@ import (
 
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
+	"github.com/skiff/skiff/kernels/cpu/internal/portable"
 )
 
 func TestOpenNamesPathAndThreads(t *testing.T) {
@@ -32,15 +33,15 @@ func TestOpenRefusesImpossibleThreadCounts(t *testing.T) {
 func TestChoiceOfPath(t *testing.T) {
 	all := paths
 	t.Cleanup(func() { paths = all })
-	missing, portable := all[0], all[0]
+	missing, last := all[0], all[0]
 	for _, path := range all {
 		if path.name == "portable" {
-			portable = path
+			last = path
 		}
 	}
 	missing.name, missing.open = "missing", func() (nest.Compiler, error) { return nil, errors.New("the processor lacks it") }
 	paths = nil
-	paths = append(paths, missing, portable)
+	paths = append(paths, missing, last)
 
 	for name, cause := range map[string]string{"missing": "the processor lacks it", "sse": "one of missing, portable"} {
 		t.Setenv("SKIFF_CPU", name)
@@ -52,4 +53,11 @@ func TestChoiceOfPath(t *testing.T) {
 	d, err := Open(1)
 	require.NoError(t, err)
 	assert.Equal(t, "cpu (portable, 1 thread)", d.String())
+
+	for arch, want := range map[string]string{runtime.GOARCH: "the processor lacks it", "another": "no code is generated for " + runtime.GOARCH} {
+		paths[0].arch = arch
+		compiler, err := choosePath()
+		require.NoError(t, err)
+		assert.Equal(t, portable.Compiler{Reason: want}, compiler)
+	}
 }

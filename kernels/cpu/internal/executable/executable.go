@@ -16,25 +16,22 @@ import (
 // Code is machine code in pages of its own, which are unmapped once it is unreachable.
 type Code struct{ pages []byte }
 
-// Entry returns the address of the first instruction.
-func (c *Code) Entry() *byte { return &c.pages[0] }
-
 // Call runs the code with three arguments: in RDI, RSI and RDX on amd64, and in R0, R1 and R2 on arm64.
 func (c *Code) Call(operands *unsafe.Pointer, words, scratch *uint64) {
-	call(c.Entry(), operands, words, scratch)
+	call(&c.pages[0], operands, words, scratch)
 	runtime.KeepAlive(c)
 }
 
-// CheckFor is Check for the code of one value of GOARCH.
+// CheckFor returns the reason why this process may not run generated code for one value of GOARCH, if there is one.
 func CheckFor(arch string) error {
 	if runtime.GOARCH != arch {
 		return fmt.Errorf("the program is not built for %s", arch)
 	}
-	return Check()
+	return check()
 }
 
-// Check returns the reason why this process may not run generated code, if there is one.
-var Check = sync.OnceValue(func() error {
+// check asks the system once, by sealing a page that it never runs.
+var check = sync.OnceValue(func() error {
 	if err := permitted(); err != nil {
 		return err
 	}
@@ -46,7 +43,7 @@ var Check = sync.OnceValue(func() error {
 	return seal(pages)
 })
 
-// Map returns an executable copy of code, which must not be empty. Check must have succeeded.
+// Map returns an executable copy of code, which must not be empty. CheckFor must have succeeded.
 func Map(code []byte) (*Code, error) {
 	pages, err := allocate(len(code))
 	if err != nil {

@@ -7,21 +7,20 @@ import (
 	"runtime"
 	"runtime/debug"
 	"testing"
-	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 func TestMappedCodeIsACopyThatCannotBeWritten(t *testing.T) {
-	require.NoError(t, Check())
+	require.NoError(t, CheckFor(runtime.GOARCH))
 	want := bytes.Repeat([]byte{1, 2, 3}, 30000)
 	code, err := Map(want)
 	require.NoError(t, err)
-	assert.Equal(t, want, unsafe.Slice(code.Entry(), len(want)))
+	assert.Equal(t, want, code.pages)
 
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	assert.Panics(t, func() { *code.Entry() = 0 })
+	assert.Panics(t, func() { code.pages[0] = 0 })
 	runtime.KeepAlive(code)
 }
 

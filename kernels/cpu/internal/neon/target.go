@@ -27,7 +27,7 @@ type Target struct{}
 // Open returns the code path, or the reason why it cannot run here.
 func Open() (nest.Compiler, error) {
 	if runtime.GOOS != "linux" && runtime.GOOS != "darwin" {
-		return nil, errors.New("it runs only on Linux and macOS")
+		return nil, errors.New("code for arm64 is generated only on Linux and macOS")
 	}
 	return Target{}, executable.CheckFor("arm64")
 }
