@@ -4,6 +4,7 @@
 package timing
 
 import (
+	"runtime"
 	"slices"
 	"time"
 )
@@ -37,7 +38,12 @@ func OfFunc(call func()) Clock {
 }
 
 // minTurn is long enough that reading the clock, or waiting for a GPU, does not count.
-const minTurn = 4 * time.Millisecond
+var minTurn = func() time.Duration {
+	if runtime.GOOS == "windows" { // whose clock may tick only every 16 ms
+		return 160 * time.Millisecond
+	}
+	return 4 * time.Millisecond
+}()
 
 // shortCall is the time up to which waking a core, which may take a virtual machine milliseconds, would count.
 const shortCall = 30 * time.Millisecond

@@ -15,6 +15,8 @@ const (
 	spinTime = 100 * time.Microsecond
 	// pollsPerYield is a few microseconds of polling, after which other goroutines get a turn.
 	pollsPerYield = 4096
+	// mostYields ends the spin where the clock is too coarse to. That of Windows may stand still for 16 ms.
+	mostYields = 64
 )
 
 // pool only grows, up to one less than the most threads that a job has had.
@@ -102,12 +104,13 @@ func spinUntil(condition func() bool) bool {
 	if condition() {
 		return true
 	}
-	for start := time.Now(); time.Since(start) < spinTime; runtime.Gosched() {
+	for start, yields := time.Now(), 0; yields < mostYields && time.Since(start) < spinTime; yields++ {
 		for range pollsPerYield {
 			if condition() {
 				return true
 			}
 		}
+		runtime.Gosched()
 	}
 	return false
 }

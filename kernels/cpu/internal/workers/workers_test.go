@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -68,4 +69,14 @@ func TestAJobGetsNoMoreThreadsThanItAsksFor(t *testing.T) {
 		Run(threads, 1000, &c)
 		assert.LessOrEqual(t, int(c.joined.Load()), threads)
 	}
+}
+
+func TestASpinEndsThoughTheClockStandsStill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		polls := 0
+		assert.False(t, spinUntil(func() bool {
+			polls++
+			return polls > 1<<20
+		}))
+	})
 }
