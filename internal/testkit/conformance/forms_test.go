@@ -35,7 +35,8 @@ var wantedForms = []struct {
 	{everywhere, []string{"a temporary", "check the indices", "sort the keys .* into offsets", "sort the keys .* into runs"}},
 	{append([]string{"portable"}, vectorPaths...), []string{`for .* in order`, "with key"}},
 	{[]string{"portable"}, []string{
-		"folds across", "folds in turn", "folds down", "halves across", "finds positions across", "finds positions down",
+		"folds across", "folds in turn", `folds down[,\n]`, "folds down by whole rows", "halves across",
+		"finds positions across", "finds positions down",
 		"scans across", "scans in turn", "scans down", "scans by doubling", "updates in order", "updates in turn",
 	}},
 	{vectorPaths, []string{

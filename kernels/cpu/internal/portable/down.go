@@ -57,10 +57,12 @@ func (c *compiler) descend(s *scope, d *fold) *descent {
 
 // inBlocks ends the loops, and adds them to s. After each block of so many rows of every segment, it calls next.
 func (d *descent) inBlocks(s *scope, length int64, next action) {
-	d.rows.add(d.rows.level, func(f *nest.Frame, n int) {
-		r := d.points.runs(f) // whose runs are all alike
-		d.columns.overRange(f, n, r.start[0], r.start[0]+int64(r.length[0]))
-	})
+	if len(d.columns.steps) > 0 {
+		d.rows.add(d.rows.level, func(f *nest.Frame, n int) {
+			r := d.points.runs(f) // whose runs are all alike
+			d.columns.overRange(f, n, r.start[0], r.start[0]+int64(r.length[0]))
+		})
+	}
 	s.add(d.points, func(f *nest.Frame, n int) {
 		r := d.points.runs(f)
 		for k := range r.count {
@@ -77,20 +79,24 @@ func (c *compiler) foldDown(s *scope, d *fold) (totals set) {
 	down, totals := c.descend(s, d), c.newSet(d.Reduction, tileLength)
 	c.startAt(s, d, totals, identityOf)
 	columns, all := down.columns, loopsOf(d.Reduction)
-	terms := c.evalSet(columns, d.Reduction, columns.level, termOf)
 	if all == nil {
 		c.ways = append(c.ways, "finds positions down")
-		find := positionLoopsOf(d.Reduction).update
+		terms, find := c.evalSet(columns, d.Reduction, columns.level, termOf), positionLoopsOf(d.Reduction).update
 		columns.add(columns.level, func(f *nest.Frame, _ int) {
 			find(totals[1].in(f), terms[0].in(f), terms[1].in(f), down.point.locate(f, totals[0].in(f)))
 		})
 		down.inBlocks(s, math.MaxInt64, nil)
 		return totals
 	}
-	c.ways = append(c.ways, "folds down")
 	recent, endBlock := c.blocksOf(s, d, totals)
-	for i, loops := range all {
-		columns.add(columns.level, func(f *nest.Frame, _ int) { loops.update(terms[i].in(f), down.point.locate(f, recent[i].in(f))) })
+	if c.foldWholeRows(down, d.Reduction, recent) {
+		c.ways = append(c.ways, "folds down by whole rows")
+	} else {
+		c.ways = append(c.ways, "folds down")
+		terms := c.evalSet(columns, d.Reduction, columns.level, termOf)
+		for i, loops := range all {
+			columns.add(columns.level, func(f *nest.Frame, _ int) { loops.update(terms[i].in(f), down.point.locate(f, recent[i].in(f))) })
+		}
 	}
 	down.inBlocks(s, nest.BlockLength, endBlock)
 	s.add(d.items, endBlock)

@@ -12,6 +12,7 @@ type foldLoops struct {
 	fold   func(totals, terms unsafe.Pointer, r *runs)
 	scan   func(dst, totals, terms, identity unsafe.Pointer, r *runs, exclusive bool)
 	update transfer
+	rows   func(wholeRows)
 	// scanDown has the fold of the recent rows at the places, and that of the earlier ones at the same offsets.
 	scanDown func(dst, earlier, terms unsafe.Pointer, recent places, exclusive bool)
 	// withPosition is for least and greatest, by the size of a position.
@@ -19,7 +20,7 @@ type foldLoops struct {
 }
 
 func foldLoopsOf[T dtype.Number, C combination]() *foldLoops {
-	return &foldLoops{fold: foldRuns[T, C], scan: scanRuns[T, C], update: update[T, C], scanDown: scanRows[T, C]}
+	return &foldLoops{fold: foldRuns[T, C], scan: scanRuns[T, C], update: update[T, C], rows: foldRows[T, C], scanDown: scanRows[T, C]}
 }
 
 func foldRuns[T dtype.Number, C combination](totals, terms unsafe.Pointer, r *runs) {

@@ -255,14 +255,18 @@ func exponential(t tiles, n int) {
 	}
 }
 
+// widen takes two lanes at a time, as every tile is made of whole words. Of a normal number, only the exponent's bias changes.
 func widen(t tiles, n int) {
-	dst, x := unary[uint32, float32](t, n)
-	const leastNormal, infinity, sign = 0x400, 0x7c00, 0x8000
-	for i, bits := range x {
-		if magnitude := bits & (sign - 1); magnitude-leastNormal < infinity-leastNormal { // only the exponent's bias differs
-			dst[i] = math.Float32frombits(bits&sign<<16 | (magnitude<<13 + (127-15)<<23))
+	const both, sign, exponent, leastNormal = 1<<32 | 1, 0x8000, 0x7c00, 0x400
+	dst, x := unary[uint64, uint64](t, (n+1)/2)
+	for i, pair := range x {
+		// One more than an exponent has none of its upper four bits only if it was all zeros or all ones.
+		upper := (pair&(both*exponent) + both*leastNormal) & (both * (exponent - leastNormal))
+		if (upper+both*(sign-1))&(both*sign) == both*sign {
+			dst[i] = pair&(both*sign)<<16 | (pair&(both*(sign-1))<<13 + both*(127-15)<<23)
 		} else {
-			dst[i] = dtype.Float16.Widen(uint16(bits))
+			low, high := dtype.Float16.Widen(uint16(pair)), dtype.Float16.Widen(uint16(pair>>32))
+			dst[i] = uint64(math.Float32bits(high))<<32 | uint64(math.Float32bits(low))
 		}
 	}
 }

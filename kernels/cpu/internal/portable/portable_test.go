@@ -127,6 +127,16 @@ func TestArithmeticAtItsEdges(t *testing.T) {
 	}
 }
 
+func TestWideningOfEveryFloat16BesideAnother(t *testing.T) {
+	halves := append(count[uint32](1<<16), 0x3c00) // the last has no neighbour
+	rand.New(rand.NewPCG(1, 2)).Shuffle(len(halves), func(i, j int) { halves[i], halves[j] = halves[j], halves[i] })
+	for i, got := range mapped[float32](t, ir.Widen, halves) {
+		if want := dtype.Float16.Widen(uint16(halves[i])); math.Float32bits(got) != math.Float32bits(want) {
+			t.Fatalf("%#x gives %v, and should give %v", halves[i], got, want)
+		}
+	}
+}
+
 func TestReversedLoadsAndScatteredStores(t *testing.T) {
 	const n = 2*tileLength + 3
 	x, out := count[int64](n), make([]int64, n)

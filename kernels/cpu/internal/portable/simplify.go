@@ -20,6 +20,8 @@ func (c *compiler) simplify(s kernel.Spec) *kernel.Node {
 		return b.Op(ir.Where, x.Args[0], s.Args[2], s.Args[1])
 	case s.Op == ir.Where && s.Args[1].IsInt(1) && s.Args[2].IsInt(0):
 		return b.Cast(s.Type, x)
+	case s.Op == ir.Equal && x == s.Args[1] && x.Type.IsFloat(): // one flag answers this, and it takes two to tell equality
+		return b.Op(ir.LessEqual, x, x)
 	case s.Op == ir.Add && s.Type.IsFloat() && !c.InOrder() && slices.ContainsFunc(s.Operands(), isProduct):
 		i := slices.IndexFunc(s.Operands(), isProduct)
 		if product, other := s.Args[i], s.Args[1-i]; product != other && product.Vars&other.Vars == other.Vars { // or else it might be hoisted
