@@ -10,7 +10,7 @@ import (
 
 // searchSteps is how many steps a binary search gains at a time as its vector grows, so that it has few kernels.
 // A step that is not needed moves by 0.
-const searchSteps = 8
+const searchSteps = 4
 
 // Search writes how many elements of an ascending vector come before f. NaN comes after every number.
 //
