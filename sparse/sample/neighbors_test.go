@@ -287,8 +287,9 @@ func TestNeighborsRefusesBadInputAndKeepsNothing(t *testing.T) {
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		path := graphs.List{NumSrc: 4, NumDst: 4, Edges: []graphs.Edge{{Src: 2, Dst: 1}, {Src: 3, Dst: 1}, {Src: 1}, {Src: 1}}}
 		g, oblong, seeds := path.Build(t, res), graphs.Random(1, 9, 7, 30, 0).Build(t, res), mdspan.Of([]int64{0, 0})
-		shifted, _, err := sparse.Batch(res, oblong, oblong.Reverse()) // square only by its counts
+		shifted, offsets, err := sparse.Batch(res, oblong, oblong.Reverse()) // square only by its counts
 		require.NoError(t, err)
+		require.NoError(t, resources.Free(res, offsets)) // or the collector may lower the count
 		weights := func(w ...float64) sample.Option { return sample.Weights(resources.Upload(res, mdspan.Of(w))) }
 		for _, c := range []struct {
 			g       *sparse.Graph
