@@ -40,7 +40,6 @@ type banded struct {
 const (
 	bandedOffsets = iota
 	bandedNeighbors
-	cachedNeighbors // the same, where reading through them needs no prefetch
 	bandedIDs
 	busyDestinations
 	numBandedParts
@@ -50,7 +49,7 @@ func bandedPartID(side part, bandSize, which int) int {
 	return int(2*numParts) + (int(side/numParts)*bandSizes+bandSize)*numBandedParts + which
 }
 
-func (g *Graph) bandedPart(id int) (_ *array.Array, local bool, err error) {
+func (g *Graph) bandedPart(id int) (*array.Array, error) {
 	layout, which := (id-int(2*numParts))/numBandedParts, (id-int(2*numParts))%numBandedParts
 	if layout >= bandSizes {
 		g = g.reverse
@@ -60,9 +59,9 @@ func (g *Graph) bandedPart(id int) (_ *array.Array, local bool, err error) {
 		return l.build(b, g, bandBytes/leastRowBytes>>bandSize)
 	})
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	return [...]*array.Array{&l.offsets, &l.neighbors, &l.neighbors, &l.ids, &l.busy}[which], which == cachedNeighbors, nil
+	return [...]*array.Array{&l.offsets, &l.neighbors, &l.ids, &l.busy}[which], nil
 }
 
 func (l *banded) build(b *builder, g *Graph, perBand int) error {
@@ -129,21 +128,22 @@ func (e binder) aggregateInBands(r *plan.Reduction, msg *ir.Node, turned bool) b
 	if offsets.Absent() {
 		return false
 	}
-	through := func(neighbors int) *ir.Node {
-		edges := edgeOrder{b.Leaf(place(bandedIDs, e.edges), e.edges), b.Leaf(place(neighbors, e.edges), e.src), ir.NewPlaceholder(dtype.Int64, ir.Segment)}
-		if turned {
-			return e.reversed().bind(msg, edgeOrder{edges.id, edges.dst, edges.src})
-		}
-		return e.bind(msg, edges)
+	edges := edgeOrder{b.Leaf(place(bandedIDs, e.edges), e.edges), b.Leaf(place(bandedNeighbors, e.edges), e.src), ir.NewPlaceholder(dtype.Int64, ir.Segment)}
+	if turned {
+		msg = e.reversed().bind(msg, edgeOrder{edges.id, edges.dst, edges.src})
+	} else {
+		msg = e.bind(msg, edges)
 	}
 	segments := func(first, count size.Size) plan.Place {
 		return b.Slice(offsets, 0, first, s.Add(s.Add(first, count), size.One))
 	}
-	passes, inBand := []plan.Pass{{Formula: through(bandedNeighbors), Offsets: segments(size.Zero, e.dst)}}, through(cachedNeighbors)
+	passes := []plan.Pass{{Offsets: segments(size.Zero, e.dst)}}
 	for band := range numBands {
-		passes = append(passes, plan.Pass{Formula: inBand, Offsets: segments(s.Add(e.dst, s.Mul(numBusy, s.Const(band))), numBusy), Rows: place(busyDestinations, numBusy)})
+		passes = append(passes, plan.Pass{Offsets: segments(s.Add(e.dst, s.Mul(numBusy, s.Const(band))), numBusy), Rows: place(busyDestinations, numBusy)})
 	}
-	b.ReduceInPasses(r, e.inDegrees(), passes)
+	whole := *r
+	whole.Formula = msg
+	b.ReduceInPasses(&whole, e.inDegrees(), passes)
 	return true
 }
 

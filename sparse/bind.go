@@ -29,7 +29,8 @@ type parts Graph
 func (p *parts) Part(id int) (*array.Array, bool, error) {
 	g := (*Graph)(p)
 	if part(id) >= 2*numParts {
-		return g.bandedPart(id)
+		banded, err := g.bandedPart(id)
+		return banded, false, err
 	}
 	if part(id) >= numParts {
 		g = g.reverse

@@ -9,7 +9,6 @@ import (
 
 // Pass is some of the terms of a reduction along axis 0, in segments whose offsets are known to be valid.
 type Pass struct {
-	Formula *ir.Node
 	Offsets Place
 	// Rows is the row of the output that each segment belongs to. They are distinct, but for empty segments.
 	// In the first pass it is absent, and there is a segment for each row.
@@ -30,7 +29,7 @@ func (b *Builder) ReduceInPasses(r *Reduction, counts *ir.Node, passes []Pass) {
 	b.checkOptions(r)
 	for _, p := range passes {
 		part := *r
-		if part.Formula, part.Final = p.Formula, nil; !p.Rows.Absent() {
+		if part.Final = nil; !p.Rows.Absent() {
 			part.Init, part.Empty, part.Accumulate = nil, nil, true
 		}
 		b.reducePass(&part, counts, p)

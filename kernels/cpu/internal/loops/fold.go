@@ -34,7 +34,9 @@ func (g *generator) foldDown(f *fold, tile, ahead []slot) [][]lir.Value {
 		}
 	}
 	g.inBlocks(f, f.Rounds(), slices.Concat(accs...), identities, true,
-		func() { g.prefetch(ahead); g.accumulate(f, tile, accs) },
+		func(position, limit lir.Value) {
+			g.loopAhead(position, limit, ahead, func() { g.accumulate(f, tile, accs) })
+		},
 		func(totals []lir.Value) {
 			for i, own := range slices.Collect(slices.Chunk(totals, len(f.Accumulators))) {
 				g.merge(f, own, accs[i])
@@ -43,12 +45,12 @@ func (g *generator) foldDown(f *fold, tile, ahead []slot) [][]lir.Value {
 	return accs
 }
 
-// inBlocks runs step for each value of a fold's variable. If that rounds and there are many, it has the accumulators
-// added to some totals after each block, and starts them again.
-func (g *generator) inBlocks(f *fold, rounds bool, accs []lir.Value, identities []*kernel.Node, vector bool, step func(), addTo func(totals []lir.Value)) {
+// inBlocks has loop run a fold's variable from position up to limit. If the fold rounds and has many terms, that is a
+// block at a time, after which the accumulators are added to some totals, and start again.
+func (g *generator) inBlocks(f *fold, rounds bool, accs []lir.Value, identities []*kernel.Node, vector bool, loop func(position, limit lir.Value), addTo func(totals []lir.Value)) {
 	position, limit := g.counter(f.first), g.general(f.end)
 	if !rounds {
-		g.loop(f.v, position, limit, 1, step)
+		loop(position, limit)
 		return
 	}
 	restart := func(values []lir.Value) {
@@ -59,22 +61,26 @@ func (g *generator) inBlocks(f *fold, rounds bool, accs []lir.Value, identities 
 	}
 	// Most segments are one block, and never touch the totals.
 	length, totals := g.general(g.b.Op(ir.Sub, f.end, f.first)), g.newValues(len(accs))
-	ifLong := func(body func()) { g.unless(lir.AtMost, length, nest.BlockLength, body) }
-	ifLong(func() { restart(totals) })
-	g.while(position, limit, func() {
-		g.loop(f.v, position, g.blockEnd(position, limit, nest.BlockLength), 1, step)
-		ifLong(func() { addTo(totals); restart(accs) })
+	g.unless(lir.AtMost, length, nest.BlockLength, func() { restart(totals) })
+	next, done := g.newLabel(), g.newLabel()
+	block := g.detached(func() {
+		loop(position, g.blockEnd(position, limit, nest.BlockLength))
+		g.emit(lir.Inst{Op: lir.Branch, Cond: lir.AtMost, Args: args{length}, Imm: nest.BlockLength, Target: done})
+		addTo(totals)
+		restart(accs)
 	})
-	ifLong(func() {
-		for i, acc := range accs {
-			_, lanes := g.inLanes(identities[i], vector)
-			g.move(acc, totals[i], identities[i].Type, lanes)
-		}
-	})
+	g.emit(lir.Inst{Op: lir.Label, Target: next})
+	g.emit(block...)
+	g.emit(lir.Inst{Op: lir.Branch, Cond: lir.Less, Args: args{position, limit}, Target: next})
+	for i, acc := range accs {
+		_, lanes := g.inLanes(identities[i], vector)
+		g.move(acc, totals[i], identities[i].Type, lanes)
+	}
+	g.emit(lir.Inst{Op: lir.Label, Target: done})
 }
 
 // scalarRows is the length up to which a segment is folded faster in one lane than by a gather.
-const scalarRows = 7
+const scalarRows = 24
 
 // acrossSums is the most accumulators of one result in a fold along the lanes. Cores with short vectors have more adders.
 func (g *generator) acrossSums() int { return max(4, 128/g.unit.VectorBytes) }

@@ -51,9 +51,10 @@ const (
 	// Tile is the most elements that one step covers along the lanes.
 	Tile = maxSlots * 16
 
-	maxSlots     = 8 // leaves a machine of 16 registers room to compute the terms
-	minLanes     = 4
-	segmentLanes = 8
+	maxSlots      = 8 // leaves a machine of 16 registers room to compute the terms
+	gatheredSlots = 16
+	minLanes      = 4
+	segmentLanes  = 8
 	// A gather loads lane by lane. With fewer than nodesPerGather other operations, those loads set the pace, and
 	// vectors of more than gatheredBytes would only slow some processors down.
 	nodesPerGather, gatheredBytes = 16, 32
@@ -199,6 +200,10 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	most := maxSlots
 	if g.Reduction != nil || across { // short vectors would make too many passes over the rows
 		most = min(g.unit.Registers/2, Tile/(g.unit.VectorBytes/4))
+	}
+	if g.Reduction != nil && !across && len(g.indirect) > 0 && accumulators == 1 {
+		// A gathered row comes fastest in one piece, even if a few of its sums must then stay in memory.
+		most = min(gatheredSlots, Tile/(g.unit.VectorBytes/4))
 	}
 	g.slots = powerOfTwo(min(max(tileNodes/count, 1), most/accumulators))
 	switch {

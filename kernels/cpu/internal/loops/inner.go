@@ -79,7 +79,7 @@ func (g *generator) innerAcross(n *kernel.Node) (result lir.Value) {
 
 // innerDown emits prepared Loops that share a variable and a count as one loop, and returns their results.
 func (g *generator) innerDown(all []*kernel.Node) []lir.Value {
-	count, vector := all[0].Args[1], g.varies(all[0])
+	v, count, vector := kernel.Var(all[0].Bits), all[0].Args[1], g.varies(all[0])
 	accs, identities := g.newValues(len(all)), make([]*kernel.Node, len(all))
 	for i, n := range all {
 		identities[i] = n.Args[2]
@@ -87,11 +87,13 @@ func (g *generator) innerDown(all []*kernel.Node) []lir.Value {
 		g.move(accs[i], start, n.Type, lanes)
 	}
 	rounds := all[0].Args[3].Rounds() && all[0].Bits&boundedLoop == 0
-	g.inBlocks(&fold{v: kernel.Var(all[0].Bits), first: g.int(0), end: count}, rounds, accs, identities, vector,
-		func() {
-			for i, n := range all {
-				g.update(accs[i:i+1], nil, []*kernel.Node{g.b.Step(n.Args[3], n.Args[0])}, vector)
-			}
+	g.inBlocks(&fold{v: v, first: g.int(0), end: count}, rounds, accs, identities, vector,
+		func(position, limit lir.Value) {
+			g.loop(v, position, limit, 1, func() {
+				for i, n := range all {
+					g.update(accs[i:i+1], nil, []*kernel.Node{g.b.Step(n.Args[3], n.Args[0])}, vector)
+				}
+			})
 		},
 		func(totals []lir.Value) {
 			for i, n := range all {

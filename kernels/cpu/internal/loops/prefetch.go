@@ -11,8 +11,8 @@ import (
 
 const (
 	// linesAhead is how many cache lines are on their way. Fewer leave memory idle, and more evict each other.
-	linesAhead = 256
-	// lanesAhead is the same for elements that lie each in a line of its own.
+	linesAhead = 128
+	// lanesAhead is the same for elements, or narrow rows, that lie each in a line of its own.
 	lanesAhead = 64
 	// leastRowsAhead keeps wide rows early enough.
 	leastRowsAhead = 8
@@ -27,28 +27,57 @@ func (g *generator) prefetch(tile []slot) {
 }
 
 func (g *generator) prefetchLines(tile []slot) {
-	lines := g.streamedLines(tile)
 	var counters []binding
-	if perRow := len(g.gatheredLines(tile, 1)); perRow > 0 {
-		along, rows := g.indirect[0].Along, max(linesAhead/perRow, leastRowsAhead)
+	rows := g.rowsAhead(tile)
+	if rows > 0 {
+		along := g.indirect[0].Along
 		if g.across() && g.Reduction.Segments == nil && int(along) < len(g.Dims)-1 {
 			rows = 2 * leastRowsAhead // each of its heads asks again
 		} else { // so that the addresses are computed behind the branch too
 			counters = append(counters, binding{g.variable(along), g.general(g.variable(along))})
 		}
-		lines = append(lines, g.gatheredLines(tile, rows)...)
 	}
-	// A reversed row of bytes, for one, is gathered, and so has no one address.
-	if lines = slices.DeleteFunc(lines, func(l line) bool { return l.access.Op == lir.Gather }); len(lines) == 0 {
+	if lines := g.laterLines(tile, rows, nest.NoLane); len(lines) > 0 {
+		g.skipping(g.ifCached(nest.PrefetchLines), g.detached(func() { g.askFor(lines) }, counters...))
+	}
+}
+
+// loopAhead runs step for the rows of a fold that goes down, and prefetches for a tile. The step of a gathered row
+// may be only a few instructions, so that loop has two versions, and neither tests whether to prefetch, or how far it may.
+func (g *generator) loopAhead(position, limit lir.Value, ahead []slot, step func()) {
+	loop := func(prefetch func()) { g.loop(kernel.Row, position, limit, 1, func() { prefetch(); step() }) }
+	rows := g.rowsAhead(ahead)
+	if rows == 0 || len(g.folds) > 0 || kernel.Holds(kernel.IsLoop, g.Roots()...) {
+		loop(func() { g.prefetch(ahead) })
 		return
 	}
-	g.skipping(g.ifCached(nest.PrefetchLines), g.detached(func() {
-		for _, l := range lines {
-			in := g.addressing(lir.Prefetch, l.access)
-			in.Imm += l.skip
-			g.emit(in)
-		}
-	}, counters...))
+	pays := g.b.Op(ir.And, g.word(g.Prefetching()), g.int(nest.PrefetchLines)) // 0 or 1
+	safeEnd := g.general(g.b.Op(ir.Mul, g.b.Op(ir.Add, g.word(g.Last(kernel.Row)), g.int(1-rows)), pays))
+	g.either(lir.Inst{Cond: lir.AtMost, Args: args{limit, safeEnd}},
+		func() { loop(func() { g.askFor(g.laterLines(ahead, rows, kernel.Row)) }) },
+		func() { loop(func() {}) })
+}
+
+// rowsAhead is how early a tile asks for its gathered rows, or 0 if it has none.
+func (g *generator) rowsAhead(tile []slot) int {
+	if perRow := len(g.gatheredLines(tile, 1, nest.NoLane)); perRow > 0 {
+		return min(max(linesAhead/perRow, leastRowsAhead), lanesAhead)
+	}
+	return 0
+}
+
+// laterLines lists all that a tile prefetches. The variable safe is known to stay in its range for so many rows.
+func (g *generator) laterLines(tile []slot, rows int, safe kernel.Var) []line {
+	// A reversed row of bytes, for one, is gathered, and so has no one address.
+	return slices.DeleteFunc(append(g.streamedLines(tile), g.gatheredLines(tile, rows, safe)...), func(l line) bool { return l.access.Op == lir.Gather })
+}
+
+func (g *generator) askFor(lines []line) {
+	for _, l := range lines {
+		in := g.addressing(lir.Prefetch, l.access)
+		in.Imm += l.skip
+		g.emit(in)
+	}
 }
 
 // prefetchOutput asks for what a reduction will add to at its end, if an index says where that is.
@@ -60,9 +89,7 @@ func (g *generator) prefetchOutput(tile []slot) {
 	for _, s := range tile {
 		lines = g.withLine(lines, line{g.prepare(g.at(s, g.destination(0)), nil), 0})
 	}
-	for _, l := range lines {
-		g.emit(g.addressing(lir.Prefetch, l.access))
-	}
+	g.askFor(lines)
 }
 
 // ifCached is the condition that a bit of Prefetching is clear.
@@ -111,10 +138,13 @@ type line struct {
 }
 
 // gatheredLines lists the lines that a tile reads through an index, a number of rows from now.
-func (g *generator) gatheredLines(tile []slot, rows int) (lines []line) {
+func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines []line) {
 	for _, indirect := range g.indirect {
 		v := indirect.Along
-		ahead := g.b.Op(ir.Min, g.b.Op(ir.Add, g.variable(v), g.int(rows)), g.word(g.Last(v)))
+		ahead := g.b.Op(ir.Add, g.variable(v), g.int(rows))
+		if v != safe {
+			ahead = g.b.Op(ir.Min, ahead, g.word(g.Last(v)))
+		}
 		for _, s := range tile {
 			if v == g.Lane-1 && s.head != 0 || v == g.Lane && s.lane != 0 { // the slot's distance would carry the index past its end
 				continue

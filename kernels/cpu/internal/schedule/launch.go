@@ -71,7 +71,7 @@ func (l *launch) prefetchedPoints() int {
 	if l.Scalar || len(l.Dims) == 1 { // each element lies in a line of its own
 		return 1 << 12
 	}
-	return cachedBytes / 8
+	return 1 << 18
 }
 
 func (r *runner) reduceCell(cell int) {

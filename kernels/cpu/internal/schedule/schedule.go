@@ -132,8 +132,8 @@ func (v *variant) trace(w io.Writer, path string) {
 // cache, and not stay there itself. No benchmark chose it.
 const streamingBytes = 16 << 20
 
-// cachedBytes is the size up to which gathered rows come soon enough without a prefetch.
-const cachedBytes = 2 << 20
+// The sizes up to which gathered rows, and single elements, come soon enough without a prefetch.
+const cachedRows, cachedElements = 512 << 10, 2 << 20
 
 // prefetch is a bit of nest.Prefetching, which pays if an operand has more than some bytes.
 type prefetch struct {
@@ -143,13 +143,13 @@ type prefetch struct {
 
 func prefetchesOf(n *nest.Nest) (all []prefetch) {
 	for _, load := range n.IndirectLoads() {
-		all = append(all, prefetch{int(load.Bits), cachedBytes, nest.PrefetchLines})
+		all = append(all, prefetch{int(load.Bits), cachedRows, nest.PrefetchLines})
 	}
 	for _, load := range n.StreamedLoads() {
 		all = append(all, prefetch{int(load.Bits), streamingBytes, nest.PrefetchLines})
 	}
 	for i, load := range n.ScatteredLoads() {
-		all = append(all, prefetch{int(load.Bits), cachedBytes, nest.PrefetchLanes << i})
+		all = append(all, prefetch{int(load.Bits), cachedElements, nest.PrefetchLanes << i})
 	}
 	return all
 }
