@@ -1,7 +1,10 @@
 package skiff_test
 
 import (
+	"go/parser"
+	"go/token"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -64,4 +67,21 @@ func TestImportsRunDownTheLayers(t *testing.T) {
 		}
 	}
 	require.NotZero(t, checked)
+}
+
+func TestEachPackageSaysWhatItMayImport(t *testing.T) {
+	listing, err := exec.CommandContext(t.Context(), "go", "list", "-e", "-tags=cuda,mpi", "-f", "{{if .GoFiles}}{{.Dir}}{{end}}", "./...").Output()
+	require.NoError(t, err)
+	require.NotEmpty(t, listing)
+	for line := range strings.Lines(string(listing)) {
+		files, err := filepath.Glob(filepath.Join(strings.TrimSpace(line), "*.go"))
+		require.NoError(t, err)
+		comment := ""
+		for _, name := range files {
+			file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.PackageClauseOnly|parser.ParseComments)
+			require.NoError(t, err)
+			comment += file.Doc.Text()
+		}
+		assert.Regexp(t, `may\s+import|imports nothing`, comment, "the comment of the package in %s", line)
+	}
 }
