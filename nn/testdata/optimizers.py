@@ -55,7 +55,8 @@ def train(of_table: Make, of_rest: Make, norm: float | None) -> dict[str, list[f
     for step in range(STEPS):
         rows = torch.arange(ROWS)
         ids, labels = (rows**2 + step) % IDS, (rows + step) % (CLASSES + 1) - 1
-        h = functional.embedding(ids, table, sparse=norm is None)  # clip_grad_norm_ takes no sparse gradient
+        # clip_grad_norm_ takes no sparse gradient
+        h = functional.embedding(ids, table, sparse=norm is None)
         logits = torch.tanh(h) @ weight.T + bias
         if step % 2 == 1:  # so that its count of steps lags
             logits = logits * gain
@@ -74,11 +75,16 @@ def train(of_table: Make, of_rest: Make, norm: float | None) -> dict[str, list[f
             optimizer.step()
         optimizers[1].param_groups[0]["lr"] *= 0.9
         losses.append(loss.item())
-    return {"losses": losses} | {name: value.flatten().tolist() for name, value in named.items()}
+    return {"losses": losses} | {
+        name: value.flatten().tolist() for name, value in named.items()
+    }
 
 
 def main() -> None:
-    lines = [f"{json.dumps(name)}: {json.dumps(train(*case))}" for name, case in CASES.items()]
+    lines = [
+        f"{json.dumps(name)}: {json.dumps(train(*case))}"
+        for name, case in CASES.items()
+    ]
     Path(__file__).with_suffix(".json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
