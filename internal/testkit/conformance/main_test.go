@@ -26,6 +26,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// AddDriver adds the back ends cuda-NAME and emulated-NAME. Files behind a build tag call it from outside the
+// package, which takes long to compile, and so is compiled once for all tags.
+func AddDriver(name string, driver resources.Option) {
+	backends = append(backends,
+		Backend{Name: "emulated-" + name, device: "cuda", emulated: true, driver: driver},
+		Backend{Name: "cuda-" + name, device: "cuda", driver: driver})
+}
+
 type float interface{ float32 | float64 }
 
 // A generic function cannot be passed as a value, so the tests that run for each type are methods.
