@@ -126,7 +126,7 @@ func TestTheInputsFitTheCard(t *testing.T) {
 }
 
 func TestOnlySlowPeersThatNoGoalNamesSitOut(t *testing.T) {
-	lighter := &measurement{Peers: []peerTime{{"best", 1, 3}, {"near", 2.9, 3}, {"far", 3.1, 1}, {"rival", 50, 0}}}
+	lighter := &measurement{Peers: []peerTime{{"best", 1, 3}, {"near", 4.9, 3}, {"far", 5.1, 1}, {"rival", 50, 0}}}
 	assert.Equal(t, []string{"far"}, outclassedIn(lighter, []goal{ratioOver("rivals", 1, "rival")}))
 	quick := &measurement{Peers: []peerTime{{"best", 1e-5, 3}, {"far", 1e-2, 3}}}
 	assert.Empty(t, outclassedIn(quick, nil))

@@ -52,7 +52,8 @@ const (
 	cheapCall      = 0.01 // seconds: a contender that takes less gets enoughTurns, however far behind
 
 	// A peer that is this far behind another on one graph sits out the larger ones, unless its call was cheap.
-	outclassed = 3
+	// The factor is wide because allocating an output weighs less on a denser graph, so the field closes up there.
+	outclassed = 5
 )
 
 // farBehind is the factor by which a contender may be slower than the best and still be timed again, by its turns so far.
