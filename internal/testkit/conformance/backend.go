@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skiff/skiff/internal/testkit/emulator"
+	"github.com/skiff/skiff/internal/testkit/toolkit"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 )
@@ -40,6 +41,7 @@ type Backend struct {
 	device     string
 	cpuPath    string // the value of SKIFF_CPU
 	emulated   bool
+	nvrtc      string // the version whose PTX the emulator runs
 	onlyByName bool
 	driver     resources.Option
 }
@@ -51,6 +53,8 @@ var backends = []Backend{
 	{Name: "neon", device: "cpu", cpuPath: "neon"},
 	{Name: "avx2-plain", device: "cpu", cpuPath: "avx2-plain", onlyByName: true},
 	{Name: "emulated", device: "cuda", emulated: true},
+	{Name: "ptx-12.9", device: "cuda", emulated: true, nvrtc: "12.9"},
+	{Name: "ptx-13.0", device: "cuda", emulated: true, nvrtc: "13.0"},
 	{Name: "cuda", device: "cuda"},
 }
 
@@ -102,6 +106,9 @@ func (b Backend) newHandle(t *testing.T, opts ...resources.Option) (*resources.H
 			return nil, err
 		}
 		emulator.Use(t)
+	}
+	if b.nvrtc != "" {
+		toolkit.Find(t, b.nvrtc).EmulatePTX(t)
 	}
 	return resources.New(append([]resources.Option{resources.Device(b.device), b.driver}, opts...)...)
 }

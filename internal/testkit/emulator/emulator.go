@@ -1,5 +1,7 @@
 // Package emulator builds a stand-in for libcuda, libnvrtc and libcublas, with which tests run the CUDA back end
-// without a GPU. It compiles the very same kernel text with g++, and runs it with a fiber for each thread.
+// without a GPU. It runs a kernel in one of two ways. Its own NVRTC compiles the very same text with g++, to run with
+// a fiber for each thread. Its driver also loads the PTX of a real NVRTC, and runs that a warp at a time. An opcode
+// that it does not know fails the load.
 //
 // It is stricter than a GPU. These are errors, whichever order the work happens to run in:
 //
@@ -10,8 +12,9 @@
 //   - a launch past a GPU's limits, or a call from a thread that has no context.
 //
 // Fresh memory holds NaN, the host cannot touch device memory, and queued work runs only once something waits for it.
-// The emulator says nothing about speed, or about the last bits of exp, log and their kin. It takes one-dimensional
-// launches whose arguments are 64-bit words, and needs linux/amd64.
+// The emulator counts work, but says nothing about time. Through g++, exp, log and their kin are the host's. In PTX
+// they are NVIDIA's, on approximate instructions that are as exact as they can be. It takes one-dimensional launches
+// whose arguments are 64-bit words, and needs linux/amd64.
 //
 // With SKIFF_EMULATOR_RECORD=dir it writes each source that it compiles into dir.
 //
@@ -36,6 +39,7 @@ func Use(tb testing.TB) string {
 	}
 	require.NoError(tb, err)
 	tb.Setenv("SKIFF_CUDA_LIBS", dir)
+	tb.Setenv("CUDA_FORCE_PTX_JIT", "")
 	tb.Setenv("SKIFF_CUDA_CACHE", "off") // The emulator has a cache of its own, and leaves the user's alone.
 	return dir
 }
@@ -49,13 +53,17 @@ const (
 	DriverVersion Switch = "SKIFF_EMULATOR_DRIVER_VERSION" // 12040 for CUDA 12.4; NVRTC stays at 13.0
 	Arch          Switch = "SKIFF_EMULATOR_ARCH"           // 80 by default; NVRTC knows 75, 80, 86, 89 and 90
 	Memory        Switch = "SKIFF_EMULATOR_MEMORY"         // the device's bytes, 4 GiB by default
+	Traffic       Switch = "SKIFF_EMULATOR_TRAFFIC"        // 1 counts sectors, which is slow
 )
 
 // Set sets a switch until the test ends.
 func Set(tb testing.TB, s Switch, value int) { tb.Setenv(string(s), strconv.Itoa(value)) }
 
-// Count returns the number of "compiles" or "launches" so far, or of the live
-// "bytes", "modules", "streams", "events", "pools", "pinned" buffers or "cublas" handles.
+// Count returns the number of the live "bytes", "modules", "streams", "events", "pools", "pinned" buffers or "cublas"
+// handles, or of the "compiles", "launches", "products", "fills", "copies" or "waits" of the host so far.
+//
+// Of the PTX that has run, it counts the warps' "instructions" and the "busy lanes" in them. With [Traffic] on, it
+// counts the 32-byte sectors "requested", once for each instruction, and the "sectors" moved, once for each block.
 func Count(tb testing.TB, what string) int {
 	tb.Helper()
 	dir, err := Build()

@@ -19,6 +19,8 @@ const (
 	invalidValue       = 1
 	outOfMemory        = 2
 	invalidContext     = 201
+	noBinaryForGPU     = 209
+	invalidPTX         = 218
 	invalidHandle      = 400
 	illegalAddress     = 700
 	illegalInstruction = 715
@@ -156,7 +158,11 @@ func (g gpu) launch(kernel string, stream, x, bug uintptr) {
 func (g gpu) requireFault(status int, cause string) {
 	g.Helper()
 	require.Equal(g, status, g.call("cuCtxSynchronize"))
-	var lastFault func() string
-	purego.RegisterLibFunc(&lastFault, g.library, "emulator_last_fault")
-	require.Contains(g, lastFault(), cause)
+	require.Contains(g, g.lastFault(), cause)
+}
+
+func (g gpu) lastFault() string {
+	var read func() string
+	purego.RegisterLibFunc(&read, g.library, "emulator_last_fault")
+	return read()
 }

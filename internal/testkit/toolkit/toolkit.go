@@ -46,6 +46,15 @@ func Each(t *testing.T, test func(*testing.T, Toolkit)) {
 	}
 }
 
+// EmulatePTX makes the CUDA back end compile with the toolkit's NVRTC, and run the PTX on the emulator, until the test ends.
+// The PTX is kept in a cache beside the toolkit.
+func (k Toolkit) EmulatePTX(tb testing.TB) {
+	tb.Helper()
+	tb.Setenv("SKIFF_CUDA_LIBS", k.Lib+string(filepath.ListSeparator)+emulator.Use(tb))
+	tb.Setenv("SKIFF_CUDA_CACHE", filepath.Dir(k.Lib)+"-ptx")
+	tb.Setenv("CUDA_FORCE_PTX_JIT", "1")
+}
+
 // CheckCPP fails the test unless source compiles against the toolkit's headers.
 func (k Toolkit) CheckCPP(tb testing.TB, source string) {
 	tb.Helper()

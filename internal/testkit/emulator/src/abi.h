@@ -16,7 +16,7 @@ struct Kernel {
   unsigned max_threads;
 };
 
-enum class WarpOp { sync, shuffle, ballot, match };
+enum class WarpOp { sync, shuffle, ballot };
 
 }  // namespace emulator
 

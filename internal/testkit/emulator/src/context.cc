@@ -69,14 +69,20 @@ long setting(const char* name, long otherwise) {
   return value && *value ? atol(value) : otherwise;
 }
 
+void explain(const std::string& cause) {
+  snprintf(last_fault, sizeof last_fault, "%s", cause.c_str());
+  fprintf(stderr, "emulator: %s%s\n", last_fault, describe_running_thread().c_str());
+}
+
 void fault(CUresult error, const char* format, ...) {
   if (sticky_error) return;
   sticky_error = error;
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(last_fault, sizeof last_fault, format, arguments);
+  char cause[sizeof last_fault];
+  vsnprintf(cause, sizeof cause, format, arguments);
   va_end(arguments);
-  fprintf(stderr, "emulator: %s%s\n", last_fault, describe_running_thread().c_str());
+  explain(cause);
 }
 
 CUcontext require_context() {
@@ -97,7 +103,10 @@ EXPORT long emulator_count(const char* name) {
   const std::pair<const char*, long> named[] = {
       {"compiles", counts.compiles}, {"launches", counts.launches}, {"bytes", counts.bytes},
       {"modules", counts.modules},   {"streams", counts.streams},   {"events", counts.events},
-      {"pinned", counts.pinned},     {"pools", counts.pools},       {"cublas", counts.blas_handles}};
+      {"pinned", counts.pinned},     {"pools", counts.pools},       {"cublas", counts.blas_handles},
+      {"products", counts.products}, {"fills", counts.fills},       {"copies", counts.copies},
+      {"waits", counts.waits},       {"sectors", counts.sectors},   {"requested", counts.requested},
+      {"instructions", counts.instructions}, {"busy lanes", counts.busy_lanes}};
   for (auto [candidate, count] : named)
     if (!strcmp(name, candidate)) return count;
   return -1;

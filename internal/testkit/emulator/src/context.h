@@ -3,6 +3,7 @@
 
 #include <mutex>
 #include <set>
+#include <string>
 
 #include "api.h"
 
@@ -16,11 +17,16 @@ long setting(const char* name, long otherwise);
 // Running totals and live objects, which tests read through emulator_count.
 struct Counts {
   long compiles, launches, bytes, modules, streams, events, pinned, pools, blas_handles;
+  long products, fills, copies, waits;
+  long instructions, busy_lanes, requested, sectors;  // of PTX
 };
 inline Counts counts;
 
 // The error of queued work. As on a GPU, every call returns it until the context is destroyed.
 inline CUresult sticky_error = CUDA_SUCCESS;
+
+// Prints the cause of an error, and keeps it for tests.
+void explain(const std::string& cause);
 
 // Sets the sticky error and prints its cause.
 void fault(CUresult error, const char* format, ...) __attribute__((format(printf, 2, 3)));

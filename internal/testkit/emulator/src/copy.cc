@@ -12,9 +12,10 @@ namespace {
 
 // Queues work that uses a range of device memory.
 template <class Work>
-void enqueue_on_range(CUstream stream, CUdeviceptr address, size_t bytes, Use use, Work work) {
+void enqueue_on_range(CUstream stream, CUdeviceptr address, size_t bytes, Use use, long& count, Work work) {
   if (bytes == 0) return;
   require(is_device_memory(address, bytes));
+  count++;
   enqueue(stream, [=] {
     if (use_device_memory(address, bytes, use)) work((void*)address);
     close_device_memory();
@@ -31,15 +32,15 @@ CUresult then_wait(CUresult queued) {
 EXPORT CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
   return in_context([&] {
     if (is_pinned(from))
-      return enqueue_on_range(stream, to, bytes, Use::write, [=](void* device) { memcpy(device, from, bytes); });
+      return enqueue_on_range(stream, to, bytes, Use::write, counts.copies, [=](void* device) { memcpy(device, from, bytes); });
     std::string staged((const char*)from, bytes);
-    enqueue_on_range(stream, to, bytes, Use::write, [=](void* device) { memcpy(device, staged.data(), bytes); });
+    enqueue_on_range(stream, to, bytes, Use::write, counts.copies, [=](void* device) { memcpy(device, staged.data(), bytes); });
   });
 }
 
 EXPORT CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return in_context([&] {
-    enqueue_on_range(stream, from, bytes, Use::read, [=](void* device) { memcpy(to, device, bytes); });
+    enqueue_on_range(stream, from, bytes, Use::read, counts.copies, [=](void* device) { memcpy(to, device, bytes); });
     if (!is_pinned(to)) synchronize(stream);
   });
 }
@@ -48,7 +49,7 @@ EXPORT CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t by
   return in_context([&] {
     require(bytes == 0 || is_device_memory(from, bytes));
     require(to + bytes <= from || from + bytes <= to);  // a GPU leaves the result of an overlap undefined
-    enqueue_on_range(stream, to, bytes, Use::write, [=](void* device) {
+    enqueue_on_range(stream, to, bytes, Use::write, counts.copies, [=](void* device) {
       if (use_device_memory(from, bytes, Use::read)) memcpy(device, (void*)from, bytes);
     });
   });
@@ -56,7 +57,7 @@ EXPORT CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t by
 
 EXPORT CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
   return in_context([&] {
-    enqueue_on_range(stream, to, bytes, Use::write, [=](void* device) { memset(device, value, bytes); });
+    enqueue_on_range(stream, to, bytes, Use::write, counts.fills, [=](void* device) { memset(device, value, bytes); });
   });
 }
 

@@ -71,21 +71,21 @@ struct Matrix {
     return unsigned(operation) <= CUBLAS_OP_C && rows >= 0 && columns >= 0 && leading >= std::max(1L, stored_rows());
   }
 
-  bool use(Use how) const {
+  bool use(Use how, unsigned warp) const {
     if (uintptr_t(data) % sizeof(T)) fault(CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned matrix at %p", data);
     for (long column = 0; column < stored_columns() && !sticky_error; column++)
-      use_device_memory(uintptr_t(data + column * leading), stored_rows() * sizeof(T), how, how == Use::write ? 0 : warp_size);
+      use_device_memory(uintptr_t(data + column * leading), stored_rows() * sizeof(T), how, warp * warp_size);
     return !sticky_error;
   }
 };
 
-// As in BLAS, a and b are not read if alpha is 0, nor c if beta is. The inputs are read as by
-// another warp than the one that writes, so that an overlap with the output is a race.
+// As in BLAS, a and b are not read if alpha is 0, nor c if beta is. The inputs are read as by warp 0,
+// and neighbours in a batch are written as by different other warps, so that an overlap with an output is a race.
 template <class T>
-void multiply(T alpha, Matrix<const T> a, Matrix<const T> b, T beta, Matrix<T> c) {
+void multiply(T alpha, Matrix<const T> a, Matrix<const T> b, T beta, Matrix<T> c, int in_batch) {
   long depth = alpha == 0 ? 0 : a.columns;
-  if (depth && !(a.use(Use::read) && b.use(Use::read))) return;
-  if (!c.use(Use::write)) return;
+  if (depth && !(a.use(Use::read, 0) && b.use(Use::read, 0))) return;
+  if (!c.use(Use::write, 1 + in_batch % 31)) return;
   for (long column = 0; column < c.columns; column++)
     for (long row = 0; row < c.rows; row++) {
       double sum = 0;
@@ -114,9 +114,10 @@ cublasStatus_t gemm(cublasHandle_t handle, const T* alpha, Matrix<const T> a, Ma
     if (c.rows == 0 || c.columns == 0) return;
     std::optional<Range> workspace = handle->workspace;
     require(!workspace || workspace->size >= least_workspace, CUDA_ERROR_OUT_OF_MEMORY);
+    counts.products++;
     enqueue(stream, [handle, workspace, alpha = *alpha, a, b, beta = *beta, c, count] {
       if (use_workspace(*handle, workspace))
-        for (int i = 0; i < count; i++) multiply(alpha, a.of_product(i), b.of_product(i), beta, c.of_product(i));
+        for (int i = 0; i < count; i++) multiply(alpha, a.of_product(i), b.of_product(i), beta, c.of_product(i), i);
       close_device_memory();
     });
   });

@@ -1,4 +1,4 @@
-// Modules and launches. The image of a module is a shared library for the host.
+// Modules and launches. The image of a module is a shared library for the host, or PTX.
 #pragma once
 
 namespace emulator {

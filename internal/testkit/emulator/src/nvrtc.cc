@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <string>
-#include <string_view>
 
 #include "context.h"
 
@@ -94,11 +93,13 @@ std::string compile(const std::string& source, const std::string& path) {
   return log;
 }
 
-bool is_known_option(std::string_view option) {
-  for (std::string_view known : {"--gpu-architecture=sm_", "--gpu-architecture=compute_", "-arch=sm_", "--std=c++17", "--fmad=",
-                                 "--modify-stack-limit="})
-    if (option.substr(0, known.size()) == known) return true;
-  return false;
+bool is_known_option(const std::string& option) {
+  for (int arch : architectures)
+    for (const char* flag : {"--gpu-architecture=sm_", "--gpu-architecture=compute_"})
+      if (option == flag + std::to_string(arch)) return true;
+  for (const char* flag : {"--fmad=", "--modify-stack-limit="})
+    if (option == flag + std::string("true") || option == flag + std::string("false")) return true;
+  return option == "--std=c++17";
 }
 
 nvrtcResult copy_out(const std::string& text, size_t size, char* out) {

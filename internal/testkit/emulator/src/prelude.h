@@ -81,11 +81,6 @@ EMULATOR_INLINE auto __shfl_xor_sync(unsigned mask, T value, int flip, int width
   return emulator::shuffle(mask, value, (lane ^ flip) <= (lane | (width - 1)) ? lane ^ flip : lane);
 }
 
-template <class T>
-EMULATOR_INLINE unsigned __match_any_sync(unsigned mask, T value) {
-  return emulator_warp(emulator::WarpOp::match, mask, emulator::word_of(+value), 0);
-}
-
 EMULATOR_INLINE unsigned __ballot_sync(unsigned mask, int vote) {
   return emulator_warp(emulator::WarpOp::ballot, mask, vote != 0, 0);
 }

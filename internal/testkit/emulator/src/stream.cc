@@ -142,9 +142,13 @@ void enqueue(CUstream stream, std::function<void()> work) {
   if (queue.pending.size() > max_pending) run_next(queue);
 }
 
-void synchronize(CUstream stream) { wait_for(next_clock(queue_of(stream))); }
+void synchronize(CUstream stream) {
+  counts.waits++;
+  wait_for(next_clock(queue_of(stream)));
+}
 
 void synchronize_device() {
+  counts.waits++;
   for (const Queue& queue : queues) wait_for(queue.clock);
 }
 
@@ -205,8 +209,12 @@ EXPORT CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags
   });
 }
 
-EXPORT CUresult cuEventCreate(CUevent* event, unsigned /* flags */) {
-  return in_context([&] { *event = events.create(); });
+EXPORT CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  constexpr unsigned blocking_sync = 1, disable_timing = 2;
+  return in_context([&] {
+    require(!(flags & ~(blocking_sync | disable_timing)));
+    *event = events.create();
+  });
 }
 
 EXPORT CUresult cuEventDestroy_v2(CUevent event) {
@@ -218,7 +226,10 @@ EXPORT CUresult cuEventRecord(CUevent event, CUstream stream) {
 }
 
 EXPORT CUresult cuEventSynchronize(CUevent event) {
-  return in_context([&] { wait_for(events[event].clock); });
+  return in_context([&] {
+    counts.waits++;
+    wait_for(events[event].clock);
+  });
 }
 
 EXPORT CUresult cuEventQuery(CUevent event) {

@@ -4,6 +4,8 @@
 
 #include "context.h"
 #include "fiber.h"
+#include "ptx.h"
+#include "traffic.h"
 
 #pragma GCC visibility push(default)
 emulator::Triple threadIdx, blockIdx, blockDim, gridDim;
@@ -42,13 +44,6 @@ void stop_if_faulted() {
   if (sticky_error) Fiber::suspend();
 }
 
-Word warp_op_result(const Thread& self, const Thread* lanes, unsigned members) {
-  if (self.op == WarpOp::shuffle) return members >> self.source_lane & 1 ? lanes[self.source_lane].value : ~Word(0);
-  Word wanted = self.op == WarpOp::ballot ? 1 : self.value, found = 0;
-  for (unsigned lane : Lanes(members)) found |= Word(lanes[lane].value == wanted) << lane;
-  return found;
-}
-
 // Completes the operation that a lane waits in, if every live lane of its mask waits in the same one.
 void try_warp_op(unsigned index, unsigned waiting_lane) {
   Warp& warp = warps[index];
@@ -60,7 +55,12 @@ void try_warp_op(unsigned index, unsigned waiting_lane) {
     if (lanes[lane].mask != first.mask || lanes[lane].op != first.op) return;
 
   if (first.op == WarpOp::sync) pass_warp_barrier(index, members);
-  else for (unsigned lane : Lanes(members)) lanes[lane].result = warp_op_result(lanes[lane], lanes, members);
+  Word votes = 0;
+  for (unsigned lane : Lanes(members)) votes |= lanes[lane].value << lane;
+  for (unsigned lane : Lanes(members)) {
+    int source = lanes[lane].source_lane;
+    lanes[lane].result = first.op == WarpOp::ballot ? votes : members >> source & 1 ? lanes[source].value : ~Word(0);
+  }
   warp.in_warp_op &= ~members;
   warp.ready |= members;
 }
@@ -87,11 +87,7 @@ void run_warp(unsigned index) {
     fault(CUDA_ERROR_LAUNCH_FAILED, "deadlock: lanes %#x wait in a warp operation that others never reach", warp.in_warp_op);
 }
 
-void run_block() {
-  begin_block();
-  if (launch->shared.size) memset((void*)launch->shared.start, poison, launch->shared.size);
-  shared_shadow = Shadow(launch->shared.size);
-
+void run_fibers() {
   unsigned count = (launch->threads + warp_size - 1) / warp_size;
   for (unsigned index = 0; index < count; index++) {
     unsigned lanes = std::min(warp_size, launch->threads - index * warp_size);
@@ -108,23 +104,42 @@ void run_block() {
   } while (barrier_line && !sticky_error);
 }
 
+void run_block() {
+  begin_block();
+  if (launch->shared.size) memset((void*)launch->shared.start, poison, launch->shared.size);
+  shared_shadow = Shadow(launch->shared.size);
+  if (launch->ptx) ptx::run_block(*launch, blockIdx.x == gridDim.x - 1);
+  else run_fibers();
+  end_block_traffic();
+}
+
 void check_access(const void* pointer, size_t bytes, Use use) {
-  uintptr_t address = uintptr_t(pointer);
-  if (Fiber::stacks.holds(address, bytes)) return;
-  if (launch->shared.holds(address, bytes)) shared_shadow.record(address - launch->shared.start, bytes, use, threadIdx.x);
-  else if (use != Use::read || !launch->constants.holds(address, bytes)) use_device_memory(address, bytes, use, threadIdx.x);
+  if (!Fiber::stacks.holds(uintptr_t(pointer), bytes)) may_access(uintptr_t(pointer), bytes, use);
   stop_if_faulted();
 }
 
 void check_aligned_access(const void* pointer, size_t bytes, Use use) {
-  if (uintptr_t(pointer) & (bytes - 1) && !Fiber::stacks.holds(uintptr_t(pointer), bytes)) {
-    fault(CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned access of %zu bytes at %p", bytes, pointer);
-    stop_if_faulted();
-  }
-  check_access(pointer, bytes, use);
+  if (Fiber::stacks.holds(uintptr_t(pointer), bytes)) return;
+  if (is_aligned(uintptr_t(pointer), bytes)) may_access(uintptr_t(pointer), bytes, use);
+  stop_if_faulted();
 }
 
 }  // namespace
+
+bool is_aligned(uintptr_t address, size_t bytes) {
+  if (address & (bytes - 1)) fault(CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned access of %zu bytes at %#lx", bytes, address);
+  return !sticky_error;
+}
+
+bool may_access(uintptr_t address, size_t bytes, Use use) {
+  if (launch->shared.holds(address, bytes)) {
+    shared_shadow.record(address - launch->shared.start, bytes, use, threadIdx.x);
+  } else if (use != Use::read || !launch->constants.holds(address, bytes)) {
+    use_device_memory(address, bytes, use, threadIdx.x);
+    note_traffic(address, use);
+  }
+  return !sticky_error;
+}
 
 // Blocks and warps run from last to first, since code that assumes an order assumes the other one.
 void run_grid(const Launch& grid) {
@@ -132,6 +147,7 @@ void run_grid(const Launch& grid) {
   gridDim = {grid.blocks, 1, 1};
   blockDim = {grid.threads, 1, 1};
   for (Word argument : grid.arguments) open_device_memory(argument);
+  begin_traffic();
   for (blockIdx.x = grid.blocks; blockIdx.x-- > 0 && !sticky_error;) run_block();
   if (sticky_error)
     for (Thread& thread : threads) thread.fiber.discard();

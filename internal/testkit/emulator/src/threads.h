@@ -7,18 +7,31 @@
 #include "abi.h"
 #include "memory.h"
 
+#pragma GCC visibility push(default)
+extern emulator::Triple threadIdx, blockIdx, blockDim, gridDim;
+#pragma GCC visibility pop
+
 namespace emulator {
+
+namespace ptx {
+struct Function;
+}
 
 constexpr unsigned warp_size = 32, max_block_threads = 1024;
 
 struct Launch {
-  const Kernel* kernel;
+  const Kernel* kernel;  // the host's code, or else
+  const ptx::Function* ptx;
   unsigned blocks, threads;
   std::vector<Word> arguments;
   Range shared, constants;
 };
 
 void run_grid(const Launch& launch);
+
+// These check an access by the thread that threadIdx names. They fault, and return false, if it is wrong.
+bool is_aligned(uintptr_t address, size_t bytes);
+bool may_access(uintptr_t address, size_t bytes, Use use);
 
 // Returns the words that place a fault in a kernel, or none outside one.
 std::string describe_running_thread();
