@@ -117,7 +117,7 @@ func (o *optimizer[T]) step(operator string, t *Tape[T], s settings) error {
 			o.prepare(t, &updates[len(updates)-1], s.moments())
 		}
 	}
-	if t.wait(operator); t.err != nil {
+	if t.failAs(operator, cmp.Or(t.engine().Check(), t.engine().Stream().AwaitVerdicts())); t.err != nil {
 		for _, u := range updates {
 			freeAll(u.state.moments[u.kept:])
 			u.state.moments = u.state.moments[:u.kept]

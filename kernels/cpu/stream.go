@@ -109,6 +109,8 @@ func (*stream) Wait(device.Stream) error { return nil }
 
 func (*stream) Sync() error { return nil }
 
+func (*stream) AwaitVerdicts() error { return nil }
+
 func (*stream) Native() uintptr { return 0 }
 
 func (*stream) Close() error { return nil }

@@ -55,6 +55,15 @@ func (s *stream) Inspect(words array.Pointer, count int, judge func([]int64) err
 
 func (s *stream) Sync() error { return s.withHost(s.finish) }
 
+func (s *stream) AwaitVerdicts() error {
+	return s.withHost(func(d driver.Driver) error {
+		if s.deferred == nil && (s.staging == nil || len(s.staging.full.arrivals)+len(s.staging.filling.arrivals) == 0) {
+			return nil
+		}
+		return s.finish(d)
+	})
+}
+
 // fetch queues a copy to pinned memory, and notes what to do once it has arrived.
 func (s *stream) fetch(d driver.Driver, src array.Pointer, bytes int, a arrival) (err error) {
 	if a.pinned, err = s.stage(d, bytes); err != nil {

@@ -2,12 +2,17 @@ package cuda
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/cache"
 	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/backend/driver"
 	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/kernels/cuda/internal/cublas"
 	"github.com/skiff/skiff/kernels/cuda/internal/diskcache"
 	"github.com/skiff/skiff/kernels/cuda/internal/libcuda"
@@ -47,16 +52,36 @@ func (*gpu) Traits() device.Traits {
 
 func (*gpu) Prepare(k *kernel.Kernel) device.Program { return program.Prepare(k) }
 
-// compile looks in memory, then on disk, and only then runs NVRTC.
-func (g *gpu) compile(source string) (program.Function, error) {
+// CompileAhead implements device.SlowCompiler.
+func (g *gpu) CompileAhead(p device.Program, params []uint64) error {
+	return p.(*program.Program).CompileAhead(g, params)
+}
+
+// Compile looks in memory, then on disk, and only then runs NVRTC.
+func (g *gpu) Compile(source string) (program.Function, error) {
 	key := unsafe.Slice(unsafe.StringData(source), len(source)) // the cache only reads it
 	return g.kernels.Get(key, func() (*function, error) {
+		if err := keepSource(source); err != nil {
+			return nil, err
+		}
 		cubin, err := g.disk.Get(g.compiler.Identity()+source, func() ([]byte, error) { return g.compiler.Compile(source) })
 		if err != nil {
 			return nil, err
 		}
 		return g.modules.load(cubin)
 	})
+}
+
+// keepSource writes a kernel into the directory that SKIFF_CUDA_SOURCES names, if it names one.
+func keepSource(source string) error {
+	dir := os.Getenv("SKIFF_CUDA_SOURCES")
+	if dir == "" {
+		return nil
+	}
+	if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("%.8x.cu", sha256.Sum256([]byte(source)))), []byte(source), 0o600); err != nil {
+		return array.Errorf(array.ErrDevice, "SKIFF_CUDA_SOURCES must name a directory that can be written: %w", err)
+	}
+	return nil
 }
 
 func (g *gpu) NewStream() (device.Stream, error) {

@@ -21,7 +21,7 @@ type queue struct {
 // argumentTables holds lists of pointers to arguments, the form in which the driver takes them.
 var argumentTables = sync.Pool{New: func() any { return new([]unsafe.Pointer) }}
 
-func (q *queue) Compile(source string) (program.Function, error) { return q.gpu.compile(source) }
+func (q *queue) Compile(source string) (program.Function, error) { return q.gpu.Compile(source) }
 
 func (q *queue) Launch(f program.Function, blocks, threads int, args []uint64) error {
 	table := argumentTables.Get().(*[]unsafe.Pointer)

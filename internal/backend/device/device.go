@@ -29,6 +29,12 @@ type Device interface {
 	Close() error
 }
 
+// SlowCompiler is a Device whose kernels take so long to compile that those of a plan should do so side by side.
+type SlowCompiler interface {
+	// CompileAhead fills the cache for a launch of p with those parameters.
+	CompileAhead(p Program, params []uint64) error
+}
+
 // Program is a prepared kernel. Only the streams of its own Device can read it.
 type Program any
 
@@ -120,6 +126,8 @@ type Stream interface {
 	Wait(other Stream) error
 	// Sync waits for all queued work, and returns and clears the first deferred error.
 	Sync() error
+	// AwaitVerdicts is Sync if an Inspect may still defer an error, and otherwise does not wait.
+	AwaitVerdicts() error
 	// Native is the driver's handle of the stream, or 0.
 	Native() uintptr
 	// Close waits for all queued work, as Sync does. It may be called more than once.

@@ -176,6 +176,9 @@ func (c *Call) carryOut(recipe *Recipe, build func(*Builder)) error {
 	if fits, err := c.bind(p, inputs, true); !fits {
 		return cmp.Or(err, array.Errorf(array.ErrDevice, "the plan does not fit its own call, which is a fault in Skiff; please report it"))
 	}
+	if err := p.compileAhead(c); err != nil {
+		return err
+	}
 	return p.run(c)
 }
 

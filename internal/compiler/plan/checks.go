@@ -104,7 +104,7 @@ func (b *Builder) reach(root *kernel.Node) ([]*kernel.Node, map[*kernel.Node]*ke
 	return nodes, reached
 }
 
-// verification finds the lowest failing position of each site, and then the value there. Where the host can read
+// verification finds the lowest failing position of each site, and the value there. Where the host can read
 // the record at once, a cheaper pass first tells whether any site fails at all.
 type verification struct {
 	detect, explain []step
@@ -127,17 +127,14 @@ func (b *Builder) addVerification(sites []site, fails map[site]*kernel.Node) {
 	if b.call.handle.Space() == "" {
 		v.detect = b.apart(func() {
 			for i, s := range sites {
-				b.total(b.storeAt(record, word(i), nil), ir.Maximum, fails[s], k.Int(dtype.Uint32, 1), nil)
+				b.total(b.storeAt(record, word(i), nil), ir.Maximum, fails[s], k.Int(dtype.Uint32, 1))
 			}
 		})
 	}
 	v.explain = b.apart(func() {
 		for i, s := range sites {
-			b.total(b.storeAt(record, word(i), nil), ir.Minimum, fails[s], s.position, nil)
-			position := b.load(record, word(i))
-			limit := b.storeAt(record, word(2*len(sites)+i), cmp.Or(s.fault.limit, k.Int(dtype.Int64, 0)))
-			b.total(b.storeAt(record, word(len(sites)+i), nil), ir.Maximum, k.Op(ir.And, fails[s], k.Op(ir.Equal, s.position, position)), s.shown,
-				k.Op(ir.NotEqual, position, k.Int(dtype.Int64, noFault)), limit)
+			b.foldWhole(b.firstFailure(s, fails[s]), b.storeAt(record, word(i), nil), b.storeAt(record, word(len(sites)+i), nil),
+				b.storeAt(record, word(2*len(sites)+i), cmp.Or(s.fault.limit, k.Int(dtype.Int64, 0))))
 		}
 	})
 	b.steps = append(b.steps, v)
@@ -153,28 +150,53 @@ func (b *Builder) apart(add func()) []step {
 	return added
 }
 
-// total reduces value, wherever the condition holds, into one element. It need do so only when a second condition holds.
-func (b *Builder) total(to store, kind ir.ReducerKind, condition, value, when *kernel.Node, also ...store) {
+// firstFailure returns the accumulators of the lowest position at which a site fails, and of the greatest value shown there.
+func (b *Builder) firstFailure(s site, fails *kernel.Node) []kernel.Accumulator {
+	k, t := &b.nodes, dtype.Int64
+	lowest, none := b.newFold(ir.Minimum, t, nil), k.Int(t, math.MinInt64)
+	position := lowest.of(k.Op(ir.Where, fails, s.position, lowest.identity))
+	ifLowest := func(side kernel.Var) *kernel.Node {
+		return k.Op(ir.Where, k.Op(ir.Equal, k.Part(t, side, 0), position.Combine), k.Part(t, side, 1), none)
+	}
+	return []kernel.Accumulator{position, {
+		Term: k.Op(ir.Where, fails, s.shown, none), Identity: none, Combine: k.Op(ir.Max, ifLowest(kernel.Left), ifLowest(kernel.Right)),
+	}}
+}
+
+// total reduces value, wherever the condition holds, into one element.
+func (b *Builder) total(to store, kind ir.ReducerKind, condition, value *kernel.Node) {
 	f := b.newFold(kind, value.Type, nil)
-	acc, term := b.nodes.Var(value.Type, kernel.Acc), b.nodes.Op(ir.Where, condition, value, f.identity)
-	l := loop{when: when, accumulators: []kernel.Accumulator{f.of(term)}}
-	vars := b.freeVariables(term)
-	if s := b.segments; s != nil && term.Vars.Has(rowVar) && (term.Vars.Has(idOf(s.variable)) || !s.sound) {
+	b.foldWhole([]kernel.Accumulator{f.of(b.nodes.Op(ir.Where, condition, value, f.identity))}, to)
+}
+
+// foldWhole folds over every variable of the terms. The first stores get the results, as Int64.
+func (b *Builder) foldWhole(accumulators []kernel.Accumulator, stores ...store) {
+	l, used := loop{accumulators: accumulators}, accumulators[0].Term
+	result := func(i int) *kernel.Node { return b.nodes.Part(accumulators[i].Identity.Type, kernel.Acc, i) }
+	for _, a := range accumulators[1:] {
+		used = b.nodes.Op(ir.Add, used, a.Term)
+	}
+	vars := b.freeVariables(used)
+	if s := b.segments; s != nil && used.Vars.Has(rowVar) && (used.Vars.Has(idOf(s.variable)) || !s.sound) {
 		vars = slices.DeleteFunc(vars, func(v *kernel.Node) bool { return idOf(v) == rowVar || idOf(v) == idOf(s.variable) })
-		bySegment := loop{over: []*kernel.Node{s.row}, pinned: s.variable, accumulators: l.accumulators}
+		bySegment := loop{over: []*kernel.Node{s.row}, pinned: s.variable, accumulators: slices.Clone(accumulators)}
 		dims, segment := b.renamed(&bySegment, vars, s.variable)
 		vars = slices.Concat(segment, dims)
-		partial, load := b.spill(acc, vars)
-		bySegment.dims, bySegment.stores = vars, []store{partial}
+		bySegment.dims = vars
+		for i := range accumulators {
+			partial, load := b.spill(result(i), vars)
+			bySegment.stores, l.accumulators[i].Term = append(bySegment.stores, partial), load
+		}
 		b.emit(bySegment)
-		l.accumulators = []kernel.Accumulator{f.of(load)}
 	}
 	if last := len(vars) - 1; last >= 0 {
 		first, final := b.renamed(&l, vars[:last], vars[last])
 		l.over = slices.Concat(first, final)
 	}
-	to.value = b.nodes.Cast(dtype.Int64, acc)
-	l.stores = append([]store{to}, also...)
+	for i := range accumulators {
+		stores[i].value = b.nodes.Cast(dtype.Int64, result(i))
+	}
+	l.stores = stores
 	b.emit(l)
 }
 

@@ -67,6 +67,6 @@ func (b *Builder) allWithin(x Place, limit size.Size) *kernel.Node {
 	}
 	_, bad := b.clamp(b.load(x, []*kernel.Node{b.variable(spareVar, x.Extent[0], false)}), limit)
 	failed := b.Temporary(dtype.Int64)
-	b.total(b.storeAt(failed, nil, nil), ir.Maximum, bad, k.Int(dtype.Uint32, 1), nil)
+	b.total(b.storeAt(failed, nil, nil), ir.Maximum, bad, k.Int(dtype.Uint32, 1))
 	return k.Op(ir.Equal, b.load(failed, nil), k.Int(dtype.Int64, 0))
 }

@@ -6,6 +6,7 @@ package nvrtc
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -16,6 +17,9 @@ import (
 	"github.com/skiff/skiff/kernels/cuda/internal/libcuda"
 	"github.com/skiff/skiff/kernels/cuda/internal/shared"
 )
+
+// forcePTX is NVIDIA's variable that has the driver ignore machine code, and compile PTX itself.
+const forcePTX = "CUDA_FORCE_PTX_JIT"
 
 // Compiler is a loaded NVRTC, set to one architecture. It is safe for concurrent use.
 type Compiler struct {
@@ -101,7 +105,7 @@ func fit(l *shared.Library, arch int, driver libcuda.Version) (*Compiler, error)
 	// A cubin runs on later GPUs of its major version, under any driver of NVRTC's major version.
 	// PTX runs on all later GPUs, but only under a driver that is as new as NVRTC.
 	target := newestUpTo(arch, supported)
-	c.makesPTX = target/10 != arch/10
+	c.makesPTX = target/10 != arch/10 || os.Getenv(forcePTX) == "1"
 	switch {
 	case int(c.major) > driver.Major():
 		return nil, fmt.Errorf("%s is newer than the driver, which supports CUDA %d; update the driver, or install NVRTC %[2]d and name its directory in %s",

@@ -10,7 +10,9 @@ import (
 	"log"
 	"math"
 	"os"
+	"runtime"
 	"strings"
+	"sync"
 
 	"github.com/skiff/skiff/kernels/cuda/internal/nvrtc"
 	"github.com/skiff/skiff/kernels/cuda/internal/program"
@@ -28,11 +30,18 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	var all sync.WaitGroup
+	turns := make(chan struct{}, runtime.GOMAXPROCS(0))
 	for _, path := range flag.Args() {
-		if err := compile(compiler, path); err != nil {
-			log.Fatalf("%s: %v", path, err)
-		}
+		turns <- struct{}{}
+		all.Go(func() {
+			if err := compile(compiler, path); err != nil {
+				log.Fatalf("%s: %v", path, err)
+			}
+			<-turns
+		})
 	}
+	all.Wait()
 	fmt.Printf("%s compiled %d kernels for sm_%d\n", compiler, flag.NArg(), *arch)
 }
 

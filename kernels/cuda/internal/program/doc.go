@@ -1,5 +1,5 @@
 // Package program turns a kernel into CUDA C++, and decides the launches that carry it out.
-// It also holds the kernels that group by key. It knows nothing of the driver.
+// It also holds the kernels that sort, select and group by key. It knows nothing of the driver.
 //
 // A source is a hand-written loop, the template, around a generated struct, the Formula. These words recur:
 //

@@ -1,7 +1,9 @@
 package program_test
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,12 +61,12 @@ func TestRowsThatNeedRescueShareAWarpWithOthers(t *testing.T) {
 func TestAThousandWidthsShareThreeKernels(t *testing.T) {
 	const widest = 1000
 	res := open(t)
-	x, before := resources.Alloc[float32](res, 3, widest+1), emulator.Count(t, "compiles")
+	x, before := resources.Alloc[float32](res, 3, widest+1), res.Stats().KernelsCompiled
 	for width := 2; width <= widest; width++ {
 		part := x.Slice(0, 0, 2+width%2).Slice(1, 0, width)
 		require.NoError(t, linalg.Map(res, part, expr.Of(part).AddConst(1)))
 	}
-	require.Equal(t, 3, emulator.Count(t, "compiles")-before)
+	require.Equal(t, 3, res.Stats().KernelsCompiled-before)
 	for column, got := range conformance.Read(t, res, x)[:widest+1] {
 		require.EqualValues(t, widest-max(column, 1), got)
 	}
@@ -86,7 +88,7 @@ func TestFewRowsIntoALargeTable(t *testing.T) {
 	conformance.Equal(t, want.Data, conformance.Read(t, res, table))
 }
 
-func TestSegmentsOfEachWidthTakeThreeLaunches(t *testing.T) {
+func TestSegmentsOfEachWidthTakeTwoLaunches(t *testing.T) {
 	res := open(t)
 	for _, width := range []int{2, 12, 50, 100, 530} {
 		offsets := []int64{0, 3, 3, 36, 165, 17_000, 17_001}
@@ -96,10 +98,57 @@ func TestSegmentsOfEachWidthTakeThreeLaunches(t *testing.T) {
 		rows, count := int(offsets[len(offsets)-1]), len(offsets)-1
 		out, ends := resources.Alloc[int64](res, count, width), conformance.Upload(t, res, conformance.Vector(offsets...))
 		terms := expr.Iota(0, rows).Mul(expr.Iota(1, width))
-		const checks = 2 // of the offsets
-		require.Equal(t, checks+3, launchesOf(t, func() error { return linalg.ReduceSegments(res, out, terms, ends, expr.Sum) }), width)
+		const checks = 1 // of the offsets
+		require.Equal(t, checks+2, launchesOf(t, func() error { return linalg.ReduceSegments(res, out, terms, ends, expr.Sum) }), width)
 		for i, got := range conformance.Read(t, res, out) {
 			require.Equal(t, int64(i%width)*sumOfRange(offsets[i/width], offsets[i/width+1]), got, width)
 		}
+	}
+}
+
+func TestSegmentsHaveTheSameBitsInOneLaunchAsInTwo(t *testing.T) {
+	const rows, segments = 9000, 200
+	res := open(t, withNarrowGrid)
+	offsets := conformance.Tabulate([]int{segments + 1}, func(i []int) int32 { return int32(min(i[0]*i[0]/10, 3000)) })
+	offsets.Data[segments] = rows // The last segment has pieces of both levels.
+	for _, width := range []int{4, 16, 64} {
+		x, ends := conformance.Upload(t, res, conformance.Normal[float32](1, 1<<16+1, width)), conformance.Upload(t, res, offsets)
+		var sums [2][]float32
+		for i, length := range []int{rows, x.Extent(0)} {
+			out := resources.Alloc[float32](res, segments, width)
+			const checks = 1 // of the offsets
+			require.Equal(t, checks+1+i, launchesOf(t, func() error {
+				return linalg.ReduceSegments(res, out, expr.Of(x.Slice(0, 0, length)), ends, expr.Sum)
+			}))
+			sums[i] = conformance.Read(t, res, out)
+		}
+		conformance.Equal(t, sums[0], sums[1], "width %d", width)
+	}
+}
+
+func TestSortingAndSelectingOnEachPath(t *testing.T) {
+	res := open(t, withNarrowGrid)
+	for _, c := range []struct{ lines, length, k int }{
+		{19, 256, 256}, {5, 257, 257}, {4, 4096, 3000}, // by comparisons, and in a tile
+		{2, 8000, 8000}, {2, 20_001, 11_000}, // in one stretch, and in several
+		{3, 9001, 1}, {3, 9001, 224}, {3, 9001, 225}, // through a queue, and without
+	} {
+		// The first line falls, so that each element enters the queue. The others are full of ties.
+		x := conformance.Whole[int32](1, -40, 40, c.lines, c.length)
+		for j := range c.length {
+			x.Data[j] = int32(-j / 3 * 70_001)
+		}
+		var wantValues, wantPositions []int32
+		for line := range slices.Chunk(x.Data, c.length) {
+			order := conformance.Tabulate([]int{c.length}, func(i []int) int32 { return int32(i[0]) }).Data
+			slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(line[a], line[b]) })
+			for _, j := range order[:c.k] {
+				wantValues, wantPositions = append(wantValues, line[j]), append(wantPositions, j)
+			}
+		}
+		values, positions := resources.Alloc[int32](res, c.lines, c.k), resources.Alloc[int32](res, c.lines, c.k)
+		require.NoError(t, linalg.SelectK(res, values, positions, expr.Of(conformance.Upload(t, res, x)), linalg.PerRow, linalg.Ascending))
+		conformance.Equal(t, wantValues, conformance.Read(t, res, values), "%+v", c)
+		conformance.Equal(t, wantPositions, conformance.Read(t, res, positions), "%+v", c)
 	}
 }

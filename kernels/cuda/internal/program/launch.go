@@ -102,7 +102,7 @@ func (l *launcher) mapRows() error {
 func (l *launcher) scanLines() error {
 	length, lanes := l.Reduction.Length.Count(l.params), 1
 	if l.alongRows() {
-		lanes = min(powerOfTwo(length), warpThreads)
+		lanes = min(powerOfTwo(ceilDiv(length, l.pack)), warpThreads)
 	}
 	l.put(length, log2(lanes))
 	return l.launch(blocksFor(l.items, blockThreads/lanes))
@@ -172,16 +172,10 @@ func (l *launcher) team() (rowLanes, chunkBits int) {
 func (l *launcher) reduceSegments() error {
 	count, length := l.Dims[l.Segmented().Dim].Extent.Count(l.params), l.Reduction.Length.Count(l.params)
 	rowLanes, chunkBits := l.team()
-	pieceBits := func(level int) int { return chunkBits + fanInBits*(level-1) }
-	windows := func(level int) int { return length>>pieceBits(level) + 1 }
-	levels, rows, partials := 0, 0, uint64(0)
-	for l.bounded() && levels < segmentLevels && (length-1)>>pieceBits(levels+1) > 0 {
-		levels++
-		rows += windows(levels)
-	}
-	if levels > 0 {
+	windows, chunked, partials := length>>chunkBits+1, l.bounded() && length > 1<<chunkBits, uint64(0)
+	if chunked {
 		var err error
-		if partials, err = l.borrowPartials(rows); err != nil {
+		if partials, err = l.borrowPartials(windows + length>>(chunkBits+fanInBits) + 1); err != nil {
 			return err
 		}
 		defer l.queue.Return(partials)
@@ -189,23 +183,23 @@ func (l *launcher) reduceSegments() error {
 	tiles := ceilDiv(l.items, segmentTileItems)
 	tileItems := ceilDiv(l.items, tiles)
 	teamLanes := tileItems * rowLanes
-	for level := 1; level <= levels+1; level++ {
-		units, top := count, level > levels
-		if !top {
-			units = windows(level)
-		}
+	alone := chunked && length <= aloneRows*segmentBlockThreads/teamLanes && length <= aloneMeanRows*count
+	launch := func(units int, top bool) error {
 		group := max(min(units*tiles/leastGroups, groupUnits, groupLanes/teamLanes), segmentBlockThreads/teamLanes, 1)
 		tasks := ceilDiv(units, group) * tiles
 		l.put(count, length, units, tasks)
 		l.putDivisor(tiles)
 		l.putDivisor(tileItems)
-		l.put(group, log2(rowLanes), chunkBits, level, flag(top))
+		l.put(group, log2(rowLanes), chunkBits, flag(top), flag(alone))
 		l.args = append(l.args, partials)
-		if err := l.launch(blocksFor(tasks, 1)); err != nil {
+		return l.launch(blocksFor(tasks, 1))
+	}
+	if chunked && !alone {
+		if err := launch(windows, false); err != nil {
 			return err
 		}
 	}
-	return nil
+	return launch(count, true)
 }
 
 func flag(holds bool) int {

@@ -153,7 +153,7 @@ func (l *layout) packedOperands() (operands []int) {
 
 func (l *layout) packLength(params []uint64) int {
 	operands, pack := l.packedOperands(), maxPack
-	if len(operands) == 0 || l.large || l.Scans() {
+	if len(operands) == 0 || l.large || l.Scans() && !l.alongRows() {
 		return 1
 	}
 	if l.Reduction == nil && l.When != nil && l.When.Vars.Has(l.lane) { // a point that is not needed may share its address with one that is

@@ -47,13 +47,19 @@ func (p *Program) Launch(q Queue, args *device.Launch) error {
 	return l.run(args.Operands)
 }
 
-func compile(q Queue, k *kernel.Kernel, params []uint64) (_ *variant, err error) {
+// CompileAhead has c compile the code that a launch with those parameters will ask it for.
+func (p *Program) CompileAhead(c Compiler, params []uint64) error {
+	_, err := compile(c, p.kernel, params)
+	return err
+}
+
+func compile(c Compiler, k *kernel.Kernel, params []uint64) (_ *variant, err error) {
 	defer device.Contain(&err)
 	v := &variant{layout: layoutOf(k, params)}
 	text, words := v.render(&v.alignment)
 	if words > maxWords {
 		return nil, array.Errorf(array.ErrShape, "the formula needs %d views, strides and constants, and a CUDA kernel takes %d; store a part of it in a view first", words, maxWords)
 	}
-	v.function, err = q.Compile(text)
+	v.function, err = c.Compile(text)
 	return v, err
 }

@@ -2,7 +2,9 @@ package program_test
 
 import (
 	"cmp"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/internal/testkit/conformance"
 	"github.com/skiff/skiff/internal/testkit/emulator"
+	"github.com/skiff/skiff/internal/testkit/toolkit"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -22,6 +25,9 @@ import (
 
 func open(t *testing.T, opts ...resources.Option) *resources.Handle {
 	emulator.Use(t)
+	if version, named := strings.CutPrefix(os.Getenv("SKIFF_BACKENDS"), "ptx-"); named {
+		toolkit.Find(t, version).EmulatePTX(t)
+	}
 	res, err := resources.New(append(opts, resources.Device("cuda"))...)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, res.Close()) })

@@ -11,10 +11,15 @@ var Options = []string{"--std=c++17", "--fmad=false"}
 // Function is a compiled source, which stays usable for as long as it is reachable.
 type Function any
 
-// Queue is a stream.
-type Queue interface {
+// Compiler is safe for concurrent use.
+type Compiler interface {
 	// Compile compiles a source, or finds it in a cache.
 	Compile(source string) (Function, error)
+}
+
+// Queue is a stream.
+type Queue interface {
+	Compiler
 	// Launch queues f on a one-dimensional grid, without dynamic shared memory. It does not retain args.
 	Launch(f Function, blocks, threads int, args []uint64) error
 	// Borrow returns device memory that is aligned to 32 bytes and holds anything.

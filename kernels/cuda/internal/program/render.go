@@ -24,10 +24,10 @@ var (
 		"lines", "reduce_lines", blockThreads, []string{"fold", "lines"},
 		[]string{"i64", "i64", "Divisor", "i64", "int", "u64", "u64"},
 	}
-	scanTemplate     = template{"scan", "scan_lines", blockThreads, []string{"running"}, []string{"i64", "int"}}
+	scanTemplate     = template{"scan", "scan_lines", blockThreads, []string{"fold", "running"}, []string{"i64", "int"}}
 	segmentsTemplate = template{
 		"segments", "reduce_segments", segmentBlockThreads, []string{"fold", "search", "scan", "segments"},
-		[]string{"i64", "i64", "i64", "i64", "Divisor", "Divisor", "int", "int", "int", "int", "bool", "u64"},
+		[]string{"i64", "i64", "i64", "i64", "Divisor", "Divisor", "int", "int", "int", "bool", "bool", "u64"},
 	}
 )
 
@@ -45,7 +45,6 @@ func (l *layout) render(a *alignment) (text string, words int) {
 	t, r := l.template, &renderer{layout: l, source: newSource(), alignment: a}
 	if t == &segmentsTemplate {
 		r.constant("kFanInBits", fanInBits)
-		r.constant("kLevels", segmentLevels)
 		r.constant("kGroupUnits", groupUnits)
 	}
 	r.include(t.threads, t.includes...)
@@ -94,7 +93,7 @@ func (r *renderer) formula(dims int) (fields []string) {
 		r.reducer()
 		r.accumulate()
 		r.line("static constexpr bool kExclusive = %t;", r.Reduction.Running == kernel.Exclusive)
-		r.method("void store(const At& point, i64 row, const Pack<Acc, 1>& acc)", func(s *scope) { r.store(s, "point.span", 1) })
+		r.method("void store(const At& point, i64 row, Span span, const Pack<Acc, kPack>& acc)", func(s *scope) { r.store(s, "span", r.pack) })
 	default:
 		r.needed()
 		r.reducer()

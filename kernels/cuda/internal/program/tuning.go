@@ -26,8 +26,6 @@ const (
 	wideChunkBits, narrowChunkBits = 7, 5
 	wideItems                      = 16
 	fanInBits                      = 7 // a piece of a segment is 2^fanInBits of those below it
-	// segmentLevels is the most launches that come before the one that stores the segments.
-	segmentLevels = 2
 	// leastTeamLanes share a segment, however narrow its rows are.
 	leastTeamLanes = 4
 )
@@ -46,16 +44,28 @@ const (
 	// A block sorts at most groupUnits segments, and no more than give work to groupLanes lanes.
 	groupUnits, groupLanes = 256, 2048
 	// leastGroups fill a device. Groups are made smaller to have as many.
-	leastGroups = 1024
+	leastGroups = 512
+	// One launch does all, if a lane would read at most aloneRows even of a segment that had every row,
+	// and a segment has at most aloneMeanRows on average.
+	aloneRows, aloneMeanRows = 2048, 64
 	// segmentTileItems is the most items of a row that one block takes.
 	segmentTileItems = 256
 
-	digitBits = 8    // of a pass of the radix sort
-	tileKeys  = 2048 // that one warp sorts
+	tileKeys = 2048 // the flags that one warp counts and lists
 
-	sortTile      = 2048 // the longest line that a block sorts in shared memory
-	pieceKeys     = 4096 // that one warp selects from
-	leastNarrowed = 128  // a line up to this long is sorted whole, however few of it are wanted
+	digitBits = 8 // of a pass of the radix sort
+	// radixThreadBytes are the values and positions that a thread of it holds: 16 of each, if they have 32 bits.
+	radixThreadBytes = 128
+	// radixStretches fill a device. Long lines are cut into about as many in all, each of at least leastStretch tiles.
+	radixStretches, leastStretch = 1024, 2
+	// A line of up to bitonicLine is sorted by comparisons, with as many others as fill bitonicTile.
+	bitonicLine, bitonicTile = 256, 2048
+
+	// A warp selects from at least leastPiece keys, and from more if there are still narrowingWarps pieces.
+	leastPiece, narrowingWarps = 4096, 4096
+	queueBytes                 = 3072 // of the keys and places that a warp holds meanwhile
+	// A line up to leastNarrowed is sorted whole, however few of it are wanted. So is any, if over mostNarrowed are.
+	leastNarrowed, mostNarrowed = 128, 2048
 	// SortBlock is the elements of a formula that are stored at a time, to be sorted.
 	SortBlock = 1 << 24
 )
