@@ -79,13 +79,16 @@ func (o options) environments(cases []contest.Case) []*python {
 	}
 	all := []*python{torch}
 	if o.onGPU() {
+		if graphs {
+			torch.modules = append(torch.modules, "with_tensor_sampling")
+		}
 		return all
 	}
 	if hasRow("gemm") {
 		torch.modules = append(torch.modules, "with_blas")
 	}
 	if graphs {
-		torch.modules = append(torch.modules, "with_pyg_compiled", "with_mkl", "with_graphblas")
+		torch.modules = append(torch.modules, "with_pyg_compiled", "with_compiled_training", "with_mkl", "with_graphblas")
 		all = append(all, &python{name: "DGL", interpreter: installed("dgl"), modules: []string{"with_dgl", "with_dgl_sampling", "with_dgl_minibatch"}})
 	}
 	if graphs || hasRow("nearest") {

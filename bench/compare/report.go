@@ -119,6 +119,8 @@ func (r *report) verdict(of *row) string {
 		return "UNFINISHED"
 	case !r.Timed:
 		return "agrees"
+	case len(of.Outcomes) == 0:
+		return "no target"
 	case of.missed():
 		return "MISSED"
 	}

@@ -98,6 +98,9 @@ var gpuTargets = []target{
 	{"row-scan", "scan of rows", []goal{bandwidth(0.9)}},
 	{"sort", "sort with positions", []goal{ratio(0.7)}},
 	{"top-k", "top 10 and top 100", []goal{ratioOver("PyTorch", 1, "PyTorch")}},
+	{"epoch", "an epoch of GCN and GAT, against eager PyG", nil},
+	{"sampling", "sampling, against PyTorch's operators", nil},
+	{"mini-batch", "a step of SAGE, against eager PyG", nil},
 }
 
 func (o options) onGPU() bool { return o.device != "cpu" }

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 import torch
-from contest import Case, Entry
+from contest import Case, Entry, device
 from torch import Tensor
 from torch.nn import Module, functional
 
@@ -17,7 +17,7 @@ def with_weights(c: Case, model: Module, rename: Callable[[str], str] = str) -> 
     """Loads Skiff's first values. Each comes with a leading axis of extent 1."""
     names = [name for name in c.inputs if name.startswith("weights.")]
     model.load_state_dict({rename(n.removeprefix("weights.")): c[n][0] for n in names})
-    return model
+    return model.to(device)
 
 
 def training(

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from contest import Case, Declined, Entry, peer
-from pyg_flavor import EXTENDED, PYG
+from pyg_flavor import PYG
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.data import Batch, Data
@@ -200,8 +200,3 @@ def inference(c: Case, compiled: bool = False) -> Entry:
 
 
 peer(PYG, "inference")(inference)
-
-if not EXTENDED:  # compiled code uses no extension, and gains from the newer PyTorch
-    peer("PyG compiled", "epoch")(partial(epoch, compiled=True))
-    peer("PyG compiled", "gin-step")(partial(gin_step, compiled=True))
-    peer("PyG compiled", "inference")(partial(inference, compiled=True))
