@@ -43,6 +43,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling # Close, Flush and printing
+    rules:
+      # The epoch's benchmark is timed against the hand-written passes of this package, and the 1-bit example trains with them.
+      - linters: [staticcheck]
+        text: examples/gnn" is deprecated
 
 formatters:
   enable: [gofmt, goimports]

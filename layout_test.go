@@ -76,12 +76,12 @@ func TestEachPackageSaysWhatItMayImport(t *testing.T) {
 	for line := range strings.Lines(string(listing)) {
 		files, err := filepath.Glob(filepath.Join(strings.TrimSpace(line), "*.go"))
 		require.NoError(t, err)
-		comment := ""
+		var comment strings.Builder
 		for _, name := range files {
 			file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.PackageClauseOnly|parser.ParseComments)
 			require.NoError(t, err)
-			comment += file.Doc.Text()
+			comment.WriteString(file.Doc.Text())
 		}
-		assert.Regexp(t, `may\s+import|imports nothing`, comment, "the comment of the package in %s", line)
+		assert.Regexp(t, `may\s+import|imports nothing`, comment.String(), "the comment of the package in %s", line)
 	}
 }

@@ -47,6 +47,7 @@ func (a *Adam[T]) Step(t *Tape[T]) error { return a.core.step("nn.Adam.Step", t,
 // Steps counts the calls of Step that have succeeded.
 func (a *Adam[T]) Steps() uint64 { return a.core.count() }
 
+//nolint:unused // the linter does not see calls through a generic interface
 func (a *Adam[T]) parts() (*optimizer[T], settings) {
 	if a == nil {
 		return nil, nil

@@ -21,18 +21,18 @@ import (
 	"github.com/skiff/skiff/sparse/matrix"
 )
 
-func randomGraph(t *testing.T, res *resources.Handle, seed uint64, nodes, edges int) *sparse.Graph {
+func randomGraph(t *testing.T, res *resources.Handle, nodes, edges int) *sparse.Graph {
 	draw := func(seed uint64, limit int) mdspan.View[int32] {
 		return mdspan.Of(conformance.Random(seed, []int{edges}, func(r *rand.Rand) int32 { return r.Int32N(int32(limit)) }).Data)
 	}
-	g, err := sparse.FromEdges(res, draw(seed, nodes), draw(seed+1, nodes), nodes, nodes, sparse.EdgeTypes(draw(seed+2, pygTypes), pygTypes))
+	g, err := sparse.FromEdges(res, draw(1, nodes), draw(2, nodes), nodes, nodes, sparse.EdgeTypes(draw(3, pygTypes), pygTypes))
 	require.NoError(t, err)
 	return g
 }
 
 func TestBadInputsNameTheLayer(t *testing.T) {
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		g, closed, none := randomGraph(t, res, 1, 6, 10), randomGraph(t, res, 1, 6, 10), mdspan.View[float32]{}
+		g, closed, none := randomGraph(t, res, 6, 10), randomGraph(t, res, 6, 10), mdspan.View[float32]{}
 		require.NoError(t, closed.Close())
 		block, err := sparse.FromEdges(res, mdspan.Of([]int{2}), mdspan.Of([]int{0}), 3, 2, sparse.EdgeTypes(mdspan.Of([]int{0}), 1))
 		require.NoError(t, err)
@@ -140,7 +140,7 @@ func TestLayersTakeNoNodesOrOne(t *testing.T) {
 				if !keep() {
 					continue
 				}
-				p, g, inputs := nn.NewParams[float64](res, 1), randomGraph(t, res, 1, n, n), [][]int{{n, pygIn}}
+				p, g, inputs := nn.NewParams[float64](res, 1), randomGraph(t, res, n, n), [][]int{{n, pygIn}}
 				if strings.HasSuffix(name, "features") {
 					inputs = append(inputs, []int{n, pygEdgeWidth})
 				} else if strings.HasSuffix(name, "weights") {
@@ -184,7 +184,7 @@ func TestGATv2InSeveralRunsIsItsFormula(t *testing.T) {
 	type view = mdspan.View[float64]
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		const nodes, edges = 30, 2049
-		p, g, inputs := nn.NewParams[float64](res, 1), randomGraph(t, res, 1, nodes, edges), [][]int{{nodes, 4}, {edges, 2}}
+		p, g, inputs := nn.NewParams[float64](res, 1), randomGraph(t, res, nodes, edges), [][]int{{nodes, 4}, {edges, 2}}
 		layer := nn.NewGATv2(p, 4, 3, nn.AttentionConfig{Heads: 2, EdgeWidth: 2, NoSelfLoops: true, NoBias: true})
 		w := maps.Collect(p.All())
 		want := lossAndGrads(t, res, p, inputs, func(t *nn.Tape[float64], in []view) view {
@@ -214,7 +214,7 @@ func TestAttentionStoresNothingOfEdgesByFeatures(t *testing.T) {
 			if edgeWidth > 0 {
 				edge = tape.Watch(tape.Alloc(edges, edgeWidth))
 			}
-			out := layer.forward(tape, tape.Watch(tape.Alloc(nodes, 4)), edge, randomGraph(t, res, 1, nodes, edges))
+			out := layer.forward(tape, tape.Watch(tape.Alloc(nodes, 4)), edge, randomGraph(t, res, nodes, edges))
 			require.NoError(t, tape.Backward(tape.MapReduce(expr.Of(out), expr.Sum)))
 			assert.Less(t, res.Stats().PeakBytes, int64(4*edges*heads*width/3), "%s with edges of width %d", name, edgeWidth)
 			require.NoError(t, res.Close())
@@ -225,7 +225,7 @@ func TestAttentionStoresNothingOfEdgesByFeatures(t *testing.T) {
 func TestAttentionDropsCoefficientsOnlyInTraining(t *testing.T) {
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		const nodes = 500
-		p, g := nn.NewParams[float32](res, 1), randomGraph(t, res, 1, nodes, 0)
+		p, g := nn.NewParams[float32](res, 1), randomGraph(t, res, nodes, 0)
 		layer := nn.NewGAT(p, 1, 1, nn.AttentionConfig{Heads: 2, Dropout: 0.75})
 		x := conformance.Upload(t, res, conformance.Filled[float32](1, nodes, 1))
 		whole, dropped := conformance.Read(t, res, layer.Forward(nn.Infer(res, p), x, g)), conformance.Read(t, res, layer.Forward(nn.Train(res, p, 0), x, g))
@@ -245,7 +245,7 @@ func TestWhatALayerDerivesIsKeptWithTheGraph(t *testing.T) {
 		p, x := nn.NewParams[float32](res, 1), conformance.Upload(t, res, conformance.Normal[float32](1, 50, 4))
 		gcn, gat := nn.NewGCN(p.Sub("gcn"), 4, 4, nn.GCNConfig{}), nn.NewGAT(p.Sub("gat"), 4, 4, nn.AttentionConfig{})
 		without := res.Stats().BytesInUse
-		g := randomGraph(t, res, 1, 50, 200)
+		g := randomGraph(t, res, 50, 200)
 		unused := res.Stats().BytesInUse
 		onAFork := func() []float32 {
 			fork, err := res.Fork()

@@ -39,6 +39,7 @@ func (s *SGD[T]) Step(t *Tape[T]) error { return s.core.step("nn.SGD.Step", t, &
 // Steps counts the calls of Step that have succeeded.
 func (s *SGD[T]) Steps() uint64 { return s.core.count() }
 
+//nolint:unused // the linter does not see calls through a generic interface
 func (s *SGD[T]) parts() (*optimizer[T], settings) {
 	if s == nil {
 		return nil, nil

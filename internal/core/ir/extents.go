@@ -70,7 +70,8 @@ func (e *Extents) widenAlong(n *Node, visits *int) bool {
 		return false
 	}
 	operand.Pad(e.Rank)
-	along, fits := &operand.Extent[(n.Axis()+e.Rank)%e.Rank], false
+	along := &operand.Extent[(n.Axis()+e.Rank)%e.Rank]
+	var fits bool
 	switch n.Op {
 	case Take:
 		index.Pad(1)

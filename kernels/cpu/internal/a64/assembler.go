@@ -7,11 +7,11 @@ package a64
 
 import "encoding/binary"
 
-// X is a general register, and V a vector register.
-type (
-	X uint8
-	V uint8
-)
+// X is a general register.
+type X uint8
+
+// V is a vector register.
+type V uint8
 
 const (
 	// Temp belongs to the assembler.

@@ -3,9 +3,7 @@ package a64
 // VectorOp is a vector instruction. Its name is the mnemonic, after a V where a scalar instruction has the same.
 type VectorOp uint8
 
-// The vector instructions.
-//
-//nolint:revive // the names are the manual's
+// The vector instructions, by the manual's names.
 const (
 	// Integer arithmetic. SSHL and USHL shift left by the low byte of each lane, which is signed.
 

@@ -46,6 +46,8 @@ func four[T any](tile unsafe.Pointer, i int64) *[4]T {
 }
 
 // mulAdd rounds the product, so that it may stand for a multiplication and an addition.
+//
+//nolint:unconvert // the conversions forbid fusing
 func mulAdd[T dtype.Number](t tiles, n int) {
 	i := int64(0)
 	for ; i+4 <= int64(n); i += 4 {
@@ -57,6 +59,7 @@ func mulAdd[T dtype.Number](t tiles, n int) {
 	}
 }
 
+//nolint:dupl // one loop for this and compare would call its operation, which Go inlines only so
 func arithmetic[T dtype.Number, C combination](t tiles, n int) {
 	i := int64(0)
 	for ; i+4 <= int64(n); i += 4 {
@@ -89,6 +92,7 @@ func neg[T dtype.Number](t tiles, n int) {
 	}
 }
 
+//nolint:dupl // see arithmetic
 func compare[T dtype.Number, C comparison](t tiles, n int) {
 	i := int64(0)
 	for ; i+4 <= int64(n); i += 4 {

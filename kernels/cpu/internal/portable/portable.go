@@ -21,6 +21,7 @@ package portable
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/backend/kernel"
@@ -59,10 +60,7 @@ func (p Compiler) Compile(n *nest.Nest) (nest.Routine, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	form := "interpreted"
-	for _, way := range slices.Compact(slices.Sorted(slices.Values(c.ways))) {
-		form += ", " + way
-	}
+	form := strings.Join(append([]string{"interpreted"}, slices.Compact(slices.Sorted(slices.Values(c.ways)))...), ", ")
 	if p.Reason != "" {
 		form += ", because " + p.Reason
 	}

@@ -75,6 +75,8 @@ func combineRow[T dtype.Number, C combination](totals, row unsafe.Pointer, n int
 }
 
 // addWeighted rounds each product, as a tile of them would.
+//
+//nolint:unconvert // the conversions forbid fusing
 func addWeighted[T dtype.Number](totals, row unsafe.Pointer, weight T, n int64) {
 	i := int64(0)
 	for ; i+4 <= n; i += 4 {

@@ -55,7 +55,7 @@ func (r *runner) call(s *stage, rows interval, out, in unsafe.Pointer) {
 		words[0] = 1
 	}
 	s.routine.Run(f)
-	for i := 0; i < len(f.Operands); i++ { //nolint:modernize // a call of clear would cost more than the few stores
+	for i := 0; i < len(f.Operands); i++ { // a call of clear would cost more than the few stores
 		f.Operands[i] = nil
 	}
 }
