@@ -116,13 +116,13 @@ func TestEstimatedCyclesOfNEON(t *testing.T) {
 		loop, vectors := busiestLoop(llvm.Disassemble(t, k.code), k.counted)
 		require.NotZero(t, vectors, k.name)
 		assert.NotRegexp(t, `str \w+, \[x2\b`, strings.Join(loop, "\n"), "%s spills to the frame", k.name)
-		report := fmt.Sprintf("%-20s %5.1f instructions", k.name, float64(len(loop))/float64(vectors))
+		report := []string{fmt.Sprintf("%-20s %5.1f instructions", k.name, float64(len(loop))/float64(vectors))}
 		for _, core := range cores {
 			cycles := llvm.Cycles(t, core, loop) / float64(vectors)
 			assert.LessOrEqual(t, cycles, k.limit, "%s on %s", k.name, core)
-			report += fmt.Sprintf("  %s %5.2f", core, cycles)
+			report = append(report, fmt.Sprintf("%s %5.2f", core, cycles))
 		}
-		t.Log(report)
+		t.Log(strings.Join(report, "  "))
 	}
 }
 
