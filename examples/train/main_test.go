@@ -4,6 +4,7 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,13 +14,21 @@ import (
 	"github.com/skiff/skiff/mdspan"
 )
 
+// With two labelled nodes, SAGE stays below 0.9 for about one seed in three, so no single seed tells.
 func TestEachModelLearnsTheKarateClub(t *testing.T) {
+	ending := regexp.MustCompile(`\ntest accuracy: (\d\.\d{3})\nepoch time: \d+\.\d{3} ms .*\n$`)
 	for name := range models {
-		var out strings.Builder
-		require.NoError(t, run(&out, options{model: name, device: "cpu", seed: 1, epochs: 200}))
-		assert.Contains(t, out.String(), "Zachary")
-		assert.LessOrEqual(t, 11, strings.Count(out.String(), " of 200: validation loss "), name)
-		assert.Regexp(t, `\ntest accuracy: (0\.9\d\d|1\.000)\nepoch time: \d+\.\d{3} ms .*\n$`, out.String(), name)
+		var accuracies []string
+		for seed := range uint64(15) {
+			var out strings.Builder
+			require.NoError(t, run(&out, options{model: name, device: "cpu", seed: seed + 1, epochs: 200}))
+			assert.Contains(t, out.String(), "Zachary")
+			assert.LessOrEqual(t, 11, strings.Count(out.String(), " of 200: validation loss "), name)
+			require.Regexp(t, ending, out.String(), name)
+			accuracies = append(accuracies, ending.FindStringSubmatch(out.String())[1])
+		}
+		slices.Sort(accuracies)
+		assert.GreaterOrEqual(t, accuracies[len(accuracies)/2], "0.900", "the median for %s of %v", name, accuracies)
 	}
 }
 
