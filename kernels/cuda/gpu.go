@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/cache"
@@ -13,6 +14,7 @@ import (
 	"github.com/skiff/skiff/internal/backend/driver"
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cuda/internal/cublas"
 	"github.com/skiff/skiff/kernels/cuda/internal/diskcache"
 	"github.com/skiff/skiff/kernels/cuda/internal/libcuda"
@@ -36,6 +38,8 @@ type gpu struct {
 	kernels  *cache.Kernels[*function]
 	modules  *modules
 	blas     cublas.Handle
+
+	groupings sync.Map // the types of keys and positions whose sorts have been compiled
 }
 
 func (g *gpu) String() string { return g.name }
@@ -55,6 +59,19 @@ func (*gpu) Prepare(k *kernel.Kernel) device.Program { return program.Prepare(k)
 // CompileAhead implements device.SlowCompiler.
 func (g *gpu) CompileAhead(p device.Program, params []uint64) error {
 	return p.(*program.Program).CompileAhead(g, params)
+}
+
+// readyGrouping sees to it that a new number of keys compiles nothing.
+func (g *gpu) readyGrouping(keys, positions dtype.Type) error {
+	types := [2]dtype.Type{keys, positions}
+	if _, ready := g.groupings.Load(types); ready {
+		return nil
+	}
+	if err := program.CompileGrouping(g, keys, positions); err != nil {
+		return err
+	}
+	g.groupings.Store(types, true)
+	return nil
 }
 
 // Compile looks in memory, then on disk, and only then runs NVRTC.

@@ -63,10 +63,16 @@ func (s *stream) Launch(p device.Program, args *device.Launch) error {
 }
 
 func (s *stream) GroupByKey(offsets, order, keys array.Array) error {
+	if err := s.gpu.readyGrouping(keys.Type, order.Type); err != nil {
+		return err
+	}
 	return s.do(func(driver.Driver) error { return program.GroupByKey(&s.queue, offsets, order, keys) })
 }
 
 func (s *stream) GroupRuns(offsets, order, keys array.Array, keyValues int) error {
+	if err := s.gpu.readyGrouping(keys.Type, order.Type); err != nil {
+		return err
+	}
 	return s.do(func(driver.Driver) error { return program.GroupRuns(&s.queue, offsets, order, keys, keyValues) })
 }
 

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -24,8 +25,7 @@ var (
 	findSegments = &groupKernel{call: "find_segments(%s)", types: []string{"A*", "i64", "const B*", "i64"}, template: "group"}
 )
 
-// launch runs k on a number of threads, or loops over them.
-func (k *groupKernel) launch(q Queue, a, b dtype.Type, threads int, args ...uint64) error {
+func (k *groupKernel) compile(c Compiler, a, b dtype.Type) (Function, error) {
 	text, found := k.sources.Load([2]dtype.Type{a, b})
 	if !found {
 		s, w := newSource(), wordReader{}
@@ -40,11 +40,32 @@ func (k *groupKernel) launch(q Queue, a, b dtype.Type, threads int, args ...uint
 		s.entry(len(k.types), fmt.Sprintf(k.call, w.read(k.types...)))
 		text, _ = k.sources.LoadOrStore([2]dtype.Type{a, b}, s.String())
 	}
-	f, err := q.Compile(text.(string))
+	return c.Compile(text.(string))
+}
+
+// launch runs k on a number of threads, or loops over them.
+func (k *groupKernel) launch(q Queue, a, b dtype.Type, threads int, args ...uint64) error {
+	f, err := k.compile(q, a, b)
 	if err != nil {
 		return err
 	}
 	return q.Launch(f, blocksFor(threads, blockThreads), blockThreads, args)
+}
+
+// CompileGrouping compiles, side by side, the sorts among which grouping chooses by the number of keys.
+func CompileGrouping(c Compiler, keys, positions dtype.Type) error {
+	var all sync.WaitGroup
+	sorts := []*groupKernel{moveByDigit, sortShortLines, sortLinesInTiles, countDigits, sumCounts}
+	errs := make([]error, len(sorts))
+	for i, k := range sorts {
+		index := dtype.Int32
+		if k == moveByDigit {
+			index = positions
+		}
+		all.Go(func() { _, errs[i] = k.compile(c, dtype.Unsigned(keys.Size()), index) })
+	}
+	all.Wait()
+	return cmp.Or(errs...)
 }
 
 // GroupByKey implements device.Stream's method of that name.
