@@ -87,11 +87,16 @@ func selected(t *testing.T) []Backend {
 	return named
 }
 
+// leftOut holds the names of the back ends that have been reported missing.
+var leftOut sync.Map
+
 func (b Backend) missing(t *testing.T) bool {
 	t.Helper()
 	res, err := b.newHandle(t)
 	if b.cpuPath != "portable" && errors.Is(err, mdspan.ErrDevice) {
-		t.Logf("leaving out %s: %v", b.Name, err)
+		if _, told := leftOut.LoadOrStore(b.Name, true); !told {
+			t.Logf("leaving out %s: %v", b.Name, err)
+		}
 		return true
 	}
 	require.NoError(t, err)
