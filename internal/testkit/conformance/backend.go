@@ -1,7 +1,7 @@
 // Package conformance holds the suite that every back end must pass, and the harness that other tests share with it.
 //
 // The suite uses the public API alone, and its references are plain loops that share no code with the library.
-// It runs on each CPU path that the machine has, or on the back ends that SKIFF_BACKENDS names.
+// It runs on the best CPU path that the machine has, and with SKIFF_BACKENDS=cpu on each of them.
 // SKIFF_BACKENDS=avx2,cuda names the back ends instead, and makes a missing one a failure. A real GPU runs only
 // when named, as does the driver of resources/gorgonia, which needs the build tag cuda.
 // With -short, big sizes and cross products are thinned, as on the emulator.
@@ -46,6 +46,7 @@ type Backend struct {
 	driver     resources.Option
 }
 
+// backends has the CPU paths in the order of their speed, the best last.
 var backends = []Backend{
 	{Name: "portable", device: "cpu", cpuPath: "portable"},
 	{Name: "avx2", device: "cpu", cpuPath: "avx2"},
@@ -69,14 +70,18 @@ func EachBackend(t *testing.T, test func(t *testing.T, res *resources.Handle)) {
 	}
 }
 
-// selected returns the back ends that SKIFF_BACKENDS names, or else the CPU paths that this machine has.
+// selected returns the back ends that SKIFF_BACKENDS names. "cpu" is all the paths that this machine has, and the default is the best.
 func selected(t *testing.T) []Backend {
 	t.Helper()
 	names := os.Getenv("SKIFF_BACKENDS")
-	if names == "" {
-		return slices.DeleteFunc(slices.Clone(backends), func(b Backend) bool {
+	if names == "" || names == "cpu" {
+		paths := slices.DeleteFunc(slices.Clone(backends), func(b Backend) bool {
 			return b.device != "cpu" || b.onlyByName || b.missing(t)
 		})
+		if names == "" {
+			return paths[len(paths)-1:]
+		}
+		return paths
 	}
 	var named []Backend
 	for name := range strings.SplitSeq(names, ",") {
