@@ -89,7 +89,7 @@ func (o options) environments(cases []contest.Case) []*python {
 	}
 	if graphs {
 		torch.modules = append(torch.modules, "with_pyg_compiled", "with_compiled_training", "with_mkl", "with_graphblas")
-		all = append(all, &python{name: "DGL", interpreter: installed("dgl"), modules: []string{"with_dgl", "with_dgl_sampling", "with_dgl_minibatch"}})
+		all = append(all, &python{name: "DGL", interpreter: installed("dgl"), modules: []string{"with_dgl", "with_dgl_sampling", "with_dgl_sage"}})
 	}
 	if graphs || hasRow("nearest") {
 		all = append(all, &python{name: "pyg-lib", interpreter: installed("pyglib"), modules: []string{"with_pyg", "with_pyglib", "with_training", "with_pyg_minibatch"}})

@@ -5,6 +5,7 @@
 //	go run ./bench/compare -only 'spmm-sum/sparse' -json figures.json
 //	go run ./bench/compare -only 'spmm-sum/sparse' -against figures.json    # Skiff alone, for tuning
 //	go run ./bench/compare -from figures.json -page docs/performance.md -chart docs/ratios.svg
+//	go run ./bench/compare -large            # SAGE on 62 million edges; needs Linux and 20 GB
 //	SKIFF_CPU=avx2 go run ./bench/compare    # both sides limited to AVX2
 //	GOMAXPROCS=1 go run ./bench/compare      # both sides on one thread
 //
@@ -46,6 +47,7 @@ type options struct {
 	device, peerDevice string
 	python             string
 	small, lenient     bool
+	large              bool
 	timeLimit          time.Duration
 
 	against, from, json, markdown, page, chart string
@@ -66,6 +68,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	opts, err := parse(args, stderr)
 	if err != nil {
 		return err
+	}
+	if opts.large {
+		return measureLarge(ctx, opts, stdout, stderr)
 	}
 	var r *report
 	if opts.from != "" {
@@ -95,6 +100,7 @@ func parse(args []string, stderr io.Writer) (options, error) {
 	flags.StringVar(&opts.peerDevice, "peer-device", "", "cpu keeps the peers there, to rehearse -device cuda on the emulator")
 	flags.StringVar(&opts.python, "python", "", "the `interpreter` that has PyTorch (default: that of scripts/install-peers, or python3 for a GPU)")
 	flags.BoolVar(&opts.small, "small", false, "check results on tiny inputs, and judge no time")
+	flags.BoolVar(&opts.large, "large", false, "in place of the rows, train and run SAGE on a graph of 62 million edges, and print times and memory")
 	flags.BoolVar(&opts.lenient, "lenient", false, "mark the rows that miss their targets, but do not fail for them")
 	flags.DurationVar(&opts.timeLimit, "for", 0, "start no case after this `time`, and mark the rows that are left")
 	flags.StringVar(&opts.against, "against", "", "time Skiff alone, and take the peers' times from a `file` that -json wrote")
@@ -114,6 +120,8 @@ func parse(args []string, stderr io.Writer) (options, error) {
 		return opts, fmt.Errorf("%q is no flag; pick rows with -only", flags.Arg(0))
 	case opts.device != "cpu" && !strings.HasPrefix(opts.device, "cuda"):
 		return opts, fmt.Errorf("-device is %q, and must be cpu, cuda or cuda:N", opts.device)
+	case opts.large && (opts.onGPU() || opts.against+opts.from+opts.json+opts.markdown+opts.page+opts.chart != ""):
+		return opts, errors.New("-large prints its table, for the CPU; it takes no file and no other device")
 	case opts.from != "" && opts.against != "":
 		return opts, errors.New("-from measures nothing, so it cannot go with -against")
 	case opts.peerDevice != opts.device && !opts.small:

@@ -101,15 +101,20 @@ class Server:
             self.case.inputs[name] = self.vectors[key].view(inputs[name]["extents"])
         return {"peers": list(self.peers)}
 
+    def prepare(self, name: str) -> Reply:
+        """Sets up a peer, and does not call it."""
+        made = self.peers[name](self.case)
+        entry = made if isinstance(made, contest.Entry) else contest.Entry(made)
+        self.entries[name] = entry
+        return {}
+
     def enter(self, name: str, folder: str) -> Reply:
         """Sets up a peer, times its first call, and saves a sample of each output."""
         try:
-            made = self.peers[name](self.case)
+            self.prepare(name)
         except contest.Declined as reason:
             return {"declined": str(reason)}
-        entry = made if isinstance(made, contest.Entry) else contest.Entry(made)
-        self.entries[name] = entry
-        compiled = compilations()
+        entry, compiled = self.entries[name], compilations()
         result, seconds = timed(entry.call)
         if compilations() > compiled:  # this time may be the only one that is taken
             result, seconds = timed(entry.call)

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 import torch
-from contest import Case, Entry, device
+from contest import Call, Case, Entry, device
 from torch import Tensor
 from torch.nn import Module, functional
 
@@ -76,6 +76,16 @@ class SAGE(Module):  # type: ignore[misc]  # PyTorch is not there when types are
             if conv is not self.convs[-1]:
                 h = functional.dropout(h.relu_(), self.rate)
         return h
+
+
+def inference(c: Case, model: Module, graph: Any, apply: Any) -> Call:
+    """Returns a call that runs SAGE on a whole graph."""
+
+    def call() -> Tensor:
+        with torch.no_grad():
+            return model(c["x"], [graph] * 3, apply)
+
+    return call
 
 
 def seeds_of(c: Case, step: int) -> Tensor:

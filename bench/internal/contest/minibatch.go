@@ -35,11 +35,7 @@ func miniBatch(e edgeList) Contest {
 	e.shareSample(sample.Neighbors(e.res, g, seedsOf(0), sageFanouts, 0))
 
 	return e.training("convs.0.lin_l.weight", size, productClasses, func(p *params, dropout bool) (pass, []*nn.Adam[float32]) {
-		widths := []int{productWidth, sageWidth, sageWidth, productClasses}
-		var convs []*nn.SAGE[float32]
-		for i := range sageFanouts {
-			convs = append(convs, nn.NewSAGE(p.Sub(fmt.Sprint("convs.", i)), widths[i], widths[i+1], nn.SAGEConfig{}))
-		}
+		convs := sageLayers(p)
 		return func(t *tape, step uint64) (tensor, expr.Expr[int64]) {
 			batch, err := sample.Neighbors(t.Handle(), g, seedsOf(step), sageFanouts, step)
 			if err != nil {
@@ -54,6 +50,14 @@ func miniBatch(e edgeList) Contest {
 			return h, expr.Gather(labels, expr.Of(seedsOf(step)))
 		}, []*nn.Adam[float32]{nn.NewAdam(p, nn.AdamConfig{Rate: 0.003})}
 	})
+}
+
+func sageLayers(p *params) (convs []*nn.SAGE[float32]) {
+	widths := []int{productWidth, sageWidth, sageWidth, productClasses}
+	for i := range sageFanouts {
+		convs = append(convs, nn.NewSAGE(p.Sub(fmt.Sprint("convs.", i)), widths[i], widths[i+1], nn.SAGEConfig{}))
+	}
+	return convs
 }
 
 // shareSample gives the peers the blocks of step 0, for the pass whose results are compared.

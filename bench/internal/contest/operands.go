@@ -32,6 +32,12 @@ type Output struct {
 	spoil    func() // so that one peer cannot pass on another's answer
 }
 
+// Described returns o without its hold on any memory. That is enough for [Contest.Compare].
+func (o Output) Described() Output {
+	o.ours, o.theirs, o.spoil = nil, nil, nil
+	return o
+}
+
 // A site makes the operands of one contest, and keeps a list of them.
 type site struct {
 	res     *resources.Handle

@@ -26,6 +26,9 @@ var graphs = []NamedGraph{
 	named("dense", 50_000, 10_000_000),
 }
 
+// Products has the size of ogbn-products.
+var Products = named("products", 2_400_000, 62_000_000)
+
 func named(name string, nodes, edges int) NamedGraph {
 	return NamedGraph{name, sync.OnceValue(func() *Graph { return RMAT(nodes, edges, 1) })}
 }

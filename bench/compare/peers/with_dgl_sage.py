@@ -1,14 +1,22 @@
-"""A step of GraphSAGE in DGL, with its sampler called directly."""
+"""GraphSAGE in DGL: a step, with its sampler called directly, and a whole graph."""
 
 from functools import partial
 from typing import Any
 
 import dgl
 import torch
-from contest import Case, Entry, peer
+from contest import Call, Case, Entry, peer
 from dgl.nn import SAGEConv
 from torch import Tensor
-from training import SAGE, adam, seeds_of, shared_blocks, training, with_weights
+from training import (
+    SAGE,
+    adam,
+    inference,
+    seeds_of,
+    shared_blocks,
+    training,
+    with_weights,
+)
 
 NAMES = {
     "lin_l.weight": "fc_neigh.weight",
@@ -20,6 +28,18 @@ NAMES = {
 def rename(name: str) -> str:
     convs, layer, rest = name.split(".", 2)
     return f"{convs}.{layer}.{NAMES[rest]}"
+
+
+def model_of(c: Case, rate: float) -> torch.nn.Module:
+    layer = partial(SAGEConv, aggregator_type="mean")
+    return with_weights(c, SAGE(c, layer, rate), rename)
+
+
+@peer("DGL", "full-inference")
+def whole_graph(c: Case) -> Call:
+    csc = c["offsets"], c["src"], torch.tensor([], dtype=torch.int32)
+    g = dgl.graph(("csc", csc), num_nodes=c.nodes())
+    return inference(c, model_of(c, 0), g, lambda conv, h, g: conv(g, h))
 
 
 @peer("DGL", "mini-batch")
@@ -46,9 +66,8 @@ def step(c: Case) -> Entry:
             0
         ].fc_neigh.weight
 
-    layer = partial(SAGEConv, aggregator_type="mean")
     return training(
-        lambda dropout: with_weights(c, SAGE(c, layer, 0.5 * dropout), rename),
+        lambda dropout: model_of(c, 0.5 * dropout),
         adam(0.003),
         lambda number: sampler.sample_blocks(g, seeds_of(c, number).long()),
         forward,
