@@ -1,5 +1,6 @@
 // Package heap makes slices whose size a caller chose. Where the system limits the process's memory, as under
 // ulimit -v or -d, Go's runtime ends the process for a slice that does not fit. This package gives ErrMemory instead.
+// It also collects garbage before that would fill the machine.
 //
 // It may import only other packages of internal/core.
 package heap
@@ -21,6 +22,8 @@ const (
 	records = 1 << 10
 	// arena is the unit in which Go's runtime reserves address space.
 	arena = 64 << 20
+	// collectionsOfAPool free what lies in a sync.Pool, which outlasts two.
+	collectionsOfAPool = 3
 )
 
 var (
@@ -39,6 +42,7 @@ func Make[T any](n int) ([]T, error) {
 	due := unchecked.Add(int64(bytes)+records) >= checkEvery
 	if due {
 		limited.Store(hasLimit())
+		relieve(bytes)
 	}
 	if !limited.Load() {
 		if due {
@@ -66,7 +70,7 @@ func findRoom(bytes int) bool {
 	if canGrow(bytes) || fitsAsItIs(bytes) {
 		return true
 	}
-	for range 3 { // what lies in a sync.Pool outlasts two collections
+	for range collectionsOfAPool {
 		if runtime.GC(); fitsAsItIs(bytes) {
 			return true
 		}
