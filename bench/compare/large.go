@@ -145,14 +145,14 @@ func (r soloRun) runPeer(ctx context.Context, p *python, ours *soloEntry, i int)
 
 // timeAlone times the calls that a process makes, and watches its memory.
 func (r soloRun) timeAlone(pid int, clock timing.Clock) (solo, error) {
-	const fewestTurns, leastTime = 3, 5 * time.Second
+	const leastTime = 15 * time.Second
 	growth, err := watchMemory(pid)
 	if err != nil {
 		return solo{}, err
 	}
 	first, err := clock(1)
 	e := timing.Entrant{Clock: clock}
-	for err == nil && (e.Turns() < fewestTurns || e.Spent() < leastTime && !r.small) {
+	for err == nil && (e.Turns() == 0 || e.Spent() < leastTime && !r.small) {
 		err = e.Turn()
 	}
 	if err != nil {
