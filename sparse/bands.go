@@ -24,6 +24,8 @@ const (
 	busyDegree          = 64
 	leastBandedEdges    = 1 << 20
 	leastReuse          = 8   // edges for each source, which a sampled block does not have
+	leastReuseByEdge    = 32  // the same if the message reads edge values, which each pass must gather again
+	mostGrowth          = 2   // of a result's row over a gathered one, since each pass reads and writes it
 	leastRowBytes       = 256 // a narrower row gains too little to repay the layout
 	leastBandedShare    = 3   // the bands must have one edge in so many
 	bandSizes           = 3   // for rows of about 256 bytes, of 512, and of more
@@ -112,8 +114,7 @@ func (e binder) aggregateInBands(r *plan.Reduction, msg *ir.Node, turned bool) b
 		return false
 	}
 	rowBytes := e.gatheredBytes(msg, turned)
-	if s.AtMost(rowBytes, leastRowBytes-1) || s.Less(e.edges, s.Mul(e.src, s.Const(leastReuse))) || s.AtMost(s.Mul(e.src, rowBytes), numBands*bandBytes-1) ||
-		!s.AtMost(s.Add(e.dst, e.edges), plan.NarrowLimit) {
+	if !e.bandsPay(msg, rowBytes, e.rowBytesOf(r.Out)) || !s.AtMost(s.Add(e.dst, e.edges), plan.NarrowLimit) {
 		return false
 	}
 	bandSize := 0
@@ -147,6 +148,23 @@ func (e binder) aggregateInBands(r *plan.Reduction, msg *ir.Node, turned bool) b
 	return true
 }
 
+// bandsPay weighs the rows that would stay in the cache against what each pass must read again.
+func (e binder) bandsPay(msg *ir.Node, gatheredBytes, resultBytes size.Size) bool {
+	s, reuse := e.Sizes, leastReuse
+	ir.Walk(msg, func(n *ir.Node) bool {
+		if n.Op == ir.Take && n.Args[1].Is(ir.EdgeID) {
+			reuse = leastReuseByEdge
+		}
+		return true
+	})
+	return !s.AtMost(gatheredBytes, leastRowBytes-1) && !s.AtMost(s.Mul(e.src, gatheredBytes), numBands*bandBytes-1) &&
+		!s.Less(e.edges, s.Mul(e.src, s.Const(reuse))) && !s.Less(s.Mul(gatheredBytes, s.Const(mostGrowth)), resultBytes)
+}
+
+func (e binder) rowBytesOf(p plan.Place) size.Size {
+	return e.Sizes.Mul(e.Sizes.Mul(p.Extents()[1:]...), e.Sizes.Const(p.Type.Size()))
+}
+
 // gatheredBytes is how much a message reads of the far end of each edge. It is 0 if the message has index checks or
 // inner reductions, since each pass would go over all edges for those.
 func (e binder) gatheredBytes(msg *ir.Node, turned bool) size.Size {
@@ -156,8 +174,7 @@ func (e binder) gatheredBytes(msg *ir.Node, turned bool) size.Size {
 			return plain
 		}
 		if x, index := n.Args[0], n.Args[1]; x.Op == ir.View && x.Rank() > 1 && (index.Is(ir.SrcID) && !turned || turned && (index.Is(ir.DstID) || index.Is(ir.Segment))) {
-			p := e.recipe.PlaceOf(x)
-			total = e.Sizes.Add(total, e.Sizes.Mul(e.Sizes.Mul(p.Extents()[1:]...), e.Sizes.Const(p.Type.Size())))
+			total = e.Sizes.Add(total, e.rowBytesOf(e.recipe.PlaceOf(x)))
 		}
 		return true
 	})

@@ -98,3 +98,20 @@ func TestAGraphWithoutBusyDestinationsKeepsNoBands(t *testing.T) {
 	require.NoError(t, sparse.SpMM(res, out, sparse.Src(x), g, expr.Sum))
 	assert.Equal(t, before, res.Stats().BytesInUse)
 }
+
+func TestBandsAreLeftOutWhereEachPassWouldCostMore(t *testing.T) {
+	var trace strings.Builder
+	res, err := resources.New(resources.Trace(&trace))
+	require.NoError(t, err)
+	defer res.Close()
+	const nodes, edges, width = 50_000, 1 << 20, 64
+	g, x := skewed(t, res, nodes, nodes, edges, 3), resources.Alloc[float32](res, nodes, 1, width)
+	inBands := func(msg expr.Expr[float32], copies int) bool {
+		trace.Reset()
+		require.NoError(t, sparse.SpMM(res, resources.Alloc[float32](res, nodes, copies, width), msg, g, expr.Sum))
+		return strings.Contains(trace.String(), "only if")
+	}
+	assert.True(t, inBands(sparse.Src(x), 1))
+	assert.False(t, inBands(sparse.Src(x).Mul(expr.Of(resources.Alloc[float32](res, 1, 4, 1))), 4), "a wide result")
+	assert.False(t, inBands(sparse.Src(x).Mul(sparse.Edge(resources.Alloc[float32](res, edges))), 1), "edge values, and few edges for each source")
+}
