@@ -10,15 +10,17 @@ import (
 )
 
 const (
-	// linesAhead is how many cache lines are on their way. Fewer leave memory idle, and more evict each other.
-	linesAhead = 128
-	// lanesAhead is the same for elements, or narrow rows, that lie each in a line of its own.
+	// lanesAhead is how many elements, or narrow rows, are on their way if each lies in a line of its own.
 	lanesAhead = 64
 	// leastRowsAhead keeps wide rows early enough.
 	leastRowsAhead = 8
 	// bytesAhead carries a stream over the end of a small page, where the processor's own prefetcher stops.
 	bytesAhead = 3072
 )
+
+// linesAhead is how many cache lines are on their way. Fewer leave memory idle, and more evict each other.
+// The cores with the widest vectors also have larger caches.
+func (g *generator) linesAhead() int { return max(128, 4*g.unit.VectorBytes) }
 
 // prefetch asks for the lines that a tile will read later, if the frame says that it pays.
 func (g *generator) prefetch(tile []slot) {
@@ -61,7 +63,7 @@ func (g *generator) loopAhead(position, limit lir.Value, ahead []slot, step func
 // rowsAhead is how early a tile asks for its gathered rows, or 0 if it has none.
 func (g *generator) rowsAhead(tile []slot) int {
 	if perRow := len(g.gatheredLines(tile, 1, nest.NoLane)); perRow > 0 {
-		return min(max(linesAhead/perRow, leastRowsAhead), lanesAhead)
+		return min(max(g.linesAhead()/perRow, leastRowsAhead), lanesAhead)
 	}
 	return 0
 }
