@@ -51,7 +51,7 @@ var wantedForms = []struct {
 		"fold down.*reversing", "fold down.*gathering",
 	}},
 	{vectorPaths, []string{
-		"fold across, 4 lanes", "fold across.*unrolled", "fold across.*masked at run time",
+		"fold across, 4 lanes", "fold across.*unrolled", "fold across.*masked at run time", "fold across.*in batches",
 		"fold across, segments", "fold across.*several accumulators", "fold across.*several stores", "fold across.*skipping",
 		"fold across.*inner folds across", "fold across.*inner folds down", "fold across.*reversing", "fold across.*gathering",
 	}},

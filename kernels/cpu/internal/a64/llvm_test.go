@@ -56,7 +56,7 @@ var vectorSyntax = []struct {
 }{
 	{"vD.T, vN.T, vM.T", []Shape{B16, H8, S2, S4, D2}, map[VectorOp]string{
 		VADD: "add", VSUB: "sub", SSHL: "sshl", USHL: "ushl", ADDP: "addp", CMEQ: "cmeq", CMGT: "cmgt", CMHI: "cmhi",
-		UZP1: "uzp1", TRN1: "trn1", TRN2: "trn2",
+		UZP1: "uzp1", UZP2: "uzp2", TRN1: "trn1", TRN2: "trn2",
 	}},
 	{"vD.T, vN.T, vM.T", []Shape{S2, S4}, map[VectorOp]string{VMUL: "mul", SMAX: "smax", SMIN: "smin", UMAX: "umax", UMIN: "umin"}},
 	{"vD.T, vN.T, vM.T", []Shape{S2, S4, D2}, map[VectorOp]string{

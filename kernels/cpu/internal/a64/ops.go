@@ -54,6 +54,7 @@ const (
 	// Shuffles.
 
 	UZP1
+	UZP2
 	TRN1
 	TRN2
 
@@ -152,6 +153,7 @@ var vectorForms = [vectorOps]struct {
 	BIF:  {0x2EE01C00, bitwise},
 
 	UZP1: {0x0E001800, integers},
+	UZP2: {0x0E005800, integers},
 	TRN1: {0x0E002800, integers},
 	TRN2: {0x0E006800, integers},
 

@@ -31,6 +31,7 @@ const (
 	Reverse           // the lanes in the opposite order
 	Slide             // each lane moved up by Imm, a power of two; the first Imm are from Args[1], whose lanes are equal
 	SplatLast         // the last lane, in every lane
+	Unzip             // the even runs of Imm lanes, or the odd if Lane is 1, of Args[0] and then of Args[1]; see UnzipBytes
 
 	// These address the element of type From at Args[0] + Args[1]·size + Imm. Args[1] may be None.
 	// Args[2], unless it is None, is a mask of the lanes that take part. Args[3] is what to write.
@@ -54,6 +55,9 @@ const (
 	// FirstPrivate is where the generator starts to number operations of its own.
 	FirstPrivate
 )
+
+// UnzipBytes is the size of the parts of a vector, of which Unzip takes one or two. A shorter run stays in its own part.
+const UnzipBytes = 16
 
 // The addresses that Argument gives.
 const (

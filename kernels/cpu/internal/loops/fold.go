@@ -88,10 +88,7 @@ func (g *generator) acrossSums() int { return max(4, 128/g.unit.VectorBytes) }
 // foldAcross reduces one line whose rows lie along the lanes. Each result is in the first lane.
 func (g *generator) foldAcross(f *fold) []lir.Value {
 	if g.unrolled() {
-		tile := g.rest(1, 0)
-		accs := g.started(f, powerOfTwo(min(len(tile), g.acrossSums()/2))) // the next line fills the pipeline
-		g.accumulate(f, tile, accs)
-		return g.mergeLanes(f, g.mergeAll(f, accs), g.class.Most)
+		return g.mergeLanes(f, g.foldUnrolled(f), g.class.Most)
 	}
 	totals := g.started(f, 1)
 	if f.Segments == nil || len(g.folds) > 0 || kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) }, g.formulasOf(f.Accumulators)...) {
@@ -108,6 +105,14 @@ func (g *generator) foldAcross(f *fold) []lir.Value {
 		g.either(atMost(lanes), func() { g.foldOneVector(f, totals, lanes) }, long)
 	}
 	return totals[0]
+}
+
+// foldUnrolled reduces a line that one tile covers to one vector.
+func (g *generator) foldUnrolled(f *fold) []lir.Value {
+	tile := g.rest(1, 0)
+	accs := g.started(f, powerOfTwo(min(len(tile), g.acrossSums()/2))) // the next line fills the pipeline
+	g.accumulate(f, tile, accs)
+	return g.mergeAll(f, accs)
 }
 
 // foldInOneLane asks once for the lines of its streams. Asking for what it gathers would double its time on a mesh.
@@ -154,7 +159,12 @@ func (g *generator) mergeAll(f *fold, accs [][]lir.Value) []lir.Value {
 
 // mergeLanes combines the lanes of some accumulators, of which only the first few may differ from the identity, into their first.
 func (g *generator) mergeLanes(f *fold, accs []lir.Value, used int) []lir.Value {
-	for half := g.lanes / 2; half > 0; half /= 2 {
+	return g.mergeHalves(f, accs, 1, used)
+}
+
+// mergeHalves is mergeLanes until some lanes are left.
+func (g *generator) mergeHalves(f *fold, accs []lir.Value, left, used int) []lir.Value {
+	for half := g.lanes / 2; half >= left; half /= 2 {
 		if half < used {
 			uppers := make([]lir.Value, len(accs))
 			for i, acc := range accs {

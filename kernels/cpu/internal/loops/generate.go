@@ -92,6 +92,7 @@ type generator struct {
 	indirect  []nest.IndirectLoad
 	streamed  []*kernel.Node
 	scattered []nest.IndirectLoad
+	batch     *batch // or nil
 
 	lowerings map[*kernel.Node]func(*kernel.Node) *kernel.Node // by the number of lanes that take part
 	narrow    map[*kernel.Node]*kernel.Node
@@ -118,6 +119,7 @@ func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
 	g.indirect, g.streamed, g.scattered = g.IndirectLoads(), g.StreamedLoads(), g.ScatteredLoads()
 	g.Kernel = g.Rewrite(g.hider(g.lane()))
 	g.tileNest()
+	g.batch = g.chooseBatch()
 	form = g.form()
 
 	g.scope = &scope{code: &g.program.Code, varying: kernel.SetOf(laneNumber)}
@@ -252,6 +254,7 @@ func (g *generator) form() string {
 	note(g.unrolled(), "unrolled")
 	note(g.class.Bounded() && !g.class.Exact() && !g.overlaps(), "masked at run time")
 	note(g.overlaps(), "overlapping")
+	note(g.batch != nil, "in batches")
 	heads, strip := g.headsAtOnce()
 	note(heads > 1, "several heads")
 	note(heads > 1 && strip < g.class.Most, "in strips")

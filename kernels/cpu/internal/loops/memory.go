@@ -182,6 +182,7 @@ func (g *generator) forEachLane(access *kernel.Node, body func(element, lane lir
 }
 
 // store writes the values of a tile. If the frame asks for it, whole aligned vectors bypass the cache.
+// Those of a batch do not, since lines that are finished alone may share its line of the cache.
 func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	accesses := make([]*kernel.Node, len(tile))
 	for i, s := range tile {
@@ -197,7 +198,7 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	}
 	first := accesses[0]
 	vectorBytes := int64(g.lanes * first.Type.Size())
-	if !g.unit.Streams || g.Reads(store) || storedType(first).Size() < 4 || slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
+	if !g.unit.Streams || g.batch != nil || g.Reads(store) || storedType(first).Size() < 4 || slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
 		return a.Op != lir.Read || a.Args[3] != nil || a.Args[0] != first.Args[0] || a.Args[1] != first.Args[1] ||
 			(displacement(a)-displacement(first))%vectorBytes != 0
 	}) {

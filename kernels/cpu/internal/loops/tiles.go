@@ -74,6 +74,8 @@ func (g *generator) forEachPoint(v kernel.Var) {
 		g.ifNeeded([]slot{{}}, func() { g.storeResults([]slot{{}}, [][]lir.Value{g.foldAcross(g.ownFold())}) })
 	case v == g.Lane:
 		g.forEachTile()
+	case g.batch != nil && v == g.batch.along:
+		g.forEachBatch(g.batch)
 	default:
 		first, end := g.bounds(v)
 		position := g.counter(first)
@@ -214,11 +216,7 @@ func (g *generator) ifNeeded(tile []slot, body func()) {
 func (g *generator) storeResults(tile []slot, accs [][]lir.Value) {
 	values := make([][]lir.Value, len(g.Stores))
 	for i, s := range tile {
-		var bound []binding
-		for j, acc := range accs[i] {
-			bound = append(bound, binding{g.b.Part(g.Reduction.Accumulators[j].Identity.Type, kernel.Acc, j), acc})
-		}
-		g.with(!g.across(), bound, func() {
+		g.with(!g.across(), g.asResults(accs[i]), func() {
 			for store := range g.Stores {
 				values[store] = append(values[store], g.result(s, store))
 			}
@@ -227,6 +225,14 @@ func (g *generator) storeResults(tile []slot, accs [][]lir.Value) {
 	for store := range g.Stores {
 		g.store(store, tile, values[store])
 	}
+}
+
+// asResults binds the parts of Acc.
+func (g *generator) asResults(accs []lir.Value) (bound []binding) {
+	for i, acc := range accs {
+		bound = append(bound, binding{g.b.Part(g.Reduction.Accumulators[i].Identity.Type, kernel.Acc, i), acc})
+	}
+	return bound
 }
 
 // result returns what to store in a slot.

@@ -106,6 +106,8 @@ func (e *encoder) binary(in *lir.Inst, s a64.Shape, dst, x, y a64.V) {
 		e.Vector(bitwise[in.Op], a64.B16, dst, x, y)
 	case lir.Slide:
 		e.Extract(dst, y, x, vectorBytes-int(in.Imm)*in.Type.Size())
+	case lir.Unzip:
+		e.Vector([...]a64.VectorOp{a64.UZP1, a64.UZP2}[in.Lane], a64.Whole(int(in.Imm)*in.Type.Size()), dst, x, y)
 	case ir.Less, ir.LessEqual:
 		e.Vector(instructionFor(in), s, dst, y, x)
 	case ir.NotEqual:

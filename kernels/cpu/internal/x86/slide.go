@@ -52,3 +52,17 @@ func (e *encoder) splatLast(in *lir.Inst, out asm.Inst) {
 	}
 	e.unary(out, asm.VPSHUFD, asm.R(x))
 }
+
+func (e *encoder) unzip(in *lir.Inst, out asm.Inst) {
+	op, evenAndOdd := asm.VSHUFPS, [2]uint8{0b10_00_10_00, 0b11_01_11_01}
+	switch bytes := int(in.Imm) * in.Type.Size(); {
+	case bytes == 8:
+		evenAndOdd = [2]uint8{0b01_00_01_00, 0b11_10_11_10}
+	case bytes == 16 && e.avx512:
+		op, evenAndOdd = asm.VSHUFF32X4, [2]uint8{0b00, 0b11}
+	case bytes == 16:
+		op, evenAndOdd = asm.VPERM2F128, [2]uint8{0x20, 0x31}
+	}
+	out.Imm = evenAndOdd[in.Lane]
+	e.binary(out, op, in.Args[0], in.Args[1])
+}

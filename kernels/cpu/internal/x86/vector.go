@@ -44,6 +44,8 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		e.slide(in, out)
 	case lir.SplatLast:
 		e.splatLast(in, out)
+	case lir.Unzip:
+		e.unzip(in, out)
 	case lir.Reverse:
 		e.reverse(in, out)
 	case ir.Less, ir.LessEqual, ir.Equal, ir.NotEqual, expand.Unordered:
