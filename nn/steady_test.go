@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skiff/skiff/internal/testkit/conformance"
+	"github.com/skiff/skiff/internal/testkit/memstat"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/nn"
@@ -61,13 +62,6 @@ func (m *steadyModel) step() error {
 }
 
 func TestStepsOnNewGraphsCompileNothingAndKeepNoMemory(t *testing.T) {
-	liveHeap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // empties the pools of temporaries
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	best, err := resources.New()
 	require.NoError(t, err)
 	defer best.Close()
@@ -82,13 +76,13 @@ func TestStepsOnNewGraphsCompileNothingAndKeepNoMemory(t *testing.T) {
 			}
 		}
 		run(conformance.Size(res, 100, 20))
-		warm, heap := res.Stats(), liveHeap()
+		warm, heap := res.Stats(), memstat.LiveBytes()
 		run(conformance.Size(res, steps, 20))
 		last := res.Stats()
 		assert.Equal(t, warm.KernelsCompiled, last.KernelsCompiled)
 		assert.Equal(t, warm.BytesInUse, last.BytesInUse)
 		assert.Less(t, last.PeakBytes, 2*warm.PeakBytes)
-		assert.Less(t, liveHeap()-heap, int64(64<<10), "the Go heap grew")
+		assert.Less(t, memstat.LiveBytes()-heap, int64(64<<10), "the Go heap grew")
 		runtime.KeepAlive(m)
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/skiff/skiff/examples/gnn"
 	"github.com/skiff/skiff/examples/internal/dataset"
 	"github.com/skiff/skiff/internal/testkit/emulator"
+	"github.com/skiff/skiff/internal/testkit/memstat"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -97,18 +98,11 @@ func TestASeedGivesTheSameBitsOnAnyThreads(t *testing.T) {
 }
 
 func TestLaterEpochsCompileNothingAndKeepNoMemory(t *testing.T) {
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // empties the pools of temporaries
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	eachModel(t, func(t *testing.T, m gnn.Model) {
 		res := open(t)
 		trainer := newTrainer(t, res, m, upload(t, res, load(t, "")), 1)
 		fit(t, trainer, 1)
-		first, before := res.Stats(), heap()
+		first, before := res.Stats(), memstat.LiveBytes()
 		fit(t, trainer, 1) // the first whose forward pass runs beside the reverse graph
 		peak := res.Stats().PeakBytes
 		fit(t, trainer, 300)
@@ -116,7 +110,7 @@ func TestLaterEpochsCompileNothingAndKeepNoMemory(t *testing.T) {
 		assert.Equal(t, first.KernelsCompiled, last.KernelsCompiled)
 		assert.LessOrEqual(t, last.BytesInUse, first.BytesInUse)
 		assert.Equal(t, peak, last.PeakBytes)
-		assert.Less(t, heap()-before, int64(32<<10), "the Go heap grew")
+		assert.Less(t, memstat.LiveBytes()-before, int64(32<<10), "the Go heap grew")
 		runtime.KeepAlive(trainer)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skiff/skiff/internal/testkit/emulator"
+	"github.com/skiff/skiff/internal/testkit/memstat"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -22,13 +23,6 @@ func heapBytes() int64 {
 	var m runtime.MemStats
 	runtime.ReadMemStats(&m)
 	return int64(m.HeapAlloc)
-}
-
-// liveHeapBytes collects twice, which also takes the idle blocks.
-func liveHeapBytes() int64 {
-	runtime.GC()
-	runtime.GC()
-	return heapBytes()
 }
 
 func forkOf(t *testing.T, res *resources.Handle) *resources.Handle {
@@ -59,7 +53,7 @@ func TestWhatIsDroppedDoesNotPileUp(t *testing.T) {
 			}
 		}
 		for name, drop := range drops {
-			before, most := liveHeapBytes(), int64(0)
+			before, most := memstat.LiveBytes(), int64(0)
 			for range rounds {
 				if drop(); OnHost(res) {
 					most = max(most, heapBytes()-before)
@@ -82,7 +76,7 @@ func TestWhatIsDroppedDoesNotPileUp(t *testing.T) {
 func TestWhatIsFreedHoldsNothing(t *testing.T) {
 	const size, count = 2 << 20, 16
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		before, fork := liveHeapBytes(), forkOf(t, res)
+		before, fork := memstat.LiveBytes(), forkOf(t, res)
 		var stored []any
 		var frees []func() error
 		for range count {
@@ -98,7 +92,7 @@ func TestWhatIsFreedHoldsNothing(t *testing.T) {
 			require.NoError(t, free())
 		}
 		require.Zero(t, res.Stats().BytesInUse)
-		require.Less(t, liveHeapBytes()-before, int64(size*count/2))
+		require.Less(t, memstat.LiveBytes()-before, int64(size*count/2))
 		runtime.KeepAlive(stored)
 	})
 }

@@ -3,7 +3,6 @@ package conformance
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skiff/skiff/internal/testkit/memstat"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -22,10 +22,7 @@ import (
 
 // liveBytes returns the size of Go's reachable objects and, where the system lists it, of generated code.
 func liveBytes() uint64 {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	total := stats.HeapAlloc
+	total := uint64(memstat.LiveBytes())
 	mappings, _ := os.ReadFile("/proc/self/maps")
 	for line := range strings.Lines(string(mappings)) {
 		var start, end uint64
