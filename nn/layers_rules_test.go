@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -270,6 +271,7 @@ func TestWhatALayerDerivesIsKeptWithTheGraph(t *testing.T) {
 		assert.Equal(t, used, res.Stats().BytesInUse)
 		require.NoError(t, g.Close())
 		assert.Equal(t, without, res.Stats().BytesInUse)
+		runtime.KeepAlive([]any{p, x})
 	})
 }
 

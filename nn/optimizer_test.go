@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -150,6 +151,7 @@ func TestAStepWithoutRoomForItsMomentsChangesNothing(t *testing.T) {
 		require.NoError(t, tape.Close())
 		assert.Equal(t, before, snapshot(t, p, adam))
 		assert.EqualValues(t, 2*length*8, res.Stats().BytesInUse)
+		runtime.KeepAlive(p) // or the collector may free the weights first
 	})
 }
 

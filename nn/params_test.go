@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -67,6 +68,7 @@ func TestClosingParamsFreesTheMomentsToo(t *testing.T) {
 		require.EqualValues(t, 3*3*8, res.Stats().BytesInUse)
 		require.NoError(t, errors.Join(p.Close(), p.Close()))
 		assert.Zero(t, res.Stats().BytesInUse)
+		runtime.KeepAlive(adam)
 		assert.ErrorIs(t, nn.Infer(res, p).Err(), mdspan.ErrDevice)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/cmplx"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -230,6 +231,7 @@ func TestBackwardMakesNoNeedlessPass(t *testing.T) {
 		assert.Equal(t, 3, strings.Count(trace.String(), "kernel with"), "one for the loss and one for each node:\n%s", trace.String())
 		assert.NotContains(t, trace.String(), " + x0[", "nothing is added to zeros")
 		assert.EqualValues(t, 8*(1+16+16), res.Stats().BytesInUse-before)
+		runtime.KeepAlive(tape)
 	})
 }
 

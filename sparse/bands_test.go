@@ -2,6 +2,7 @@ package sparse_test
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -97,6 +98,7 @@ func TestAGraphWithoutBusyDestinationsKeepsNoBands(t *testing.T) {
 	before := res.Stats().BytesInUse
 	require.NoError(t, sparse.SpMM(res, out, sparse.Src(x), g, expr.Sum))
 	assert.Equal(t, before, res.Stats().BytesInUse)
+	runtime.KeepAlive([]any{g, x, out})
 }
 
 func TestBandsAreLeftOutWhereEachPassWouldCostMore(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -43,6 +44,7 @@ func TestGoroutinesDoNotDisturbEachOther(t *testing.T) {
 		}
 		clients.Wait()
 		assert.Equal(t, idle, res.Stats().BytesInUse)
+		runtime.KeepAlive(m)
 	})
 }
 

@@ -279,6 +279,7 @@ func TestMemoryFollowsTheSample(t *testing.T) {
 		require.NoError(t, batch.Close())
 		require.NoError(t, batch.Close())
 		assert.Equal(t, before.BytesInUse, res.Stats().BytesInUse)
+		runtime.KeepAlive(g)
 		require.NoError(t, resources.Free(res, ballast))
 	})
 }
