@@ -139,6 +139,22 @@ func (b *Builder) Rewriter(rule func(Spec) *Node) func(*Node) *Node {
 	return rewrite
 }
 
+// Replacer is Rewriter from the root down. The rule receives each node as it stands, and none under one that it replaces.
+func (b *Builder) Replacer(rule func(*Node) *Node) func(*Node) *Node {
+	done := map[*Node]*Node{}
+	var replace func(*Node) *Node
+	replace = func(n *Node) *Node {
+		if done[n] == nil {
+			done[n] = rule(n)
+		}
+		if done[n] == nil {
+			done[n] = b.Make(n.MapArgs(replace))
+		}
+		return done[n]
+	}
+	return replace
+}
+
 // MapArgs returns s with each argument replaced.
 func (s Spec) MapArgs(replace func(*Node) *Node) Spec {
 	for i, arg := range s.Operands() {

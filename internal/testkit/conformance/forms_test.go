@@ -41,7 +41,7 @@ var wantedForms = []struct {
 	}},
 	{vectorPaths, []string{
 		": map, 4 lanes", ": map.*no lanes", ": map.*unrolled", ": map.*masked at run time", ": map.*several heads",
-		": map.*inner folds across", ": map.*inner folds down", ": map.*reversing", ": map.*gathering",
+		": map.*in batches", ": map.*inner folds across", ": map.*inner folds down", ": map.*reversing", ": map.*gathering",
 		": map, in order.*no lanes", ": map, in order.* lanes along", ": map, in order.*several heads",
 	}},
 	{vectorPaths, []string{

@@ -124,13 +124,14 @@ func lives(p *Program) []interval {
 		if i := slices.IndexFunc(loops, func(loop span) bool { return loop.first > life.first }); i >= 0 {
 			life.last = max(life.last, loops[i].last)
 		}
-		if p.Code[time/2].Cold {
-			return
+		depth := len(loops)
+		if depth > 0 && !p.Code[time/2].Cold {
+			depth += p.Labels // deeper than any cold loop
 		}
-		if len(loops) > life.depth {
-			life.depth, life.uses = len(loops), 0
+		if depth > life.depth {
+			life.depth, life.uses = depth, 0
 		}
-		if len(loops) == life.depth {
+		if depth == life.depth {
 			life.uses++
 		}
 	}

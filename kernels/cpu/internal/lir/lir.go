@@ -26,6 +26,7 @@ const (
 	LaneNumbers       // 0, 1, 2, …
 	ToVector          // a general register, in the first lane
 	ToGeneral         // the lane that Lane names
+	Signs             // in a general register, the sign of each of the Lane lanes as a bit
 	Splat             // the first lane, in every lane
 	Upper             // the lanes from Imm to 2·Imm, in the first lanes
 	Reverse           // the lanes in the opposite order
@@ -36,11 +37,12 @@ const (
 	// These address the element of type From at Args[0] + Args[1]·size + Imm. Args[1] may be None.
 	// Args[2], unless it is None, is a mask of the lanes that take part. Args[3] is what to write.
 
-	Advance   // the address itself
-	Read      // consecutive elements; lanes that are left out get 0
-	ReadSplat // one element, in every lane
-	Gather    // Args[1] is a vector of type Index; Args[2] is no mask but a count of lanes, as is Lane if it is not 0
-	ReadLane  // Args[3] with one element in the lane that Lane names; without Args[3], that is the first, and the rest are 0
+	Advance      // the address itself
+	Read         // consecutive elements; lanes that are left out get 0
+	ReadSplat    // one element, in every lane
+	Gather       // Args[1] is a vector of type Index; Args[2] is no mask but a count of lanes, as is Lane if it is not 0
+	GatherListed // a Gather whose indices lie side by side in memory, at the address Args[1]
+	ReadLane     // Args[3] with one element in the lane that Lane names; without Args[3], that is the first, and the rest are 0
 	Write
 	WriteLane // the lane that Lane names
 	Stream    // a Write of a whole aligned vector that bypasses the cache
@@ -98,7 +100,7 @@ type Inst struct {
 	Lanes  uint8 // 0 if the result, or what is written, is in a general register
 	Lane   uint8
 	Cond   Cond
-	Cold   bool // it seldom runs, and so has no claim to a register
+	Cold   bool // it seldom runs, and so is the last to get a register
 }
 
 // Program is the body of a routine.

@@ -79,9 +79,6 @@ func (g *generator) inBlocks(f *fold, rounds bool, accs []lir.Value, identities 
 	g.emit(lir.Inst{Op: lir.Label, Target: done})
 }
 
-// scalarRows is the length up to which a segment is folded faster in one lane than by a gather.
-const scalarRows = 24
-
 // acrossSums is the most accumulators of one result in a fold along the lanes. Cores with short vectors have more adders.
 func (g *generator) acrossSums() int { return max(4, 128/g.unit.VectorBytes) }
 
@@ -91,19 +88,10 @@ func (g *generator) foldAcross(f *fold) []lir.Value {
 		return g.mergeLanes(f, g.foldUnrolled(f), g.class.Most)
 	}
 	totals := g.started(f, 1)
-	if f.Segments == nil || len(g.folds) > 0 || kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) }, g.formulasOf(f.Accumulators)...) {
+	if f.Segments == nil || !g.suitsShortSegments(f) {
 		return g.foldLong(f, totals)
 	}
-	long := func() { g.seldom(func() { g.foldLong(f, totals) }) }
-	atMost := func(rows int) lir.Inst {
-		return lir.Inst{Cond: lir.AtMost, Args: args{g.general(g.b.Op(ir.Sub, f.end, f.first))}, Imm: int64(rows)}
-	}
-	if len(g.scattered) > 0 {
-		g.either(atMost(scalarRows), func() { g.foldInOneLane(f, totals) }, long)
-	} else {
-		lanes := min(g.lanes, segmentLanes)
-		g.either(atMost(lanes), func() { g.foldOneVector(f, totals, lanes) }, long)
-	}
+	g.foldSegment(f, totals)
 	return totals[0]
 }
 
@@ -115,36 +103,22 @@ func (g *generator) foldUnrolled(f *fold) []lir.Value {
 	return g.mergeAll(f, accs)
 }
 
-// foldInOneLane asks once for the lines of its streams. Asking for what it gathers would double its time on a mesh.
-func (g *generator) foldInOneLane(f *fold, totals [][]lir.Value) {
-	plain, one := *f, []slot{{}}
-	plain.own = false
-	g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
-		g.emit(g.detached(func() { g.prefetchLines(one) }, binding{g.variable(f.v), g.general(f.first)})...)
-		g.loop(f.v, g.counter(f.first), g.general(f.end), 1, func() { g.accumulate(&plain, one, totals) })
-	})
-}
-
-// foldOneVector takes no branch on the length, which the processor could not foresee.
-func (g *generator) foldOneVector(f *fold, totals [][]lir.Value, lanes int) {
-	g.retiled(tiling{along: f.v, lanes: lanes, slots: 1}, func() {
-		length, first := g.b.Op(ir.Sub, f.end, f.first), g.general(f.first)
-		g.emit(g.detached(func() { g.accumulate(f, []slot{{count: length}}, totals) }, binding{g.variable(f.v), first})...)
-		g.mergeLanes(f, totals[0], lanes)
-	})
-}
-
 func (g *generator) foldLong(f *fold, totals [][]lir.Value) []lir.Value {
 	slots := powerOfTwo(min(g.slots, g.acrossSums()))
 	row, width := g.counter(f.first), slots*g.lanes
-	limit := g.general(g.b.Op(ir.Add, f.end, g.int(1-width)))
+	g.foldWholeTiles(f, totals, row, g.general(g.b.Op(ir.Add, f.end, g.int(1-width))), slots)
+	g.forEachVector(row, f.end, width, func(s slot) { g.accumulate(f, []slot{s}, totals) })
+	return g.mergeLanes(f, totals[0], g.lanes)
+}
+
+// foldWholeTiles adds a tile at a time to the totals, for as long as row is below limit.
+func (g *generator) foldWholeTiles(f *fold, totals [][]lir.Value, row, limit lir.Value, slots int) {
+	width := slots * g.lanes
 	g.while(row, limit, func() {
 		accs := g.started(f, slots)
 		g.loop(f.v, row, g.blockEnd(row, limit, nest.BlockLength*width), width, func() { g.accumulate(f, g.whole(width), accs) })
 		g.merge(f, totals[0], g.mergeAll(f, accs))
 	})
-	g.forEachVector(row, f.end, width, func(s slot) { g.accumulate(f, []slot{s}, totals) })
-	return g.mergeLanes(f, totals[0], g.lanes)
 }
 
 // mergeAll combines a power of two of sets of accumulators into the first.
@@ -180,12 +154,15 @@ func (g *generator) upper(x lir.Value, t dtype.Type, half int) lir.Value {
 	return g.define(lir.Inst{Op: lir.Upper, Type: t, Lanes: uint8(g.lanes), Args: args{x}, Imm: int64(half)})
 }
 
-// any returns a general register that is 0 unless some lane of a prepared integer is not.
+// any returns a general register that is 0 unless some lane of a prepared mask is set.
 func (g *generator) any(n *kernel.Node) lir.Value {
 	if !g.varies(n) {
 		return g.general(n)
 	}
 	x := g.vector(n)
+	if g.unit.Signs {
+		return g.define(lir.Inst{Op: lir.Signs, Type: n.Type, Lane: uint8(g.lanes), Args: args{x}})
+	}
 	for half := g.lanes / 2; half > 0; half /= 2 {
 		x = g.define(lir.Inst{Op: ir.Or, Type: n.Type, From: n.Type, Lanes: uint8(g.lanes), Args: args{x, g.upper(x, n.Type, half)}})
 	}
@@ -224,6 +201,9 @@ func (g *generator) accumulate(f *fold, tile []slot, accs [][]lir.Value) {
 			if terms[j] = g.at(s, term); across && (s.count != nil || s.shift != nil) {
 				terms[j] = g.b.Op(ir.Where, g.isNew(s, dtype.Signed(term.Type.Size())), terms[j], f.Accumulators[j].Identity)
 			}
+		}
+		if s.readsAll {
+			s.count = nil
 		}
 		for _, a := range f.Accumulators {
 			steps[i] = append(steps[i], g.prepare(g.b.Step(a.Stepping(), terms...), s.count))

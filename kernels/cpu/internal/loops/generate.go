@@ -44,6 +44,7 @@ type Unit struct {
 	Masks             bool // whether an access can leave lanes out
 	MasksFreely       bool // whether that costs nothing, also for stores, and for bytes and words
 	Streams           bool // whether a store can bypass the cache
+	Signs             bool // whether one instruction collects the signs of the lanes
 	Indexes           bool // whether an address may have both a scaled index and a displacement
 }
 

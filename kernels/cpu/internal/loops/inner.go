@@ -18,21 +18,15 @@ const opFold = lir.FirstPrivate
 
 // hider returns a function that hides the Loops which get lanes of their own, where the lanes run along a variable.
 func (g *generator) hider(lane kernel.Var) func(*kernel.Node) *kernel.Node {
-	done := map[*kernel.Node]*kernel.Node{}
-	var hide func(*kernel.Node) *kernel.Node
-	hide = func(n *kernel.Node) *kernel.Node {
+	return g.b.Replacer(func(n *kernel.Node) *kernel.Node {
 		switch {
-		case done[n] != nil:
 		case n.Op == ir.Loop && g.ownsLanes(n, lane):
-			done[n] = g.hidden(n)
+			return g.hidden(n)
 		case n.Op == ir.Loop && !n.Vars.Has(lane):
-			done[n] = g.b.Make(n.MapArgs(g.hider(nest.NoLane)))
-		default:
-			done[n] = g.b.Make(n.MapArgs(hide))
+			return g.b.Make(n.MapArgs(g.hider(nest.NoLane)))
 		}
-		return done[n]
-	}
-	return hide
+		return nil
+	})
 }
 
 func (g *generator) ownsLanes(loop *kernel.Node, lane kernel.Var) bool {
@@ -61,19 +55,32 @@ func (g *generator) retiled(t tiling, body func()) {
 	g.tiling = outer
 }
 
-// innerAcross emits a hidden Loop. The result is in the first lane.
-func (g *generator) innerAcross(n *kernel.Node) (result lir.Value) {
+// tiledFold is a fold whose lanes run along its own variable.
+type tiledFold struct {
+	*fold
+	tiling
+}
+
+// innerFold returns that of a hidden Loop.
+func (g *generator) innerFold(n *kernel.Node) (f tiledFold) {
 	loop := g.folds[n.Bits]
 	v, count, class := kernel.Var(loop.Bits), loop.Args[1], nest.ClassOf(loop.Args[1])
 	if count.Op == nest.Ranged {
 		count = count.Args[0]
 	}
-	f := &fold{v: v, first: g.int(0), end: g.prepare(count, nil)}
+	f.fold = &fold{v: v, first: g.int(0), end: g.prepare(count, nil)}
 	f.Accumulators = []kernel.Accumulator{{Term: g.hider(v)(loop.Args[0]), Identity: loop.Args[2], Combine: loop.Args[3]}}
 	g.retiled(tiling{along: v, class: class, extent: count}, func() {
 		g.chooseTile(g.formulasOf(f.Accumulators), true, 1)
-		result = g.foldAcross(f)[0]
+		f.tiling = g.tiling
 	})
+	return f
+}
+
+// innerAcross emits a hidden Loop. The result is in the first lane.
+func (g *generator) innerAcross(n *kernel.Node) (result lir.Value) {
+	f := g.innerFold(n)
+	g.retiled(f.tiling, func() { result = g.foldAcross(f.fold)[0] })
 	return result
 }
 

@@ -66,7 +66,13 @@ func (g *generator) read(access *kernel.Node) lir.Value {
 }
 
 func (g *generator) gather(access *kernel.Node) lir.Value {
-	in := g.addressing(lir.Gather, access)
+	var in lir.Inst
+	if index := access.Args[1]; index.Op == lir.Read && storedType(index).Size() == index.Type.Size() {
+		in = lir.Inst{Op: lir.GatherListed, Type: access.Type, From: storedType(access), Index: index.Type, Imm: displacement(access)}
+		in.Args = args{g.general(access.Args[0]), g.define(g.addressing(lir.Advance, index))}
+	} else {
+		in = g.addressing(lir.Gather, access)
+	}
 	if in.Lanes = uint8(g.lanes); counted(access) {
 		in.Args[2] = g.general(access.Args[3])
 	} else if access.Args[3] != nil {
@@ -182,7 +188,7 @@ func (g *generator) forEachLane(access *kernel.Node, body func(element, lane lir
 }
 
 // store writes the values of a tile. If the frame asks for it, whole aligned vectors bypass the cache.
-// Those of a batch do not, since lines that are finished alone may share its line of the cache.
+// The results of a batch do not, since lines that are finished alone may share its line of the cache.
 func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	accesses := make([]*kernel.Node, len(tile))
 	for i, s := range tile {
@@ -198,7 +204,7 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	}
 	first := accesses[0]
 	vectorBytes := int64(g.lanes * first.Type.Size())
-	if !g.unit.Streams || g.batch != nil || g.Reads(store) || storedType(first).Size() < 4 || slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
+	if !g.unit.Streams || g.batch != nil && g.Reduction != nil || g.Reads(store) || storedType(first).Size() < 4 || slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
 		return a.Op != lir.Read || a.Args[3] != nil || a.Args[0] != first.Args[0] || a.Args[1] != first.Args[1] ||
 			(displacement(a)-displacement(first))%vectorBytes != 0
 	}) {

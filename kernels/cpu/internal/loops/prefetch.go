@@ -96,8 +96,7 @@ func (g *generator) prefetchOutput(tile []slot) {
 
 // ifCached is the condition that a bit of Prefetching is clear.
 func (g *generator) ifCached(bit int) lir.Inst {
-	flags := g.general(g.word(g.Prefetching()))
-	return lir.Inst{Cond: lir.Equal, Args: args{g.define(lir.Inst{Op: ir.And, Args: args{flags}, Imm: int64(bit)})}}
+	return lir.Inst{Cond: lir.Equal, Args: args{g.general(g.b.Op(ir.And, g.word(g.Prefetching()), g.int(bit)))}}
 }
 
 // prefetchLanes asks for each element that a later tile will gather, since a gather waits for few lines at a time.

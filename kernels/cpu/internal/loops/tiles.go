@@ -14,6 +14,7 @@ import (
 type slot struct {
 	head, lane int          // its distance from the tile's corner
 	count      *kernel.Node // the number of lanes that take part, which may be more than all or less than none; nil for all
+	readsAll   bool         // whether the lanes that take no part may be read all the same
 	shift      *kernel.Node // unless nil, what is added to its distance so that it overlaps the slots before; at most 0
 }
 
@@ -207,7 +208,7 @@ func (g *generator) ifNeeded(tile []slot, body func()) {
 		if !g.across() {
 			when = g.at(s, when)
 		}
-		needed = g.b.Op(ir.Or, needed, g.prepare(g.b.Op(ir.Where, when, g.b.Int(dtype.Int32, 1), g.b.Int(dtype.Int32, 0)), s.count))
+		needed = g.b.Op(ir.Or, needed, g.prepare(g.b.Op(ir.Where, when, g.b.Int(dtype.Int32, -1), g.b.Int(dtype.Int32, 0)), s.count))
 	}
 	g.skipping(lir.Inst{Cond: lir.Equal, Args: args{g.any(needed)}}, g.guarded(body))
 }

@@ -78,9 +78,10 @@ func (n *Nest) loadsThroughIndices(scattered bool) (found []IndirectLoad) {
 }
 
 // StreamedLoads finds the loads with which a reduction walks straight through memory. A map is left to the
-// processor's own prefetcher, since its stores need the same queues, unless those go to the cache alone.
+// processor's own prefetcher, since its stores need the same queues, unless those go to the cache alone, or a Loop
+// keeps it from running ahead.
 func (n *Nest) StreamedLoads() (found []*kernel.Node) {
-	if n.Reduction == nil && !n.InOrder() {
+	if n.Reduction == nil && !n.InOrder() && len(kernel.UsualLoops(n.innermost()...)) == 0 {
 		return nil
 	}
 	kernel.Walk(func(node *kernel.Node) {

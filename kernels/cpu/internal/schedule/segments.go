@@ -82,7 +82,17 @@ func (l *launch) stretchStart(stretch int) int {
 	case l.stretches:
 		return l.offsets.count
 	}
-	return sort.Search(l.offsets.count, func(s int) bool { return l.weightBefore(s) >= float64(stretch)*l.weight })
+	// A search of all offsets would miss the cache at most steps, so it starts from where equal segments would put it.
+	reached := func(s int) bool { return l.weightBefore(s) >= float64(stretch)*l.weight }
+	low := int(float64(l.offsets.count) * float64(stretch) / float64(l.stretches))
+	high := low
+	for step := 16; low > 0 && reached(low); step *= 4 {
+		low, high = max(low-step, 0), low
+	}
+	for step := 16; high < l.offsets.count && !reached(high); step *= 4 {
+		low, high = high, min(high+step, l.offsets.count)
+	}
+	return low + sort.Search(high-low, func(i int) bool { return reached(low + i) })
 }
 
 // reduceStretch reduces one cell of a stretch of segments, but for the hubs, which it notes.

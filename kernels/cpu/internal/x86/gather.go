@@ -14,12 +14,17 @@ const (
 	firstHalves, secondHalves = 0b01_00_01_00, 0b11_10_11_10
 )
 
-// gather loads one lane at a time, through a copy of the indices in the buffer. The gather instructions are no faster
+// gather loads one lane at a time, by indices in memory: a vector is first copied to the buffer. The gather instructions are no faster
 // than that on any processor by much. They are slower on AMD's, and far slower on those of Intel's whose microcode
 // guards against Gather Data Sampling.
 func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 	size, indexSize, counted := in.Type.Size(), in.Index.Size(), in.Args[2] != lir.None
-	e.toBuffer(e.vector(in.Args[1], vectorB), vectorSize(in.Index, in.Lanes))
+	index := func(lane int) asm.Operand { return asm.At(frame, int32(bufferAt+lane*indexSize)) }
+	if in.Op == lir.GatherListed {
+		index = func(lane int) asm.Operand { return asm.At(e.general(in.Args[1], generalB), int32(lane*indexSize)) }
+	} else {
+		e.toBuffer(e.vector(in.Args[1], vectorB), vectorSize(in.Index, in.Lanes))
+	}
 	at, done := asm.Indexed(e.general(in.Args[0], generalA), generalB, size, int32(in.Imm)), e.NewLabel()
 
 	halves, perHalf := []asm.Reg{vectorA, vectorC}[:1+out.Size/(2*halfBytes)], halfBytes/size
@@ -34,7 +39,7 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 			e.ScalarImm(asm.CMP, e.generalOperand(in.Args[2]), int32(lane))
 			e.Jump(asm.LessEqual, done)
 		}
-		e.Scalar(generalReads[dtype.Signed(indexSize)], generalB, asm.At(frame, int32(bufferAt+lane*indexSize)))
+		e.Scalar(generalReads[dtype.Signed(indexSize)], generalB, index(lane))
 		if half := halves[lane/perHalf]; lane%perHalf == 0 {
 			e.unary(asm.Inst{Size: 16, Reg: half}, readFirst.of(in.Type), at)
 		} else {

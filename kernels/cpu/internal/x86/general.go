@@ -46,6 +46,8 @@ func (e *encoder) defineGeneral(in *lir.Inst) {
 		if in.Type.Size() == 4 {
 			e.Scalar(generalReads[in.Type], dst, asm.R(dst))
 		}
+	case lir.Signs:
+		e.signs(in, dst)
 	default:
 		e.generalArithmetic(in, dst)
 	}
@@ -53,6 +55,18 @@ func (e *encoder) defineGeneral(in *lir.Inst) {
 		e.Scalar(asm.STORE, dst, home)
 	} else {
 		e.copyGeneral(home.Reg(), asm.R(dst))
+	}
+}
+
+func (e *encoder) signs(in *lir.Inst, dst asm.Reg) {
+	size := vectorSize(in.Type, in.Lane)
+	if e.avx512 {
+		e.MaskBits(dst, e.mask(in.Args[0], in.Type, size))
+	} else {
+		e.SignBits(dst, e.vector(in.Args[0], vectorA), in.Type.Size())
+	}
+	if int(in.Lane)*in.Type.Size() < max(size, halfBytes) { // the register has more lanes
+		e.ScalarImm(asm.AND, asm.R(dst), 1<<in.Lane-1)
 	}
 }
 

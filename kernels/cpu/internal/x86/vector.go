@@ -28,7 +28,7 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		}
 	case lir.Read, lir.ReadSplat:
 		e.read(in, out)
-	case lir.Gather:
+	case lir.Gather, lir.GatherListed:
 		e.gather(in, out)
 	case lir.ReadLane:
 		e.readLane(in, out)

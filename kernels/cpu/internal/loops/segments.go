@@ -1,0 +1,116 @@
+package loops
+
+import (
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/kernels/cpu/internal/lir"
+	"github.com/skiff/skiff/kernels/cpu/internal/nest"
+)
+
+// This file folds across segments. Most are short, and the processor cannot foresee a branch on their length. A wrong
+// guess also throws away the gathers that were on their way. So where it can, a segment takes no such branch: it reads
+// on into the next segments, which will need those elements soon, and leaves their terms out.
+
+const (
+	// scalarRows is the length up to which a segment that gathers is folded in one lane. The rows of most meshes are no longer.
+	scalarRows = 7
+	// fewRows is the length up to which that takes no branch.
+	fewRows = 4
+	// learntRows is the most rows in all for which a processor learns the branches, if a call is repeated.
+	learntRows = 1 << 16
+)
+
+// suitsShortSegments reports whether the terms of a fold over segments are cheap enough for their code to be repeated.
+func (g *generator) suitsShortSegments(f *fold) bool {
+	nodes, formulas := 0, g.formulasOf(f.Accumulators)
+	kernel.Walk(func(*kernel.Node) { nodes++ }, formulas...)
+	return len(g.folds) == 0 && nodes <= tileNodes/2 && !kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) }, formulas...)
+}
+
+// foldSegment leaves each result in the first lane of the totals.
+func (g *generator) foldSegment(f *fold, totals [][]lir.Value) {
+	length := g.b.Op(ir.Sub, f.end, f.first)
+	// The short way comes first in the code, so that the long one can have the registers that it is done with.
+	byLength := func(most int, short, long func()) {
+		g.either(lir.Inst{Cond: lir.AtLeast, Args: args{g.general(length)}, Imm: int64(most + 1)}, func() { g.seldom(long) }, short)
+	}
+	if len(g.scattered) > 0 {
+		byLength(scalarRows, func() { g.foldInOneLane(f, totals) }, func() { g.foldGathering(f, totals) })
+		return
+	}
+	lanes := min(g.lanes, segmentLanes)
+	byLength(lanes, func() {
+		g.retiled(tiling{along: f.v, lanes: lanes, slots: 1}, func() {
+			g.atRow(g.general(f.first), func() { g.accumulate(f, []slot{{count: length}}, totals) })
+			g.mergeLanes(f, totals[0], lanes)
+		})
+	}, func() { g.foldLong(f, totals) })
+}
+
+func (g *generator) atRow(row lir.Value, body func()) {
+	g.emit(g.detached(body, binding{g.variable(kernel.Row), row})...)
+}
+
+// readableBefore is the first row from which some rows no longer all exist.
+func (g *generator) readableBefore(rows int) *kernel.Node {
+	return g.b.Op(ir.Add, g.word(g.Last(kernel.Row)), g.int(2-rows))
+}
+
+// foldInOneLane has two ways, which give the same bits. It asks once for the lines of its streams.
+// Asking for what it gathers would double its time on a mesh.
+func (g *generator) foldInOneLane(f *fold, totals [][]lir.Value) {
+	plain, first, done := *f, g.general(f.first), g.newLabel()
+	plain.own = false
+	many := g.b.Op(ir.Min, g.b.Op(ir.Max, g.b.Op(ir.Add, g.word(g.Last(f.v)), g.int(-learntRows)), g.int(0)), g.int(1))
+	end, length := g.general(g.b.Op(ir.Mul, g.readableBefore(fewRows), many)), g.b.Op(ir.Sub, f.end, f.first)
+	g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
+		g.atRow(first, func() { g.prefetchLines([]slot{{}}) })
+		g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{first, end}}, g.detached(func() {
+			g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{g.general(length)}, Imm: fewRows + 1}, g.detached(func() {
+				g.atRow(first, func() { g.foldFew(f, totals[0]) })
+				g.emit(lir.Inst{Op: lir.Branch, Target: done})
+			}))
+		}))
+		for row := range scalarRows { // unrolled, so that only the branch at the end is taken
+			g.emit(lir.Inst{Op: lir.Branch, Cond: lir.AtMost, Args: args{g.general(length)}, Imm: int64(row), Target: done})
+			g.atRow(first, func() { g.accumulate(&plain, []slot{{lane: row}}, totals) })
+		}
+	})
+	g.emit(lir.Inst{Op: lir.Label, Target: done})
+}
+
+// rowsLeft is the number from the current row to the end of the segment, up to some most.
+func (g *generator) rowsLeft(f *fold, most int) *kernel.Node {
+	return g.b.Op(ir.Min, g.b.Op(ir.Sub, f.end, g.variable(f.v)), g.int(most))
+}
+
+// foldFew takes fewRows steps, and keeps the outcome of those that lie in the segment.
+func (g *generator) foldFew(f *fold, accs []lir.Value) {
+	for row := range fewRows {
+		terms, steps := f.Terms(), make([]*kernel.Node, len(accs))
+		for i, term := range terms {
+			terms[i] = g.at(slot{lane: row}, term)
+		}
+		for i, a := range f.Accumulators {
+			t := dtype.Signed(a.Identity.Type.Size())
+			within := g.b.Op(ir.Less, g.b.Int(t, int64(row)), g.b.Cast(t, g.rowsLeft(f, fewRows)))
+			steps[i] = g.prepare(g.b.Op(ir.Where, within, g.b.Step(a.Stepping(), terms...), g.b.Part(a.Identity.Type, kernel.Left, i)), nil)
+		}
+		g.update(accs, nil, steps, true)
+	}
+}
+
+// foldGathering is foldLong with a last vector that is gathered whole, since a gather branches for each lane that it may leave out.
+func (g *generator) foldGathering(f *fold, totals [][]lir.Value) {
+	plain, row := *f, g.counter(f.first)
+	plain.own = false
+	g.foldWholeTiles(f, totals, row, g.define(lir.Inst{Op: ir.Add, Args: args{g.general(f.end)}, Imm: int64(-g.lanes)}), 1)
+	last := func(f *fold, readsAll bool) func() {
+		return func() {
+			g.atRow(row, func() { g.accumulate(f, []slot{{count: g.rowsLeft(f, g.lanes), readsAll: readsAll}}, totals) })
+		}
+	}
+	g.either(lir.Inst{Cond: lir.AtLeast, Args: args{row, g.general(g.readableBefore(g.lanes))}}, last(&plain, false), last(f, true))
+	g.mergeLanes(f, totals[0], g.lanes)
+}
