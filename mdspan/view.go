@@ -48,12 +48,16 @@ type Array interface {
 
 // Of views data in row-major order: the last axis is contiguous. With no extents it is a vector.
 // data may be longer than the extents need.
-func Of[T Number](data []T, extents ...int) View[T] {
+func Of[T Number](data []T, extents ...int) (v View[T]) {
 	if len(extents) == 0 {
 		extents = []int{len(data)}
 	}
-	layout, err := array.RowMajor(dtype.Of[T](), extents...)
-	return over("mdspan.Of", data, layout, err)
+	a := array.At(&v)
+	if err := a.SetRowMajor(dtype.Of[T](), extents); err != nil || a.Len() > len(data) {
+		return over("mdspan.Of", data, a.Layout, err)
+	}
+	a.Data.Host = unsafe.Pointer(unsafe.SliceData(data))
+	return v
 }
 
 // ColMajor views data in column-major order: the first axis is contiguous.
@@ -98,14 +102,14 @@ func over[T Number](constructor string, data []T, layout array.Layout, err error
 }
 
 // Err returns the reason why the view could not be made, or nil.
-func (v View[T]) Err() error { return array.From(v).Err }
+func (v View[T]) Err() error { return array.At(&v).Err }
 
 // Rank is the number of axes.
-func (v View[T]) Rank() int { return array.From(v).Rank }
+func (v View[T]) Rank() int { return array.At(&v).Rank }
 
 // Extent is the length of an axis, or 0 if there is no such axis.
 func (v View[T]) Extent(axis int) int {
-	a := array.From(v)
+	a := array.At(&v)
 	axis, err := array.Axis(axis, a.Rank)
 	if err != nil {
 		return 0
@@ -127,7 +131,7 @@ func (v View[T]) Strides() []int {
 
 // Len is the number of elements. It is 0 for the zero View, and for one that carries an error.
 func (v View[T]) Len() int {
-	a := array.From(v)
+	a := array.At(&v)
 	if a.Absent() || a.Err != nil {
 		return 0
 	}
@@ -136,7 +140,8 @@ func (v View[T]) Len() int {
 
 // Slice keeps the positions lo ≤ i < hi along axis.
 func (v View[T]) Slice(axis, lo, hi int) View[T] {
-	return array.As[View[T]](array.From(v).Slice(axis, lo, hi))
+	array.At(&v).Cut(axis, lo, hi)
+	return v
 }
 
 // Select keeps position i along axis, and drops the axis.

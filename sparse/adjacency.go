@@ -17,6 +17,9 @@ func (g *Graph) incoming() (*adjacency, error) {
 	if err := g.check(); err != nil {
 		return nil, err
 	}
+	if in := g.dst.adjacency.value.Load(); in != nil {
+		return in, nil
+	}
 	return g.dst.adjacency.get(g.store, func(b *builder, in *adjacency) error {
 		src, err := g.sources()
 		if err != nil {

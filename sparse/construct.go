@@ -173,6 +173,7 @@ func construct(h *engine.Handle, numSrc, numDst, numEdges int, o *graphOptions, 
 	whole := new(struct {
 		graph Graph
 		store store
+		sides sides
 		in    adjacency
 	})
 	g, s, in := &whole.graph, &whole.store, &whole.in
@@ -191,7 +192,7 @@ func construct(h *engine.Handle, numSrc, numDst, numEdges int, o *graphOptions, 
 	if err != nil {
 		return nil, err
 	}
-	g.init(s, numSrc, numDst)
+	g.initIn(&whole.sides, s, numSrc, numDst)
 	g.dst.adjacency.value.Store(in)
 	return g, nil
 }

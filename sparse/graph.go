@@ -54,11 +54,16 @@ type adjacency struct {
 	ids       array.Array // absent if each edge's id is its position
 }
 
-func (g *Graph) init(s *store, numSrc, numDst int) {
-	rest := &struct {
-		src, dst nodeSet
-		reverse  Graph
-	}{src: nodeSet{count: numSrc}, dst: nodeSet{count: numDst}}
+// sides is what a Graph points to, but for its store.
+type sides struct {
+	reverse  Graph
+	src, dst nodeSet
+}
+
+func (g *Graph) init(s *store, numSrc, numDst int) { g.initIn(new(sides), s, numSrc, numDst) }
+
+func (g *Graph) initIn(rest *sides, s *store, numSrc, numDst int) {
+	rest.src.count, rest.dst.count = numSrc, numDst
 	g.store, g.src, g.dst, g.reverse = s, &rest.src, &rest.dst, &rest.reverse
 	rest.reverse = Graph{store: s, src: g.dst, dst: g.src, reverse: g}
 }

@@ -7,9 +7,15 @@ import (
 	"github.com/skiff/skiff/mdspan"
 )
 
-func property(role ir.Role) expr.Expr[int64] {
-	return ir.As[expr.Expr[int64]](ir.NewPlaceholder(dtype.Int64, role))
-}
+// properties are made once, as a message is often built for one call.
+var properties = func() (all [ir.NumRoles]*ir.Node) {
+	for role := range ir.NumRoles {
+		all[role] = ir.NewPlaceholder(dtype.Int64, role)
+	}
+	return all
+}()
+
+func property(role ir.Role) expr.Expr[int64] { return ir.As[expr.Expr[int64]](properties[role]) }
 
 // SrcID is the source of each edge of a message.
 func SrcID() expr.Expr[int64] { return property(ir.SrcID) }

@@ -16,13 +16,13 @@ type store struct {
 	index    dtype.Type // of every array
 	numEdges int
 	numTypes int
+	shifted  bool // by Batch, so that destination v is not source v
+	closed   atomic.Bool
 	types    array.Array // by edge id; absent without EdgeTypes
-	shifted  bool        // by Batch, so that destination v is not source v
 
 	mu     sync.Mutex
 	arrays []array.Memory
 	others []*store // of graphs that are kept with this one
-	closed atomic.Bool
 }
 
 func (s *store) check() error {

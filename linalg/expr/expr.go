@@ -114,7 +114,7 @@ func Segment() Expr[int64] { return wrap[int64](ir.NewPlaceholder(dtype.Int64, i
 // Gather reads the rows of v that index names: result[i, …] = v[index[i], …].
 // It is Take(Of(v), 0, index).
 func Gather[T mdspan.Number, I constraints.Integer](v mdspan.View[T], index Expr[I]) Expr[T] {
-	return Take(Of(v), 0, index)
+	return wrap[T](ir.NewTake(ir.LeafAt(array.At(&v), 0), 0, ir.From(index)))
 }
 
 // Take reads x at the positions along axis that the vector index names. No copy is made.

@@ -56,12 +56,13 @@ type Call struct {
 	declared    declaredReduction
 
 	scratch engine.Scratch
+	pocket  pocket
 	slots   []device.Operand
 	launch  device.Launch
 	answer  int64
 }
 
-var calls = sync.Pool{New: func() any { return new(Call) }}
+var calls = sync.Pool{New: func() any { return &Call{pocket: pocket{block: new([pocketBytes]byte)}} }}
 
 // Begin starts a call. Unless the operator's name is empty, Run puts it before an error.
 func Begin(h *engine.Handle, operator string) *Call {
@@ -232,6 +233,6 @@ func (c *Call) end() {
 		c.Options, c.declared, c.hasOptions = Options{}, declaredReduction{}, false
 	}
 	c.arguments, c.nodes, c.slots = c.arguments[:0], c.nodes[:0], c.slots[:0]
-	c.handle, c.scratch.Handle, c.parts, c.err, c.launch.Trace = nil, nil, nil, nil, nil
+	c.handle, c.scratch.Handle, c.parts, c.err, c.launch.Trace, c.pocket.used = nil, nil, nil, nil, nil, 0
 	calls.Put(c)
 }

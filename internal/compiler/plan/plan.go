@@ -66,14 +66,14 @@ func (p *plan) run(c *Call) error {
 func (s *stage) carryOut(c *Call) (err error) {
 	for _, t := range s.borrows {
 		bytes := min(c.values[t.length], array.MaxLen) * t.t.Size()
-		if c.slots[t.slot].Data, err = c.scratch.Bytes(bytes); err != nil {
+		if c.slots[t.slot].Data, err = c.borrow(bytes); err != nil {
 			return err
 		}
 		c.slots[t.slot].Bytes = bytes
 	}
 	err = s.run(c)
 	for _, slot := range s.returns {
-		c.scratch.Return(c.slots[slot].Data)
+		c.giveBack(c.slots[slot].Data)
 	}
 	return err
 }

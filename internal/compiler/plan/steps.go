@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -43,16 +44,20 @@ func (l *launch) run(c *Call) error {
 		l.program.Store(prepared)
 	}
 	args := &c.launch
-	args.Operands, args.Params = args.Operands[:0], args.Params[:0]
-	for i := range l.operands {
-		args.Operands = append(args.Operands, l.operands[i].in(c))
+	if cap(args.Operands) < len(l.operands) || cap(args.Params) < len(l.params) {
+		args.Operands, args.Params = slices.Grow(args.Operands[:0], len(l.operands)), slices.Grow(args.Params[:0], len(l.params))
 	}
-	for _, s := range l.params {
-		args.Params = append(args.Params, uint64(c.values[s]))
+	args.Operands, args.Params = args.Operands[:len(l.operands)], args.Params[:len(l.params)]
+	operands, params, values := args.Operands, args.Params, c.values
+	for i := range operands {
+		operands[i] = l.operands[i].in(c)
+	}
+	for i, s := range l.params {
+		params[i] = uint64(values[s])
 	}
 	err := c.handle.Stream().Launch(*prepared, args)
-	for i := range args.Operands {
-		args.Operands[i].Data.Host = nil
+	for i := range operands {
+		operands[i].Data.Host = nil
 	}
 	return err
 }

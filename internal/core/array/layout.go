@@ -24,23 +24,31 @@ type Layout struct {
 }
 
 // RowMajor returns the dense layout whose last axis is contiguous.
-func RowMajor(t dtype.Type, extents ...int) (Layout, error) {
-	if len(extents) > MaxRank {
-		return Layout{}, Errorf(ErrShape, "rank %d is more than the limit of %d", len(extents), MaxRank)
+func RowMajor(t dtype.Type, extents ...int) (l Layout, err error) {
+	if err := l.SetRowMajor(t, extents); err != nil {
+		return Layout{}, err
 	}
-	l := Layout{Type: t, Rank: len(extents)}
+	return l, nil
+}
+
+// SetRowMajor is RowMajor into a zero Layout. Views are often made for one call, and copying one is a good part of that.
+func (l *Layout) SetRowMajor(t dtype.Type, extents []int) error {
+	if len(extents) > MaxRank {
+		return Errorf(ErrShape, "rank %d is more than the limit of %d", len(extents), MaxRank)
+	}
+	l.Type, l.Rank = t, len(extents)
 	stride := 1
 	for axis, extent := range slices.Backward(extents) {
 		if extent < 0 {
-			return Layout{}, Errorf(ErrShape, "extents %v hold a negative number", slices.Clone(extents))
+			return Errorf(ErrShape, "extents %v hold a negative number", slices.Clone(extents))
 		}
 		l.Extent[axis], l.Stride[axis] = extent, stride
 		var fits bool
 		if stride, fits = Product(stride, max(extent, 1)); !fits {
-			return Layout{}, Errorf(ErrShape, "extents %v hold more elements than can be addressed", slices.Clone(extents))
+			return Errorf(ErrShape, "extents %v hold more elements than can be addressed", slices.Clone(extents))
 		}
 	}
-	return l, nil
+	return nil
 }
 
 // Product multiplies two counts, and reports whether the result is within MaxLen.
@@ -116,5 +124,8 @@ func Axis(axis, rank int) (int, error) {
 	if axis < -rank || axis >= rank {
 		return 0, Errorf(ErrShape, "axis %d does not exist at rank %d", axis, rank)
 	}
-	return (axis + rank) % rank, nil
+	if axis < 0 {
+		axis += rank
+	}
+	return axis, nil
 }

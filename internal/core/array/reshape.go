@@ -25,6 +25,13 @@ func (a Array) Slice(axis, lo, hi int) Array {
 	return a.derive("Slice", func(d *Array) error { return d.narrow(axis, lo, hi) })
 }
 
+// Cut is Slice in place.
+func (a *Array) Cut(axis, lo, hi int) {
+	if a.Err != nil || a.Absent() || a.narrow(axis, lo, hi) != nil {
+		*a = a.Slice(axis, lo, hi)
+	}
+}
+
 func (a *Array) narrow(axis, lo, hi int) error {
 	axis, err := Axis(axis, a.Rank)
 	if err != nil {

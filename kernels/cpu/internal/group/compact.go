@@ -3,6 +3,9 @@ package group
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
 
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
@@ -66,7 +69,29 @@ func packFlags(flags *[flagsAtOnce]uint8) uint64 {
 	return eight(0) | eight(8) | eight(16) | eight(24) | eight(32) | eight(40) | eight(48) | eight(56)
 }
 
+// manyBits is how many of flagsAtOnce must be set for a table to list them faster than a loop over them does.
+const manyBits = 20
+
+// placesOfBits lists the bits that each byte has set, as pairs of int32.
+var placesOfBits = func() (table [256][4]uint64) {
+	for set := range table {
+		for i, rest := 0, uint(set); rest != 0; i, rest = i+1, rest&(rest-1) {
+			table[set][i/2] |= uint64(bits.TrailingZeros(rest)) << (i % 2 * 32)
+		}
+	}
+	return table
+}()
+
+// listBits fills positions with those of the first bits that are set.
 func listBits[I index](positions []I, set uint64, first I) {
+	if unsafe.Sizeof(first) == 4 && len(positions) >= manyBits && !cpu.IsBigEndian {
+		// Each byte writes eight, of which the next overwrites those that it did not have.
+		for pair := uint64(first) * (1<<32 + 1); len(positions) >= 8; pair += 8 * (1<<32 + 1) {
+			to, from := (*[4]uint64)(unsafe.Pointer(&positions[0])), &placesOfBits[uint8(set)]
+			to[0], to[1], to[2], to[3] = from[0]+pair, from[1]+pair, from[2]+pair, from[3]+pair
+			positions, set, first = positions[bits.OnesCount8(uint8(set)):], set>>8, first+8
+		}
+	}
 	for i := range positions {
 		positions[i] = first + I(bits.TrailingZeros64(set))
 		set &= set - 1

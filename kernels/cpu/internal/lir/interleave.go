@@ -7,10 +7,15 @@ import (
 	"github.com/skiff/skiff/internal/core/ir"
 )
 
-// Interleave puts about distance instructions between a floating-point operation and the first use of its result.
-// The polynomials of several vectors then run side by side, also on a core that looks only a short way ahead.
+// IsFloatArithmetic reports whether in may be a step of a polynomial.
+func (in *Inst) IsFloatArithmetic() bool {
+	return in.Type.IsFloat() && ir.Add <= in.Op && in.Op <= ir.FMA
+}
+
+// Interleave puts about distance instructions between a slow one and the first use of its result.
+// The chains of several vectors then run side by side, also where they are longer than the core looks ahead.
 // Nothing moves past a label or a branch, and no write past another access.
-func Interleave(p *Program, distance int) {
+func Interleave(p *Program, slow func(*Inst) bool, distance int) {
 	// Each instruction gets a time: its position, or later if it must wait. Ties keep their order.
 	times, order := make([]int, len(p.Code)), make([]int, len(p.Code))
 	ready, touched := make([]int, p.Values), make([]int, p.Values)
@@ -26,7 +31,7 @@ func Interleave(p *Program, distance int) {
 		case Label, Branch, Fence:
 			time = max(time, latest)
 			now = time
-		case Read, ReadSplat, ReadLane, Gather:
+		case Read, ReadSplat, ReadLane, Gather, GatherListed, GatherStrided:
 			time = max(time, lastWrite)
 			lastAccess = max(lastAccess, time)
 		case Write, WriteLane, Stream, Scatter:
@@ -36,7 +41,7 @@ func Interleave(p *Program, distance int) {
 		for _, v := range in.Args {
 			touched[v] = max(touched[v], time)
 		}
-		if ready[in.Dst], touched[in.Dst] = time, time; in.Type.IsFloat() && ir.Add <= in.Op && in.Op <= ir.FMA {
+		if ready[in.Dst], touched[in.Dst] = time, time; slow(in) {
 			ready[in.Dst] += distance
 		}
 		ready[None], touched[None] = 0, 0

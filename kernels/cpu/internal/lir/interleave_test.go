@@ -24,7 +24,7 @@ func TestInterleavingKeepsEveryDependence(t *testing.T) {
 			}
 			p.Code = append(p.Code, in)
 		}
-		Interleave(p, 4)
+		Interleave(p, (*Inst).IsFloatArithmetic, 4)
 		for i, a := range p.Code {
 			for _, b := range p.Code[i+1:] {
 				require.False(t, a.Imm > b.Imm && (ordered(a, b) || ordered(b, a)), "%d has passed %d", a.Imm, b.Imm)
@@ -38,7 +38,7 @@ func TestInterleavingAlternatesTwoChains(t *testing.T) {
 	for _, v := range []Value{1, 1, 1, 2, 2, 2} {
 		p.Code = append(p.Code, Inst{Op: ir.Mul, Type: dtype.Float32, Dst: v, Args: [4]Value{v}})
 	}
-	Interleave(p, 4)
+	Interleave(p, (*Inst).IsFloatArithmetic, 4)
 	for i, in := range p.Code {
 		require.Equal(t, Value(1+i%2), in.Dst)
 	}

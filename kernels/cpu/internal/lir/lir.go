@@ -37,12 +37,13 @@ const (
 	// These address the element of type From at Args[0] + Args[1]·size + Imm. Args[1] may be None.
 	// Args[2], unless it is None, is a mask of the lanes that take part. Args[3] is what to write.
 
-	Advance      // the address itself
-	Read         // consecutive elements; lanes that are left out get 0
-	ReadSplat    // one element, in every lane
-	Gather       // Args[1] is a vector of type Index; Args[2] is no mask but a count of lanes, as is Lane if it is not 0
-	GatherListed // a Gather whose indices lie side by side in memory, at the address Args[1]
-	ReadLane     // Args[3] with one element in the lane that Lane names; without Args[3], that is the first, and the rest are 0
+	Advance       // the address itself
+	Read          // consecutive elements; lanes that are left out get 0
+	ReadSplat     // one element, in every lane
+	Gather        // Args[1] is a vector of type Index; Args[2] is no mask but a count of lanes, as is Lane if it is not 0
+	GatherListed  // a Gather whose indices lie side by side in memory, at the address Args[1]
+	GatherStrided // a Gather whose indices are 0, Args[1], 2·Args[1], …, for a general register
+	ReadLane      // Args[3] with one element in the lane that Lane names; without Args[3], that is the first, and the rest are 0
 	Write
 	WriteLane // the lane that Lane names
 	Stream    // a Write of a whole aligned vector that bypasses the cache

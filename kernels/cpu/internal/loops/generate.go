@@ -104,6 +104,7 @@ type generator struct {
 	program lir.Program
 	scope   *scope
 	streams bool // whether any store may bypass the cache
+	chases  bool // see isChase
 	cold    bool // whether the code that is being emitted seldom runs
 }
 
@@ -118,6 +119,7 @@ func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
 	g.legalise = expand.Rewriter(&g.b, target, laneNumber)
 	g.Kernel = n.Rewrite(g.b.Rewriter(func(kernel.Spec) *kernel.Node { return nil })) // into this builder
 	g.indirect, g.streamed, g.scattered = g.IndirectLoads(), g.StreamedLoads(), g.ScatteredLoads()
+	g.chases = g.isChase()
 	g.Kernel = g.Rewrite(g.hider(g.lane()))
 	g.tileNest()
 	g.batch = g.chooseBatch()
@@ -125,10 +127,31 @@ func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
 
 	g.scope = &scope{code: &g.program.Code, varying: kernel.SetOf(laneNumber)}
 	g.forEachPoint(0)
+	if g.chases {
+		lir.Interleave(&g.program, func(in *lir.Inst) bool { return in.Op == lir.Gather }, len(g.program.Code))
+	}
 	if g.streams {
 		g.unless(lir.Equal, g.general(g.word(g.Streaming())), 0, func() { g.emit(lir.Inst{Op: lir.Fence}) })
 	}
 	return &g.program, form
+}
+
+// A map chases if at least so many of its gathers each need the one before, as in a binary search.
+// Its slots then take each step together.
+const chasedGathers, chasingSlots = 4, 4
+
+func (g *generator) isChase() bool {
+	depths, deepest := map[*kernel.Node]int{}, 0
+	kernel.Walk(func(n *kernel.Node) {
+		for _, arg := range n.Operands() {
+			depths[n] = max(depths[n], depths[arg])
+		}
+		if n.Op == ir.Load && n.Args[0].AccessAlong(g.lane()) == kernel.Scattered {
+			depths[n]++
+		}
+		deepest = max(deepest, depths[n])
+	}, g.Roots()...)
+	return deepest >= chasedGathers && len(depths) <= 2*tileNodes && g.unit.Gathers && g.Reduction == nil && !g.InOrder() && !kernel.Holds(kernel.IsLoop, g.Roots()...)
 }
 
 func (g *generator) lane() kernel.Var {
@@ -212,6 +235,8 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	switch {
 	case gathers > 0 && across:
 		g.slots = 1
+	case g.chases:
+		g.slots = chasingSlots
 	case gathers > 0:
 		g.slots = min(g.slots, 2)
 	case across && g.class.Bounded(): // its slots share their accumulators
@@ -255,6 +280,7 @@ func (g *generator) form() string {
 	note(g.unrolled(), "unrolled")
 	note(g.class.Bounded() && !g.class.Exact() && !g.overlaps(), "masked at run time")
 	note(g.overlaps(), "overlapping")
+	note(g.chases, "chasing")
 	note(g.batch != nil, "in batches")
 	heads, strip := g.headsAtOnce()
 	note(heads > 1, "several heads")

@@ -66,12 +66,15 @@ func (g *generator) read(access *kernel.Node) lir.Value {
 }
 
 func (g *generator) gather(access *kernel.Node) lir.Value {
-	var in lir.Inst
-	if index := access.Args[1]; index.Op == lir.Read && storedType(index).Size() == index.Type.Size() {
-		in = lir.Inst{Op: lir.GatherListed, Type: access.Type, From: storedType(access), Index: index.Type, Imm: displacement(access)}
-		in.Args = args{g.general(access.Args[0]), g.define(g.addressing(lir.Advance, index))}
-	} else {
-		in = g.addressing(lir.Gather, access)
+	index := access.Args[1]
+	in := lir.Inst{Type: access.Type, From: storedType(access), Index: index.Type, Args: args{g.general(access.Args[0])}, Imm: displacement(access)}
+	switch {
+	case index.Op == lir.Read && storedType(index).Size() == index.Type.Size():
+		in.Op, in.Args[1] = lir.GatherListed, g.define(g.addressing(lir.Advance, index))
+	case index.Op == ir.Mul && index.Args[0].IsVar(laneNumber) && !g.varies(index.Args[1]):
+		in.Op, in.Args[1] = lir.GatherStrided, g.general(index.Args[1])
+	default:
+		in.Op, in.Args[1] = lir.Gather, g.vector(index)
 	}
 	if in.Lanes = uint8(g.lanes); counted(access) {
 		in.Args[2] = g.general(access.Args[3])

@@ -29,7 +29,7 @@ type encoder struct {
 }
 
 func encode(p *lir.Program) (code []byte, frameBytes int) {
-	lir.Interleave(p, latency)
+	lir.Interleave(p, (*lir.Inst).IsFloatArithmetic, latency)
 	places, slots := lir.Allocate(p, lir.Machine{Generals: len(generals), Vectors: vectorRegisters - int(firstVector), InPlace: true})
 	e := &encoder{places: places}
 	if e.program(p); e.Len() >= a64.Reach {

@@ -14,17 +14,11 @@ const (
 	firstHalves, secondHalves = 0b01_00_01_00, 0b11_10_11_10
 )
 
-// gather loads one lane at a time, by indices in memory: a vector is first copied to the buffer. The gather instructions are no faster
+// gather loads one lane at a time. The gather instructions are no faster
 // than that on any processor by much. They are slower on AMD's, and far slower on those of Intel's whose microcode
 // guards against Gather Data Sampling.
 func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
-	size, indexSize, counted := in.Type.Size(), in.Index.Size(), in.Args[2] != lir.None
-	index := func(lane int) asm.Operand { return asm.At(frame, int32(bufferAt+lane*indexSize)) }
-	if in.Op == lir.GatherListed {
-		index = func(lane int) asm.Operand { return asm.At(e.general(in.Args[1], generalB), int32(lane*indexSize)) }
-	} else {
-		e.toBuffer(e.vector(in.Args[1], vectorB), vectorSize(in.Index, in.Lanes))
-	}
+	size, counted, loadIndex := in.Type.Size(), in.Args[2] != lir.None, e.indicesOf(in)
 	at, done := asm.Indexed(e.general(in.Args[0], generalA), generalB, size, int32(in.Imm)), e.NewLabel()
 
 	halves, perHalf := []asm.Reg{vectorA, vectorC}[:1+out.Size/(2*halfBytes)], halfBytes/size
@@ -39,7 +33,7 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 			e.ScalarImm(asm.CMP, e.generalOperand(in.Args[2]), int32(lane))
 			e.Jump(asm.LessEqual, done)
 		}
-		e.Scalar(generalReads[dtype.Signed(indexSize)], generalB, index(lane))
+		loadIndex(lane)
 		if half := halves[lane/perHalf]; lane%perHalf == 0 {
 			e.unary(asm.Inst{Size: 16, Reg: half}, readFirst.of(in.Type), at)
 		} else {
@@ -52,6 +46,25 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 	}
 	out.Src, out.Imm = vectorA, firstHalves
 	e.unary(out, asm.VSHUFF32X4, asm.R(vectorC))
+}
+
+// indicesOf returns a function that puts the index of each lane of a gather in generalB, one after another.
+func (e *encoder) indicesOf(in *lir.Inst) func(lane int) {
+	size := in.Index.Size()
+	read := func(at asm.Operand) { e.Scalar(generalReads[dtype.Signed(size)], generalB, at) }
+	switch in.Op {
+	case lir.GatherListed:
+		return func(lane int) { read(asm.At(e.general(in.Args[1], generalB), int32(lane*size))) }
+	case lir.GatherStrided:
+		e.MovImm(generalB, 0)
+		return func(lane int) {
+			if lane > 0 {
+				e.Scalar(asm.ADD, generalB, e.generalOperand(in.Args[1]))
+			}
+		}
+	}
+	e.toBuffer(e.vector(in.Args[1], vectorB), vectorSize(in.Index, in.Lanes))
+	return func(lane int) { read(asm.At(frame, int32(bufferAt+lane*size))) }
 }
 
 // toBuffer stores a half at a time, since a small load waits long for a wider store.

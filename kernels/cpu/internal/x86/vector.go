@@ -28,7 +28,7 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		}
 	case lir.Read, lir.ReadSplat:
 		e.read(in, out)
-	case lir.Gather, lir.GatherListed:
+	case lir.Gather, lir.GatherListed, lir.GatherStrided:
 		e.gather(in, out)
 	case lir.ReadLane:
 		e.readLane(in, out)
