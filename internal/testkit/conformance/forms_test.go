@@ -62,6 +62,7 @@ var wantedForms = []struct {
 	{overlapping, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
 	{[]string{"neon"}, []string{": map, 2 lanes", "fold down, 2 lanes", "fold across, 2 lanes"}},
 	{[]string{"avx2", "avx2-plain", "avx512"}, []string{": map, 8 lanes", "fold down, 8 lanes", "fold across, 8 lanes"}},
+	{[]string{"avx2", "avx512"}, []string{": map.*chasing"}},
 	{[]string{"avx512"}, []string{": map, 16 lanes", "fold down, 16 lanes", "fold across, 16 lanes"}},
 }
 

@@ -1,8 +1,8 @@
 package conformance
 
 import (
-	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -88,10 +88,11 @@ func TestClosingAGraphFreesItsReverse(t *testing.T) {
 	})
 }
 
-// Kernels pass results on through temporaries, so an index check or a second pass would take memory.
 func TestSpMMIsOneKernel(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		const numTypes, width = 3, 16
+		var trace strings.Builder
+		res = BackendOf(res).Open(t, resources.Trace(&trace))
 		e := someGraph(20, 10, 60)
 		g, err := sparse.FromEdges(res, mdspan.Of(e.src), mdspan.Of(e.dst), e.numSrc, e.numDst, sparse.EdgeTypes(mdspan.Of(make([]int, 60)), numTypes))
 		require.NoError(t, err)
@@ -102,13 +103,12 @@ func TestSpMMIsOneKernel(t *testing.T) {
 			Mul(expr.Gather(resources.Alloc[float32](res, numTypes), sparse.EdgeType()))
 
 		checked := expr.Gather(x, sparse.Edge(resources.Alloc[int32](res, 60)))
-		ballast := resources.Alloc[byte](res, int(res.Stats().PeakBytes))
-		defer runtime.KeepAlive([]any{ballast, msg, checked})
 
-		peak := res.Stats().PeakBytes
+		trace.Reset()
 		require.NoError(t, sparse.SpMM(res, out, msg, g, expr.Sum))
-		require.Equal(t, peak, res.Stats().PeakBytes)
+		require.Equal(t, 1, strings.Count(trace.String(), "kernel with"), trace.String())
+		require.NotContains(t, trace.String(), "a temporary")
 		require.NoError(t, sparse.SpMM(res, out, checked, g, expr.Sum))
-		require.Greater(t, res.Stats().PeakBytes, peak, "an index of the user's is checked")
+		require.Contains(t, trace.String(), "check the indices")
 	})
 }
