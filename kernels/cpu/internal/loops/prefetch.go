@@ -75,12 +75,8 @@ func (g *generator) laterLines(tile []slot, rows int, safe kernel.Var) []line {
 }
 
 func (g *generator) askFor(lines []line) {
-	op := lir.Prefetch
-	if g.across() && g.Reduction.Segments != nil { // its gathers leave no room to wait for the second level too
-		op = lir.PrefetchNear
-	}
 	for _, l := range lines {
-		in := g.addressing(op, l.access)
+		in := g.addressing(lir.Prefetch, l.access)
 		in.Imm += l.skip
 		g.emit(in)
 	}

@@ -92,10 +92,13 @@ func (e *encoder) statement(in *lir.Inst) {
 		e.Jump(conditions[in.Cond], asm.Label(in.Target))
 	case lir.Fence:
 		e.SFence()
-	case lir.Prefetch:
-		e.PrefetchL2(e.address(in))
-	case lir.PrefetchNear:
-		e.Prefetch(e.address(in))
+	case lir.Prefetch, lir.PrefetchNear:
+		// An Intel core has few places for lines on their way to the first level. On AMD's, SpMM gains up to a third there.
+		if in.Op == lir.PrefetchNear || isAMD {
+			e.Prefetch(e.address(in))
+		} else {
+			e.PrefetchL2(e.address(in))
+		}
 	default:
 		e.write(in)
 	}

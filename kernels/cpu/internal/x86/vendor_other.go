@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package x86
+
+const isAMD = false
