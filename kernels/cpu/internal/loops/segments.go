@@ -57,27 +57,31 @@ func (g *generator) readableBefore(rows int) *kernel.Node {
 	return g.b.Op(ir.Add, g.word(g.Last(kernel.Row)), g.int(2-rows))
 }
 
-// foldInOneLane has two ways, which give the same bits. It asks once for the lines of its streams.
+// foldInOneLane is unrolled, and each of its ways gives the same bits. It asks once for the lines of its streams.
 // Asking for what it gathers would double its time on a mesh.
 func (g *generator) foldInOneLane(f *fold, totals [][]lir.Value) {
-	plain, first, done := *f, g.general(f.first), g.newLabel()
+	plain, first, length := *f, g.general(f.first), g.general(g.b.Op(ir.Sub, f.end, f.first))
 	plain.own = false
+	between := func(least, most int) func() {
+		return func() {
+			done := g.newLabel()
+			for row := range most {
+				if row >= least {
+					g.emit(lir.Inst{Op: lir.Branch, Cond: lir.AtMost, Args: args{length}, Imm: int64(row), Target: done})
+				}
+				g.atRow(first, func() { g.accumulate(&plain, []slot{{lane: row}}, totals) })
+			}
+			g.emit(lir.Inst{Op: lir.Label, Target: done})
+		}
+	}
 	many := g.b.Op(ir.Min, g.b.Op(ir.Max, g.b.Op(ir.Add, g.word(g.Last(f.v)), g.int(-learntRows)), g.int(0)), g.int(1))
-	end, length := g.general(g.b.Op(ir.Mul, g.readableBefore(fewRows), many)), g.b.Op(ir.Sub, f.end, f.first)
+	branches := lir.Inst{Cond: lir.AtLeast, Args: args{first, g.general(g.b.Op(ir.Mul, g.readableBefore(fewRows), many))}}
 	g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
 		g.atRow(first, func() { g.prefetchLines([]slot{{}}) })
-		g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{first, end}}, g.detached(func() {
-			g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{g.general(length)}, Imm: fewRows + 1}, g.detached(func() {
-				g.atRow(first, func() { g.foldFew(f, totals[0]) })
-				g.emit(lir.Inst{Op: lir.Branch, Target: done})
-			}))
-		}))
-		for row := range scalarRows { // unrolled, so that only the branch at the end is taken
-			g.emit(lir.Inst{Op: lir.Branch, Cond: lir.AtMost, Args: args{g.general(length)}, Imm: int64(row), Target: done})
-			g.atRow(first, func() { g.accumulate(&plain, []slot{{lane: row}}, totals) })
-		}
+		g.either(lir.Inst{Cond: lir.AtMost, Args: args{length}, Imm: fewRows}, func() {
+			g.either(branches, between(0, fewRows), func() { g.atRow(first, func() { g.foldFew(f, totals[0]) }) })
+		}, between(fewRows+1, scalarRows))
 	})
-	g.emit(lir.Inst{Op: lir.Label, Target: done})
 }
 
 // rowsLeft is the number from the current row to the end of the segment, up to some most.
