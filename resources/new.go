@@ -26,7 +26,7 @@ func Device(name string) Option { return func(c *engine.Config) { c.Device = nam
 func Threads(n int) Option { return func(c *engine.Config) { c.Threads = n } }
 
 // MemoryLimit bounds the bytes that a handle and its forks hold together, temporaries included.
-// On a CPU, the first 2 KiB of the temporaries of a call do not count.
+// On a CPU, a call may use up to 2 KiB more for small temporaries.
 // With 0 the bound is the device's memory.
 func MemoryLimit(bytes int64) Option { return func(c *engine.Config) { c.Limit = bytes } }
 

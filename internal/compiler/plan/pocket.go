@@ -9,7 +9,8 @@ import (
 const pocketBytes, pocketAlignment = 2048, 64
 
 // pocket holds the first few bytes of a call's temporaries on the host, such as the outcome of a check.
-// Taking those from the handle, and counting them, would be a good part of a small call.
+// Taking those from the handle, and counting them, would be a good part of a small call. The next call may
+// reuse them at once, as the host queues nothing.
 type pocket struct {
 	block *[pocketBytes]byte
 	used  int

@@ -109,3 +109,31 @@ func testShortSegments[E float](t *testing.T, res *resources.Handle) {
 		require.True(t, slices.EqualFunc(want, got, func(a, b E) bool { return a == b || a != a && b != b }))
 	}
 }
+
+// Short and long segments share their totals but fill other lanes of them, also where those have no register.
+func TestSegmentsOfATermThatTakesEveryRegister(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		const rows = 1243
+		ones := resources.Upload(res, mdspan.Of(slices.Repeat([]int32{1}, rows)))
+		indices, offsets := resources.Alloc[int32](res, rows), resources.Upload(res, mdspan.Of([]int32{0, 3, 13, 43, rows}))
+		keep := Thin(t, res, 7)
+		for _, x := range []expr.Expr[int32]{expr.Gather(ones, expr.Of(indices)), expr.Of(ones)} {
+			for _, count := range []int32{11, 12, 13, 14, 27, 28, 29, 30} {
+				if !keep() {
+					continue
+				}
+				powers := []expr.Expr[int32]{x}
+				for range count - 1 {
+					powers = append(powers, powers[len(powers)-1].Mul(x))
+				}
+				sum := expr.Const[int32](0)
+				for _, power := range slices.Backward(powers) {
+					sum = sum.Add(power)
+				}
+				out := Output[int32](t, res, RowMajor, 4)
+				require.NoError(t, linalg.ReduceSegments(res, out, sum, offsets, expr.Min))
+				Equal(t, []int32{count, count, count, count}, Read(t, res, out), "%d powers", count)
+			}
+		}
+	})
+}

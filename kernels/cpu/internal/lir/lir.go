@@ -26,7 +26,7 @@ const (
 	LaneNumbers       // 0, 1, 2, …
 	ToVector          // a general register, in the first lane
 	ToGeneral         // the lane that Lane names
-	Signs             // in a general register, the sign of each of the Lane lanes as a bit
+	Signs             // in a general register, a bit for the sign of each lane; Lane is their number
 	Splat             // the first lane, in every lane
 	Upper             // the lanes from Imm to 2·Imm, in the first lanes
 	Reverse           // the lanes in the opposite order

@@ -52,7 +52,7 @@ func (g *generator) atRow(row lir.Value, body func()) {
 	g.emit(g.detached(body, binding{g.variable(kernel.Row), row})...)
 }
 
-// readableBefore is the first row from which some rows no longer all exist.
+// readableBefore bounds where a run of so many rows may start, if it is to end within the kernel's rows.
 func (g *generator) readableBefore(rows int) *kernel.Node {
 	return g.b.Op(ir.Add, g.word(g.Last(kernel.Row)), g.int(2-rows))
 }
@@ -74,6 +74,7 @@ func (g *generator) foldInOneLane(f *fold, totals [][]lir.Value) {
 			g.emit(lir.Inst{Op: lir.Label, Target: done})
 		}
 	}
+	// many is 1 past learntRows, and otherwise 0, so that every segment takes the branches.
 	many := g.b.Op(ir.Min, g.b.Op(ir.Max, g.b.Op(ir.Add, g.word(g.Last(f.v)), g.int(-learntRows)), g.int(0)), g.int(1))
 	branches := lir.Inst{Cond: lir.AtLeast, Args: args{first, g.general(g.b.Op(ir.Mul, g.readableBefore(fewRows), many))}}
 	g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {

@@ -1,10 +1,24 @@
 package memory
 
-import "golang.org/x/sys/unix"
+import (
+	"bytes"
+	"os"
+	"sync"
 
-// adviseHugePages spares the TLB, where gathers suffer most. A system that declines loses nothing.
+	"golang.org/x/sys/unix"
+)
+
+// adviseHugePages is a hint, which a kernel without huge pages refuses to no harm.
 func adviseHugePages(block []byte) {
 	_ = unix.Madvise(block, unix.MADV_HUGEPAGE)
-	// Where Go has reused a part of its heap, it has cleared that, and so filled it with small pages already.
-	_ = unix.Madvise(block, unix.MADV_COLLAPSE)
+	// Where Go has reused a part of its heap, clearing that has filled it with small pages already. This copies them.
+	if hugePagesAllowed() {
+		_ = unix.Madvise(block, unix.MADV_COLLAPSE)
+	}
 }
+
+// hugePagesAllowed reads the system's setting, which MADV_COLLAPSE would ignore.
+var hugePagesAllowed = sync.OnceValue(func() bool {
+	setting, err := os.ReadFile("/sys/kernel/mm/transparent_hugepage/enabled")
+	return err == nil && !bytes.Contains(setting, []byte("[never]"))
+})

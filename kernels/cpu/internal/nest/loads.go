@@ -77,9 +77,8 @@ func (n *Nest) loadsThroughIndices(scattered bool) (found []IndirectLoad) {
 	return found
 }
 
-// StreamedLoads finds the loads with which a reduction walks straight through memory. A map is left to the
-// processor's own prefetcher, since its stores need the same queues, unless those go to the cache alone, or a Loop
-// keeps it from running ahead.
+// StreamedLoads finds the loads that walk straight through memory. A plain map is left to the processor's own prefetcher,
+// since its stores need the same queues. One in order stores to the cache alone, and one with a Loop cannot run far ahead.
 func (n *Nest) StreamedLoads() (found []*kernel.Node) {
 	if n.Reduction == nil && !n.InOrder() && len(kernel.UsualLoops(n.innermost()...)) == 0 {
 		return nil

@@ -53,7 +53,7 @@ type Frame struct {
 // range follows it. v is a parallel loop, or Row in a reduction without segments.
 func (n *Nest) Range(v kernel.Var) int { return n.Params + 3*min(int(v), len(n.Dims)) }
 
-// Last returns the position of the greatest value that v takes in the whole kernel, which bounds prefetching.
+// Last returns the position of the greatest value that v takes in the whole kernel. A routine may read ahead up to it.
 func (n *Nest) Last(v kernel.Var) int { return n.Range(v) + 2 }
 
 // Streaming returns the position of a word that is not 0 if the output should bypass the cache.

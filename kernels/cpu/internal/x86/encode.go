@@ -28,7 +28,7 @@ type encoder struct {
 	asm.Assembler
 	target
 	places []lir.Place
-	sizes  []int     // in bytes, of each vector as it was last written
+	sizes  []int     // in bytes, the most that is written to each vector, on any way through the code
 	masked lir.Value // the value whose lanes laneMask holds, if any
 	// onlyMask is a comparison that only the next instruction reads, and from laneMask.
 	onlyMask lir.Value
@@ -47,8 +47,12 @@ func (t target) encode(p *lir.Program) (code []byte, frameBytes int) {
 	e.Scalar(asm.STORE, asm.RSI, asm.At(frame, 8*lir.Words))
 	reads := make([]int, p.Values)
 	for i := range p.Code {
-		for _, arg := range p.Code[i].Args {
+		in := &p.Code[i]
+		for _, arg := range in.Args {
 			reads[arg]++
+		}
+		if in.Dst != lir.None && in.Lanes > 0 {
+			e.sizes[in.Dst] = max(e.sizes[in.Dst], vectorSize(in.Type, in.Lanes))
 		}
 	}
 	for i := range p.Code {

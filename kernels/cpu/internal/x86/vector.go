@@ -67,7 +67,7 @@ func (e *encoder) defineVector(in *lir.Inst) {
 	default:
 		e.arithmetic(in, out)
 	}
-	if e.sizes[in.Dst] = out.Size; home.IsMemory() {
+	if home.IsMemory() {
 		e.unary(out, asm.VMOVUPS_STORE, home)
 	}
 }
