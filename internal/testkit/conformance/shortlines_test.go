@@ -105,8 +105,7 @@ func testShortSegments[E float](t *testing.T, res *resources.Handle) {
 			require.NoError(t, sparse.SpMM(res, out, sparse.Src(x).Square(), g, r))
 			return Read(t, res, out)
 		}
-		want, got := slices.Repeat(reduce(1), repeats), reduce(repeats)
-		require.True(t, slices.EqualFunc(want, got, func(a, b E) bool { return a == b || a != a && b != b }))
+		Equal(t, slices.Repeat(reduce(1), repeats), reduce(repeats), "%v", r)
 	}
 }
 
