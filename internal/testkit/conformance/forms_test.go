@@ -93,6 +93,9 @@ func TestEveryFormOfKernel(t *testing.T) {
 			s := scope{t: t, res: res, layouts: Layouts(res), intn: func(n int, _ string) int { return rng.IntN(n) }}
 			s.extents = []int{pick(s, "rows", 3, 40), pick(s, "width", 3, 8, 13, 40, 131)}
 			pick(s, "type", randomScan[float32], randomScan[int64])(s, &seen)
+			if seed%8 == 0 {
+				pick(s, "type", randomChase[int32], randomChase[int64], randomChase[uint8])(s)
+			}
 		}
 		require.Greater(t, seen.compared, 3*seen.unknown, "most results should be well enough conditioned to compare")
 		if OnHost(res) {
@@ -209,4 +212,19 @@ func checkRandomMap[E mdspan.Number](s scope, seen *coverage, inPlace bool) {
 	f := drawPattern(s, x)
 	require.NoError(s.t, Outcome(s.res, linalg.Map(s.res, out, f.expr)), "%v", f.expr)
 	checkEstimates(s.t, seen, tabulateFormula(f, s.extents), Read(s.t, s.res, out), "%v over %v, in place: %t", f.expr, s.extents, inPlace)
+}
+
+// randomChase follows a table of links from each element, for some steps.
+func randomChase[I int32 | int64 | uint8](s scope) {
+	links, starts := Whole[I](s.seed(), 0, 97, 97), Whole[I](s.seed(), 0, 97, Count(s.extents))
+	table, f, want := Place(s.t, s.res, s.layout(), links), expr.Of(Place(s.t, s.res, s.layout(), starts)), slices.Clone(starts.Data)
+	for range pick(s, "steps", 4, 5, 9) {
+		f = expr.Gather(table, f)
+		for i, at := range want {
+			want[i] = links.Data[at]
+		}
+	}
+	out := Output[I](s.t, s.res, s.layout(), len(want))
+	require.NoError(s.t, linalg.Map(s.res, out, f))
+	Equal(s.t, want, Read(s.t, s.res, out), "%v", f)
 }
