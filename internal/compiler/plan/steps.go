@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -44,20 +43,16 @@ func (l *launch) run(c *Call) error {
 		l.program.Store(prepared)
 	}
 	args := &c.launch
-	if cap(args.Operands) < len(l.operands) || cap(args.Params) < len(l.params) {
-		args.Operands, args.Params = slices.Grow(args.Operands[:0], len(l.operands)), slices.Grow(args.Params[:0], len(l.params))
+	args.Operands, args.Params = args.Operands[:0], args.Params[:0]
+	for i := range l.operands {
+		args.Operands = append(args.Operands, l.operands[i].in(c))
 	}
-	args.Operands, args.Params = args.Operands[:len(l.operands)], args.Params[:len(l.params)]
-	operands, params, values := args.Operands, args.Params, c.values
-	for i := range operands {
-		operands[i] = l.operands[i].in(c)
-	}
-	for i, s := range l.params {
-		params[i] = uint64(values[s])
+	for _, s := range l.params {
+		args.Params = append(args.Params, uint64(c.values[s]))
 	}
 	err := c.handle.Stream().Launch(*prepared, args)
-	for i := range operands {
-		operands[i].Data.Host = nil
+	for i := range args.Operands {
+		args.Operands[i].Data.Host = nil
 	}
 	return err
 }
