@@ -77,6 +77,9 @@ func (g *gpu) readyGrouping(keys, positions dtype.Type) error {
 // Compile looks in memory, then on disk, and only then runs NVRTC.
 func (g *gpu) Compile(source string) (program.Function, error) {
 	key := unsafe.Slice(unsafe.StringData(source), len(source)) // the cache only reads it
+	if f, found := g.kernels.Find(key); found {
+		return f, nil
+	}
 	return g.kernels.Get(key, func() (*function, error) {
 		if err := keepSource(source); err != nil {
 			return nil, err

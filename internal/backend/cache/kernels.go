@@ -41,3 +41,13 @@ func (k *Kernels[V]) Counts() (compiled, cached int) { return int(k.compiled.Loa
 
 // Clear drops every kernel.
 func (k *Kernels[V]) Clear() { k.entries.Clear() }
+
+// Find returns code that has been compiled, or waits for code that is being. Unlike a call of Get, it allocates nothing.
+func (k *Kernels[V]) Find(key []byte) (code V, found bool) {
+	entry, found := k.entries.Get(key)
+	if !found {
+		return code, false
+	}
+	code, err := entry()
+	return code, err == nil
+}

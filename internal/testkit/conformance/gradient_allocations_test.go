@@ -40,7 +40,7 @@ func TestAWarmGradientAllocatesNothing(t *testing.T) {
 			{"SpMMBwd of Max", func() error { return sparse.SpMMBwd(res, gradX, x, gradOut, message, g, expr.Max) }},
 			{"SDDMMBwd", func() error { return sparse.SDDMMBwd(res, gradX, x, perEdge, score, g) }},
 		} {
-			if keep() {
+			if keep() || c.name == "MapBwd of a gather" { // the only one that sorts
 				err := c.call() // which may build the reverse graph, and so change the plan of the next
 				allocations := testing.AllocsPerRun(50, func() { err = c.call() })
 				require.NoError(t, Outcome(res, err), c.name)

@@ -180,6 +180,14 @@ void define_conversions(const char* type) {
   define("cvt.integral.%.f64", [](double a) { return saturated<T>(a); });
 }
 
+template <class A, class B>
+void define_byte_products(Definer define) {
+  define("dp4a.%.%", [](u32 a, u32 b, u32 sum) {
+    for (int i = 0; i < 4; i++) sum += A(a >> 8 * i) * B(b >> 8 * i);
+    return sum;
+  });
+}
+
 // The first guess of a function in double reads and writes only the upper half of a register.
 double upper_half(double x) { return value_of<double>(word_of(x) >> 32 << 32); }
 
@@ -240,6 +248,10 @@ void define_all() {
   define_conversions<u16>("u16");
   define_conversions<u32>("u32");
   define_conversions<u64>("u64");
+  define_byte_products<s8, s8>({"s32", "s32"});
+  define_byte_products<s8, u8>({"s32", "u32"});
+  define_byte_products<u8, s8>({"u32", "s32"});
+  define_byte_products<u8, u8>({"u32", "u32"});
   define_the_rest({});
 }
 

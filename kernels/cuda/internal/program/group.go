@@ -49,7 +49,19 @@ func (k *groupKernel) launch(q Queue, a, b dtype.Type, threads int, args ...uint
 	if err != nil {
 		return err
 	}
-	return q.Launch(f, blocksFor(threads, blockThreads), blockThreads, args)
+	room := newWorkspace() // the queue is an interface, so args themselves would move to the heap
+	defer workspaces.Put(room)
+	room.args = append(room.args, args...)
+	return q.Launch(f, blocksFor(threads, blockThreads), blockThreads, room.args)
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// newWorkspace returns an empty one, which goes back to workspaces.
+func newWorkspace() *workspace {
+	room := workspaces.Get().(*workspace)
+	room.args = room.args[:0]
+	return room
 }
 
 // CompileGrouping compiles, side by side, the sorts among which grouping chooses by the number of keys.

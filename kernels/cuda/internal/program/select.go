@@ -11,7 +11,11 @@ import (
 	"github.com/skiff/skiff/internal/core/dtype"
 )
 
-const digits = 1 << digitBits
+const (
+	digits = 1 << digitBits
+	// mostSelectWords lets the arguments of any kernel of a selection lie on the stack.
+	mostSelectWords = 20
+)
 
 var (
 	selectionFields = []string{"const A*", "void*", "const i64*", "A*", "void*", "i64", "i64", "i64", "i64", "i64", "i64", "int", "A", "A", "A"}
@@ -42,7 +46,7 @@ type selector struct {
 	device.Selection
 	highest  uint64 // a value above it counts as 0
 	q        Queue
-	borrowed []uint64
+	borrowed *workspace // the addresses, or nil
 	err      error
 }
 
@@ -61,18 +65,25 @@ func Select(q Queue, selection device.Selection) error {
 }
 
 func (s *selector) borrow(t dtype.Type, count int) (p array.Pointer) {
+	if s.borrowed == nil {
+		s.borrowed = newWorkspace()
+	}
 	if s.err == nil {
 		if p.Device, s.err = s.q.Borrow(count * t.Size()); s.err == nil {
-			s.borrowed = append(s.borrowed, p.Device)
+			s.borrowed.args = append(s.borrowed.args, p.Device)
 		}
 	}
 	return p
 }
 
 func (s *selector) release() {
-	for _, address := range s.borrowed {
+	if s.borrowed == nil {
+		return
+	}
+	for _, address := range s.borrowed.args {
 		s.q.Return(address)
 	}
+	workspaces.Put(s.borrowed)
 }
 
 func (s *selector) bits() dtype.Type { return dtype.Unsigned(s.Type.Size()) }
@@ -86,11 +97,12 @@ func (s *selector) tileLength(index dtype.Type) int {
 
 func (s *selector) launch(k *groupKernel, index dtype.Type, threads int, more ...uint64) {
 	if c := s.Coding(); s.err == nil {
-		s.err = k.launch(s.q, s.bits(), index, threads, append([]uint64{
+		args := append(make([]uint64, 0, mostSelectWords),
 			s.In.Device, s.Labels.Device, s.Offsets.Device, s.Values.Device, s.Positions.Device,
 			uint64(s.Lines), uint64(s.Length), uint64(s.K), uint64(s.InLead), uint64(s.OutLead), uint64(s.First),
-			uint64(s.PositionType.Size() / 8), c.Flip, c.Infinity, s.highest,
-		}, more...)...)
+			uint64(s.PositionType.Size()/8), c.Flip, c.Infinity, s.highest,
+		)
+		s.err = k.launch(s.q, s.bits(), index, threads, append(args, more...)...)
 	}
 }
 
