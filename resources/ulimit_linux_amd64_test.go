@@ -31,7 +31,7 @@ func TestAProcessLimitGivesErrMemory(t *testing.T) {
 		t.Run(flag, func(t *testing.T) {
 			if os.Getenv(inChild) == "" {
 				child := exec.Command(os.Args[0], fmt.Sprintf("-test.run=^%s$", t.Name()), "-test.v")
-				child.Env = append(os.Environ(), inChild+"=1")
+				child.Env = append(os.Environ(), inChild+"=1", "MALLOC_ARENA_MAX=1") // or glibc takes 64 MiB of the room for each new thread
 				output, err := child.CombinedOutput()
 				require.NoError(t, err, "%s", output)
 				require.Contains(t, string(output), "--- PASS: "+t.Name())

@@ -78,8 +78,9 @@ func findRoom(bytes int) bool {
 	return false
 }
 
-// canGrow asks for more than bytes, to cover the runtime's rounding and records, and to let the program go on.
-func canGrow(bytes int) bool { return canMap(bytes+bytes/256+8*checkEvery, 2*arena) }
+// canGrow asks for more than bytes, to cover the runtime's rounding and records, and to let the program go on,
+// also after a slice has missed the gap in which it was expected to fit.
+func canGrow(bytes int) bool { return canMap(bytes+bytes/256+12*checkEvery, 2*arena-4*checkEvery) }
 
 // fitsAsItIs reports whether the heap need not grow for that many bytes, and a step to spare.
 func fitsAsItIs(bytes int) bool {
