@@ -47,6 +47,8 @@ type Traits struct {
 	NestsLoops bool
 	// InOrder says that the device takes kernel.Keys and Dim.InOrder, and that it raises an error at once.
 	InOrder bool
+	// Abreast is how many rows should go together if they share the keys of their columns. With 0, each goes alone.
+	Abreast int
 	// Block is how many elements of a formula to store at a time, for a step that reads them right away.
 	Block int
 	// FewThreads says that one thread is fast. It may scan a long line, or make all stores along a Dim.InOrder,

@@ -82,6 +82,9 @@ func (b *Builder) emitPlaced(l loop) {
 	l.dims, l.over = b.merged(&l, l.dims), b.merged(&l, l.over)
 	last := len(l.over) - 1
 	if last <= 0 {
+		if l.key != nil && !b.emitAbreast(&l) {
+			return
+		}
 		b.steps = append(b.steps, b.launchOf(&l))
 		return
 	}

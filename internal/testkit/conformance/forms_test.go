@@ -59,6 +59,7 @@ var wantedForms = []struct {
 		"scan down.*unrolled", "scan down.*masked at run time", "scan down.*gathering",
 		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
 	}},
+	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares"}},
 	{overlapping, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
 	{[]string{"neon"}, []string{": map, 2 lanes", "fold down, 2 lanes", "fold across, 2 lanes"}},
 	{[]string{"avx2", "avx2-plain", "avx512"}, []string{": map, 8 lanes", "fold down, 8 lanes", "fold across, 8 lanes"}},
@@ -102,6 +103,11 @@ func TestEveryFormOfKernel(t *testing.T) {
 			s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
 			s.extents = []int{2, pick(s, "width", 16385, 20_000, 32768)}
 			pick(s, "type", checkRandomMap[float32], checkRandomMap[int32])(s, &seen, seed%2 == 0)
+		}
+		for seed := range uint64(Size(res, 40, 2)) {
+			rng := rand.New(rand.NewPCG(seed, 4))
+			s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
+			pick(s, "type", randomSquares[float32], randomSquares[float32], randomSquares[int32], randomSquares[int64], randomSquares[uint8])(s, &seen)
 		}
 		if !OnHost(res) {
 			require.Contains(t, trace.String(), "a block holds each row")
@@ -236,4 +242,19 @@ func randomChase[I int32 | int64 | uint8](s scope) {
 	out := Output[I](s.t, s.res, s.layout(), len(want))
 	require.NoError(s.t, linalg.Map(s.res, out, f))
 	Equal(s.t, want, Read(s.t, s.res, out), "%v", f)
+}
+
+// randomSquares runs lanes down the columns of a matrix: it sums those by key, and transposes small matrices.
+func randomSquares[E mdspan.Number](s scope, seen *coverage) {
+	s.depth, s.extents = pick(s, "depth", 0, 0, 1), []int{pick(s, "rows", 8, 9, 16, 31), pick(s, "columns", 4, 7, 33, 128, 131)}
+	numKeys := pick(s, "keys", 2, 4, 7, 17)
+	f := drawPattern(s, drawOperand[E](s))
+	c := asOperand(s, f).byKey(1, Whole[int](s.seed(), 0, numKeys, s.extents[1]).Data, numKeys)
+	checkRandomReduction(s, seen, f, c, sum[E](), pick(s, "options", options{}, options{init: true, final: true}))
+
+	rows, columns := pick(s, "rows", 4, 8, 13, 16), pick(s, "columns", 4, 6, 8, 19)
+	x := smallValues[E](s, 3, rows, columns)
+	out := Output[E](s.t, s.res, RowMajor, 3, columns, rows)
+	require.NoError(s.t, linalg.Map(s.res, out, expr.Of(Place(s.t, s.res, RowMajor, x).Transpose(0, 2, 1))))
+	Equal(s.t, x.Data, Read(s.t, s.res, out.Transpose(0, 2, 1)))
 }

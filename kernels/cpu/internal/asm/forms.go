@@ -160,6 +160,7 @@ var vectorForms = [vectorOps]vectorForm{
 	VPERM2F128:   {"vperm2f128", 0x06, p66 | map3A | vexOnly | not16 | src | imm8},
 	VALIGND:      {"valignd", 0x03, p66 | map3A | evexOnly | src | imm8},
 	VSHUFF32X4:   {"vshuff32x4", 0x23, p66 | map3A | evexOnly | not16 | src | imm8},
+	VINSERTI128:  {"vinserti128", 0x38, p66 | map3A | not16 | src | imm8 | lane},
 	VEXTRACTI128: {"vextracti128", 0x39, p66 | map3A | not16 | imm8 | writesRM | lane},
 
 	VSCATTERDPS: {"vscatterdps", 0xA2, scatter},

@@ -153,7 +153,7 @@ const (
 	VPACKUSDW
 	VPACKUSWB
 
-	// Broadcasts and shuffles. VEXTRACTI128 writes RM, and under EVEX is VEXTRACTI32X4.
+	// Broadcasts and shuffles. VEXTRACTI128 writes RM. Under EVEX, it and VINSERTI128 end in I32X4.
 
 	VBROADCASTSS
 	VBROADCASTSD
@@ -165,6 +165,7 @@ const (
 	VPERM2F128
 	VSHUFF32X4
 	VALIGND
+	VINSERTI128
 	VEXTRACTI128
 
 	// Scatters. Size is the larger of data and index. The instruction clears its Mask.

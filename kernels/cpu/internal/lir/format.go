@@ -16,7 +16,7 @@ var opNames = map[ir.Op]string{
 	ToGeneral: "toGeneral", Splat: "splat", Upper: "upper", Reverse: "reverse", Advance: "advance", Read: "read",
 	ReadSplat: "readSplat", Gather: "gather", Write: "write", Stream: "stream", Scatter: "scatter", Prefetch: "prefetch", PrefetchNear: "prefetchNear", Fence: "fence",
 	ReadLane: "readLane", WriteLane: "writeLane", Slide: "slide", SplatLast: "splatLast", Unzip: "unzip",
-	Signs: "signs", GatherListed: "gatherListed", GatherStrided: "gatherStrided",
+	ReadPart: "readPart", WritePart: "writePart", Signs: "signs", GatherListed: "gatherListed", GatherStrided: "gatherStrided",
 }
 
 var condNames = [...]string{Always: "always", Less: "if less", AtLeast: "if atLeast", AtMost: "if atMost", Equal: "if equal", NotEqual: "if notEqual"}

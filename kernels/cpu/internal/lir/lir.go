@@ -44,8 +44,10 @@ const (
 	GatherListed  // a Gather whose indices lie side by side in memory, at the address Args[1]
 	GatherStrided // a Gather whose indices are 0, Args[1], 2·Args[1], …, for a general register
 	ReadLane      // Args[3] with one element in the lane that Lane names; without Args[3], that is the first, and the rest are 0
+	ReadPart      // Args[3] with consecutive elements in the part that Lane names, which is not the first; see UnzipBytes
 	Write
 	WriteLane // the lane that Lane names
+	WritePart // the part that Lane names, which is not the first
 	Stream    // a Write of a whole aligned vector that bypasses the cache
 	Scatter   // Args[1] is a vector of type Index
 	Prefetch

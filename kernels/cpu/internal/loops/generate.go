@@ -71,7 +71,7 @@ const (
 // Traits returns those of a code path that is built on this package.
 func Traits() device.Traits {
 	const sharedRow = 1 << 14 // the most elements of a row that stay in the cache from one pass over it to the next
-	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true, FewThreads: true}
+	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true, Abreast: gatheredBytes / 4, FewThreads: true}
 }
 
 // tiling is how vectors lie along a variable. A Loop that lays them along its own has its own.
@@ -99,6 +99,7 @@ type generator struct {
 	narrow    map[*kernel.Node]*kernel.Node
 	shifts    map[*kernel.Node]bool         // of the slots that overlap
 	offsets   map[*kernel.Node]*kernel.Node // for the index of a gather, its formula before it was fitted to a vector
+	squares   map[*kernel.Node]square       // among the loads of the current tile
 	legalise  func(*kernel.Node) *kernel.Node
 
 	program lir.Program
@@ -237,7 +238,7 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 		g.slots = 1
 	case g.chases:
 		g.slots = chasingSlots
-	case gathers > 0:
+	case gathers > 0 && !g.movesSquares():
 		g.slots = min(g.slots, 2)
 	case across && g.class.Bounded(): // its slots share their accumulators
 		g.slots = min(max(tileNodes/count, 1), 2*most)
@@ -285,6 +286,7 @@ func (g *generator) form() string {
 	heads, strip := g.headsAtOnce()
 	note(heads > 1, "several heads")
 	note(heads > 1 && strip < g.class.Most, "in strips")
+	note(heads > 1 && g.movesSquares(), "in squares")
 	note(len(g.folds) > 0, "inner folds across")
 	note(kernel.Holds(kernel.IsLoop, g.Roots()...), "inner folds down")
 	for access, word := range [...]string{kernel.Reversed: "reversing", kernel.Scattered: "gathering"} {

@@ -48,6 +48,8 @@ func (g *generator) readSplat(access *kernel.Node, lanes int) lir.Value {
 
 func (g *generator) read(access *kernel.Node) lir.Value {
 	switch {
+	case g.squares[access] != nil:
+		return g.readSquare(access)
 	case g.byLanes(access) && access.Op == lir.Read && counted(access):
 		return g.readWithinPage(access, func(access *kernel.Node) (result lir.Value) {
 			g.seldom(func() { result = g.readLanes(access) })
@@ -71,7 +73,7 @@ func (g *generator) gather(access *kernel.Node) lir.Value {
 	switch {
 	case index.Op == lir.Read && storedType(index).Size() == index.Type.Size():
 		in.Op, in.Args[1] = lir.GatherListed, g.define(g.addressing(lir.Advance, index))
-	case index.Op == ir.Mul && index.Args[0].IsVar(laneNumber) && !g.varies(index.Args[1]):
+	case strideOf(access) != nil && !g.varies(strideOf(access)):
 		in.Op, in.Args[1] = lir.GatherStrided, g.general(index.Args[1])
 	default:
 		in.Op, in.Args[1] = lir.Gather, g.vector(index)
@@ -201,8 +203,11 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 		accesses[i] = g.prepare(accesses[i], s.count)
 	}
 	cached := func() {
+		inSquares := g.writeSquares(accesses, values)
 		for i, access := range accesses {
-			g.write(access, values[i])
+			if inSquares[access] == nil {
+				g.write(access, values[i])
+			}
 		}
 	}
 	first := accesses[0]

@@ -166,6 +166,7 @@ func (g *generator) tile(tile, ahead []slot) {
 		return
 	}
 	accs := make([][]lir.Value, len(tile))
+	defer g.noteSquares(tile)()
 	if g.InOrder() { // the slots may share an element, and so are updated one after another
 		if g.prefetchLanes(tile); !g.Scalar {
 			g.prefetchLines(ahead)

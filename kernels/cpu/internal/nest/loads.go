@@ -90,3 +90,23 @@ func (n *Nest) StreamedLoads() (found []*kernel.Node) {
 	}, n.innermost()...)
 	return found
 }
+
+// DownColumns reports whether the lanes run down a column of what an offset addresses, and the heads along its rows.
+func (n *Nest) DownColumns(offset *kernel.Node) bool {
+	head := n.Lane - 1
+	if r := n.Reduction; r != nil && r.Keys != nil { // the rows will take the place of the keys
+		head = kernel.Row
+	}
+	return n.Heads > 1 && offset.AccessAlong(n.Lane) == kernel.Scattered && offset.AccessAlong(head) == kernel.Contiguous &&
+		!kernel.Holds(kernel.IsLoad, offset)
+}
+
+// ColumnLoads finds the loads that go DownColumns.
+func (n *Nest) ColumnLoads() (found []*kernel.Node) {
+	kernel.Walk(func(node *kernel.Node) {
+		if node.Op == ir.Load && n.DownColumns(node.Args[0]) {
+			found = append(found, node)
+		}
+	}, n.Roots()...)
+	return found
+}

@@ -68,8 +68,9 @@ func (n *Nest) Prefetching() int { return n.Streaming() + 1 }
 
 // The bits of Prefetching.
 const (
-	PrefetchLines = 1 << iota // for all IndirectLoads and StreamedLoads
-	PrefetchLanes             // for the first of the ScatteredLoads; the next bits are for the others
+	PrefetchLines   = 1 << iota // for all IndirectLoads and StreamedLoads
+	PrefetchColumns             // for all ColumnLoads
+	PrefetchLanes               // for the first of the ScatteredLoads; the next bits are for the others
 )
 
 // WordCount is the length of Frame.Words.

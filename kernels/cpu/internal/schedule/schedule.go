@@ -151,6 +151,9 @@ func (s *Scheduler) prefetchesOf(n *nest.Nest) (all []prefetch) {
 	for _, load := range n.StreamedLoads() {
 		all = append(all, prefetch{int(load.Bits), streamingBytes, nest.PrefetchLines})
 	}
+	for _, load := range n.ColumnLoads() {
+		all = append(all, prefetch{int(load.Bits), streamingBytes, nest.PrefetchColumns})
+	}
 	cached := cachedElements
 	if e, knows := s.compiler.(nest.EagerStorer); knows && e.StoresEagerly() && n.InOrder() { // then only memory is too far
 		cached = streamingBytes

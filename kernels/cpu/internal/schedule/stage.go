@@ -59,8 +59,13 @@ func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 		return b.Op(ir.Add, sum, b.Op(ir.Mul, b.Var(dtype.Int64, v), stride))
 	}
 	point, last := b.Param(dtype.Int64, cellOrigin), len(n.Dims)-1
+	abreast := n.Reduction.Keys != nil && n.Reduction.Keys.Dim < last && n.Dims[last].Extent.Op == ir.Literal // as in device.Traits
 	for d := range last {
-		point = plus(point, kernel.Var(d), b.Param(dtype.Int64, firstStride-d))
+		stride := b.Param(dtype.Int64, firstStride-d)
+		if abreast && d == last-1 {
+			stride = b.Int(dtype.Int64, int64(n.Dims[last].Extent.Bits))
+		}
+		point = plus(point, kernel.Var(d), stride)
 	}
 	point = plus(point, kernel.Var(last), b.Int(dtype.Int64, 1))
 
@@ -84,6 +89,8 @@ func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 	if n.Reduction.Keys != nil {
 		if partial = keyedStage(&b, n, point); partial.Scalar {
 			like.Class = n.Class
+		} else if abreast {
+			like.Class, like.Heads = n.Class, n.Heads
 		}
 	} else {
 		partial = derive(*n, n.Reduction.Accumulators, toPartials, partials)

@@ -72,6 +72,9 @@ func (e *encoder) write(in *lir.Inst) {
 	switch {
 	case in.Op == lir.Scatter:
 		e.scatter(in, out, at)
+	case in.Op == lir.WritePart:
+		out.Imm = in.Lane
+		e.unary(out, asm.VEXTRACTI128, at)
 	case in.Op == lir.Stream:
 		e.unary(out, asm.VMOVNTPS, at)
 	case in.Lanes == 1:

@@ -32,6 +32,10 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		e.gather(in, out)
 	case lir.ReadLane:
 		e.readLane(in, out)
+	case lir.ReadPart:
+		at := e.address(in)
+		out.Src, out.Imm = e.vector(in.Args[3], vectorC), in.Lane
+		e.unary(out, asm.VINSERTI128, at)
 	case lir.LaneNumbers:
 		e.unary(out, asm.VMOVUPS, e.table([...]unsafe.Pointer{4: unsafe.Pointer(&laneNumbers32), 8: unsafe.Pointer(&laneNumbers64)}[in.Type.Size()]))
 	case lir.ToVector:

@@ -1,0 +1,167 @@
+package loops
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/kernels/cpu/internal/lir"
+	"github.com/skiff/skiff/kernels/cpu/internal/nest"
+)
+
+// Where lanes run down the columns of a matrix, each element would be moved alone. But a tile that covers a few
+// neighbouring columns can move a short run of each row at once, and transpose those in registers.
+
+// square is the accesses to as many neighbouring columns as one part of a vector has lanes, from left to right.
+type square []*kernel.Node
+
+// movesSquares reports whether the heads of a tile may make a square.
+func (g *generator) movesSquares() bool {
+	return g.Heads >= lir.UnzipBytes/4 && (g.Reduction == nil && len(g.ColumnLoads()) > 0 || g.DownColumns(g.Stores[0].Address))
+}
+
+// strideOf returns the distance between the lanes of a prepared access, if it is a gather and they are evenly spaced.
+func strideOf(access *kernel.Node) *kernel.Node {
+	if index := access.Args[1]; access.Op == lir.Gather && index.Op == ir.Mul && index.Args[0].IsVar(laneNumber) {
+		return index.Args[1]
+	}
+	return nil
+}
+
+// squaresOf returns the square of each access that is in one.
+func (g *generator) squaresOf(accesses []*kernel.Node) map[*kernel.Node]square {
+	found := map[*kernel.Node]square{}
+	for _, first := range accesses {
+		stride, t := strideOf(first), first.Type
+		if stride == nil || g.varies(stride) || first.Args[3] != nil || storedType(first).Size() != t.Size() || g.lanes*t.Size() < lir.UnzipBytes {
+			continue
+		}
+		var s square
+		for offset := 0; offset < lir.UnzipBytes; offset += t.Size() {
+			s = append(s, g.access(lir.Gather, t, storedType(first), first.Args[0], first.Args[1], displacement(first)+int64(offset), first.Args[2]))
+		}
+		if !slices.ContainsFunc(s, func(a *kernel.Node) bool { return found[a] != nil || !slices.Contains(accesses, a) }) {
+			for _, a := range s {
+				found[a] = s
+			}
+		}
+	}
+	return found
+}
+
+// noteSquares finds those that a tile of a map reads, and asks for their later lines. It returns the end of that tile.
+func (g *generator) noteSquares(tile []slot) (end func()) {
+	if g.Reduction != nil || !g.movesSquares() {
+		return func() {}
+	}
+	var loads []*kernel.Node
+	for _, s := range tile {
+		for _, store := range g.Stores {
+			kernel.Walk(func(n *kernel.Node) {
+				if strideOf(n) != nil && !g.readsOutput(n) {
+					loads = append(loads, n)
+				}
+			}, g.prepare(g.at(s, store.Value), s.count))
+		}
+	}
+	g.squares = g.squaresOf(loads)
+	for _, load := range loads {
+		if s := g.squares[load]; s != nil && s[0] == load {
+			g.prefetchSquare(s)
+		}
+	}
+	return func() { g.squares = nil }
+}
+
+// prefetchSquare asks for as many bytes as a square has, among later rows. It takes those in the order of memory,
+// which the processor's own prefetcher can follow. Long rows are streams of their own, and need no help.
+func (g *generator) prefetchSquare(s square) {
+	const mostBytes = 16 << 10
+	k, first, size := &g.b, s[0], s[0].Type.Size()
+	rows := k.Op(ir.Mul, k.Cast(dtype.Int64, strideOf(first)), g.int(g.lanes))
+	short := k.Op(ir.Min, k.Op(ir.Max, k.Op(ir.Sub, g.int(mostBytes/size), rows), g.int(0)), g.int(1)) // 1 or 0
+	g.skipping(lir.Inst{Cond: lir.Equal, Args: args{g.general(g.legalise(k.Op(ir.Mul, short, k.Op(ir.And, g.word(g.Prefetching()), g.int(nest.PrefetchColumns)))))}}, g.detached(func() {
+		later := g.access(lir.Advance, dtype.Int64, first.Type, first.Args[0], g.legalise(k.Op(ir.Add, rows, g.int(bytesAhead/size))), 0)
+		passed := k.Op(ir.Mul, g.variable(g.along-1), g.int(g.lanes-1))
+		for skip := 0; skip < g.lanes*lir.UnzipBytes; skip += g.unit.LineBytes {
+			g.emit(g.addressing(lir.Prefetch, g.access(lir.ReadSplat, first.Type, first.Type, later, passed, int64(skip))))
+		}
+	}))
+}
+
+// runOf addresses the run of elements that lies in one part of the i-th vector of a square, before that is transposed.
+func (g *generator) runOf(op ir.Op, s square, base *kernel.Node, part, i int) lir.Inst {
+	first := s[0]
+	rows := func(count int) *kernel.Node {
+		return g.legalise(g.b.Op(ir.Mul, g.b.Cast(dtype.Int64, strideOf(first)), g.int(count)))
+	}
+	if part > 0 { // so that the parts share the registers of their indices
+		base = g.access(lir.Advance, dtype.Int64, storedType(first), base, rows(part*len(s)), 0)
+	}
+	in := g.addressing(op, g.access(lir.ReadSplat, first.Type, storedType(first), base, rows(i), displacement(first)))
+	if in.Lanes, in.Lane = uint8(g.lanes), uint8(part); part == 0 {
+		in.Lanes = uint8(len(s))
+	}
+	return in
+}
+
+// readSquare reads all columns of the square of an access, and returns its own.
+func (g *generator) readSquare(access *kernel.Node) lir.Value {
+	s := g.squares[access]
+	runs := make([]lir.Value, len(s))
+	for i := range runs {
+		runs[i] = g.define(g.runOf(lir.Read, s, access.Args[0], 0, i))
+		for part := 1; part < g.lanes/len(s); part++ {
+			in := g.runOf(lir.ReadPart, s, access.Args[0], part, i)
+			in.Args[3] = runs[i]
+			runs[i] = g.define(in)
+		}
+	}
+	columns := g.transposed(runs, access.Type)
+	for i, column := range columns {
+		g.scope.remember(g.useOf(s[i], inNatural), column)
+	}
+	return columns[slices.Index(s, access)]
+}
+
+// writeSquares writes those of some values whose accesses make squares, and returns these.
+func (g *generator) writeSquares(accesses []*kernel.Node, values []lir.Value) map[*kernel.Node]square {
+	squares := g.squaresOf(accesses)
+	for _, first := range accesses {
+		s := squares[first]
+		if s == nil || s[0] != first {
+			continue
+		}
+		g.prefetchSquare(s)
+		var columns []lir.Value
+		for _, access := range s {
+			columns = append(columns, values[slices.Index(accesses, access)])
+		}
+		runs := g.transposed(columns, first.Type)
+		for lane := range g.lanes {
+			op := lir.WritePart
+			if lane < len(s) {
+				op = lir.Write
+			}
+			in := g.runOf(op, s, first.Args[0], lane/len(s), lane%len(s))
+			in.Args[3] = runs[lane%len(s)]
+			g.emit(in)
+		}
+	}
+	return squares
+}
+
+// transposed swaps the place of a lane within its part for the place of its vector.
+func (g *generator) transposed(vectors []lir.Value, t dtype.Type) []lir.Value {
+	for left := len(vectors); left > 1; left /= 2 {
+		var next []lir.Value
+		for side := range uint8(2) {
+			for pair := range slices.Chunk(vectors, 2) {
+				next = append(next, g.define(lir.Inst{Op: lir.Unzip, Type: t, Lanes: uint8(g.lanes), Args: args{pair[0], pair[1]}, Imm: 1, Lane: side}))
+			}
+		}
+		vectors = next
+	}
+	return vectors
+}
