@@ -55,6 +55,8 @@ var vectorForms = [vectorOps]vectorForm{
 	VXORPD:      {"vxorpd", 0x57, p66 | evexW1 | src},
 	VROUNDPS:    {"vroundps", 0x08, p66 | map3A | imm8},
 	VROUNDPD:    {"vroundpd", 0x09, p66 | map3A | evexW1 | imm8},
+	VFMADD132PS: {"vfmadd132ps", 0x98, p66 | map38 | src},
+	VFMADD132PD: {"vfmadd132pd", 0x98, p66 | map38 | w1 | src},
 	VFMADD213PS: {"vfmadd213ps", 0xA8, p66 | map38 | src},
 	VFMADD213PD: {"vfmadd213pd", 0xA8, p66 | map38 | w1 | src},
 	VFMADD231PS: {"vfmadd231ps", 0xB8, p66 | map38 | src},

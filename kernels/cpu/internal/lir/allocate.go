@@ -28,6 +28,8 @@ type Machine struct {
 	Generals, Vectors int
 	// InPlace says that an FMA overwrites its addend and a Where its mask. Any other place for the result costs a copy.
 	InPlace bool
+	// Fused holds, by value, the Read of each that its one user takes straight from memory. Those get no place.
+	Fused []*Inst
 }
 
 // Allocate gives registers to the values of the deepest loops first, and slots to what is left.
@@ -47,6 +49,10 @@ func Allocate(p *Program, m Machine) (places []Place, slots int) {
 	}
 	places = make([]Place, p.Values)
 	for _, life := range intervals {
+		if m.Fused != nil && m.Fused[life.value] != nil {
+			places[life.value].Spilled = true
+			continue
+		}
 		kind := registers[:m.Generals]
 		if life.vector {
 			kind = registers[m.Generals:]

@@ -16,6 +16,8 @@ type fold struct {
 	v          kernel.Var
 	first, end *kernel.Node // prepared
 	own        bool         // whether it is the kernel's, which alone prefetches
+	// wholeBlock, unless it is nil, is a faster way over each block but the last.
+	wholeBlock func(position lir.Value)
 }
 
 func (g *generator) ownFold() *fold {
@@ -33,9 +35,12 @@ func (g *generator) foldDown(f *fold, tile, ahead []slot) [][]lir.Value {
 			identities = append(identities, g.prepare(a.Identity, nil))
 		}
 	}
+	if g.takesTurns(len(tile)) {
+		f.wholeBlock = func(position lir.Value) { g.foldBlockInTurns(f, tile, ahead, accs, position) }
+	}
 	g.inBlocks(f, f.Rounds(), slices.Concat(accs...), identities, true,
 		func(position, limit lir.Value) {
-			g.loopAhead(position, limit, ahead, func() { g.accumulate(f, tile, accs) })
+			g.loopAhead(position, limit, ahead, 1, func(int) { g.accumulate(f, tile, accs) })
 		},
 		func(totals []lir.Value) {
 			for i, own := range slices.Collect(slices.Chunk(totals, len(f.Accumulators))) {
@@ -61,7 +66,15 @@ func (g *generator) inBlocks(f *fold, rounds bool, accs []lir.Value, identities 
 	}
 	// Most segments are one block, and never touch the totals.
 	length, totals := g.general(g.b.Op(ir.Sub, f.end, f.first)), g.newValues(len(accs))
-	g.unless(lir.AtMost, length, nest.BlockLength, func() { restart(totals) })
+	g.unless(lir.AtMost, length, nest.BlockLength, func() {
+		if restart(totals); f.wholeBlock != nil {
+			g.while(position, g.general(g.b.Op(ir.Add, f.end, g.int(-nest.BlockLength))), func() {
+				f.wholeBlock(position)
+				addTo(totals)
+				restart(accs)
+			})
+		}
+	})
 	next, done := g.newLabel(), g.newLabel()
 	block := g.detached(func() {
 		loop(position, g.blockEnd(position, limit, nest.BlockLength))

@@ -127,7 +127,7 @@ func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
 	form = g.form()
 
 	g.scope = &scope{code: &g.program.Code, varying: kernel.SetOf(laneNumber)}
-	g.forEachPoint(0)
+	g.forEachHalfClass(func() { g.forEachPoint(0) })
 	if g.chases {
 		lir.Interleave(&g.program, func(in *lir.Inst) bool { return in.Op == lir.Gather }, len(g.program.Code))
 	}
@@ -281,7 +281,9 @@ func (g *generator) form() string {
 	note(g.unrolled(), "unrolled")
 	note(g.class.Bounded() && !g.class.Exact() && !g.overlaps(), "masked at run time")
 	note(g.overlaps(), "overlapping")
+	note(g.halvedAt() > 0, "by half classes")
 	note(g.chases, "chasing")
+	note(g.unrolled() && g.takesTurns(len(g.rest(1, 0))), "in turns")
 	note(g.batch != nil, "in batches")
 	heads, strip := g.headsAtOnce()
 	note(heads > 1, "several heads")

@@ -38,6 +38,33 @@ func (g *generator) overlapped(tile []slot) []slot {
 	return tile
 }
 
+// halvedAt returns the last width of the narrower half of the class, if gathered rows there would repeat a whole slot,
+// and otherwise 0. With code of its own, a row of 100 has 13 vectors of 8, and not the 14 that its class needs.
+func (g *generator) halvedAt() int {
+	const half = 8
+	middle := g.class.Most / half * half
+	if g.Reduction == nil || g.across() || len(g.indirect) == 0 || !g.overlaps() || middle < g.class.Least || g.lanes > half {
+		return 0
+	}
+	return middle
+}
+
+// forEachHalfClass emits body for each half of the class, or once for all of it.
+func (g *generator) forEachHalfClass(body func()) {
+	c, middle := g.class, g.halvedAt()
+	if middle == 0 {
+		body()
+		return
+	}
+	within := func(class kernel.Class) func() {
+		t := g.tiling
+		t.class = class
+		return func() { g.retiled(t, body) }
+	}
+	g.either(lir.Inst{Cond: lir.AtMost, Args: args{g.general(g.prepare(g.extent, nil))}, Imm: int64(middle)},
+		within(kernel.Class{Least: c.Least, Most: middle}), within(kernel.Class{Least: middle + 1, Most: c.Most}))
+}
+
 // overlaps reports whether one tile covers a row, with slots that overlap.
 func (g *generator) overlaps() bool {
 	return g.unrolled() && (g.Lane != kernel.Row || g.across()) &&

@@ -12,8 +12,8 @@ import (
 const (
 	// lanesAhead is how many elements are on their way if each lies in a line of its own.
 	lanesAhead = 64
-	// These keep wide rows early enough, and narrow ones from evicting each other.
-	leastRowsAhead, mostRowsAhead = 8, 128
+	// leastRowsAhead keeps wide rows early enough.
+	leastRowsAhead = 8
 	// bytesAhead carries a stream over the end of a small page, where the processor's own prefetcher stops.
 	bytesAhead = 3072
 )
@@ -21,6 +21,14 @@ const (
 // linesAhead is how many cache lines are on their way. Fewer leave memory idle, and more evict each other.
 // The cores with the widest vectors also have larger caches.
 func (g *generator) linesAhead() int { return max(128, 4*g.unit.VectorBytes) }
+
+// mostRowsAhead keeps narrow rows from evicting each other, which they do sooner in those smaller caches.
+func (g *generator) mostRowsAhead() int {
+	if g.unit.VectorBytes < 64 {
+		return 32
+	}
+	return 128
+}
 
 // prefetch asks for the lines that a tile will read later, if the frame says that it pays.
 func (g *generator) prefetch(tile []slot) {
@@ -44,13 +52,20 @@ func (g *generator) prefetchLines(tile []slot) {
 	}
 }
 
-// loopAhead runs step for the rows of a fold that goes down, and prefetches for a tile. The step of a gathered row
-// may be only a few instructions, so that loop has two versions, and neither tests whether to prefetch, or how far it may.
-func (g *generator) loopAhead(position, limit lir.Value, ahead []slot, step func()) {
-	loop := func(prefetch func()) { g.loop(kernel.Row, position, limit, 1, func() { prefetch(); step() }) }
+// loopAhead runs step for the rows of a fold that goes down, some at a time, and prefetches for a tile. The step of a gathered
+// row may be only a few instructions, so that loop has two versions, and neither tests whether to prefetch, or how far it may.
+func (g *generator) loopAhead(position, limit lir.Value, ahead []slot, atOnce int, step func(row int)) {
+	loop := func(prefetch func(row int)) {
+		g.loop(kernel.Row, position, limit, atOnce, func() {
+			for row := range atOnce {
+				prefetch(row)
+				step(row)
+			}
+		})
+	}
 	rows := g.rowsAhead(ahead)
 	if rows == 0 || len(g.folds) > 0 || kernel.Holds(kernel.IsLoop, g.Roots()...) {
-		loop(func() { g.prefetch(ahead) })
+		loop(func(int) { g.prefetch(ahead) })
 		return
 	}
 	pays := g.b.Op(ir.And, g.word(g.Prefetching()), g.int(nest.PrefetchLines)) // 0 or 1
@@ -58,15 +73,15 @@ func (g *generator) loopAhead(position, limit lir.Value, ahead []slot, step func
 	g.either(lir.Inst{Cond: lir.AtMost, Args: args{limit, safeEnd}},
 		func() {
 			g.atRow(position, func() { g.askFor(g.listLines()) })
-			loop(func() { g.askFor(g.laterLines(ahead, rows, kernel.Row)) })
+			loop(func(row int) { g.askFor(g.laterLines(ahead, rows+row, kernel.Row)) })
 		},
-		func() { loop(func() {}) })
+		func() { loop(func(int) {}) })
 }
 
 // rowsAhead is how early a tile asks for its gathered rows, or 0 if it has none.
 func (g *generator) rowsAhead(tile []slot) int {
 	if perRow := len(g.gatheredLines(tile, 1, nest.NoLane)); perRow > 0 {
-		return min(max(g.linesAhead()/perRow, leastRowsAhead), mostRowsAhead)
+		return min(max(g.linesAhead()/perRow, leastRowsAhead), g.mostRowsAhead())
 	}
 	return 0
 }
@@ -168,10 +183,10 @@ func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines
 			}
 			access := g.prepare(g.b.Substitute(g.at(s, indirect.Node), v, ahead), nil)
 			lines = g.withLine(lines, line{access, 0})
-			mayEnd := s.count != nil && (g.unit.MasksFreely || s.lane == tile[len(tile)-1].lane)
-			if access.Op == lir.Read && mayEnd && g.class.Bounded() { // such a row may end in one more line
-				last := min((g.class.Most-1-s.lane)%(g.slots*g.lanes), g.lanes-1)
-				lines = append(lines, line{access, int64(last * storedType(access).Size())})
+			if access.Op == lir.Read && s.count != nil && s.lane == tile[len(tile)-1].lane && g.class.Bounded() { // such a row may end in one more line
+				last := slot{head: s.head, lane: s.lane - 1, shift: g.prepare(s.count, nil)}
+				g.shifts[last.shift] = true
+				lines = append(lines, line{g.prepare(g.b.Substitute(g.at(last, indirect.Node), v, ahead), nil), 0})
 			}
 		}
 	}

@@ -218,13 +218,15 @@ func (g *generator) ifNeeded(tile []slot, body func()) {
 		body()
 		return
 	}
-	needed := g.b.Int(dtype.Int32, 0)
+	needed, seen := g.b.Int(dtype.Int32, 0), map[*kernel.Node]bool{}
 	for _, s := range tile {
 		when := g.When
 		if !g.across() {
 			when = g.at(s, when)
 		}
-		needed = g.b.Op(ir.Or, needed, g.prepare(g.b.Op(ir.Where, when, g.b.Int(dtype.Int32, -1), g.b.Int(dtype.Int32, 0)), s.count))
+		if mask := g.prepare(g.b.Op(ir.Where, when, g.b.Int(dtype.Int32, -1), g.b.Int(dtype.Int32, 0)), s.count); !seen[mask] {
+			needed, seen[mask] = g.b.Op(ir.Or, needed, mask), true
+		}
 	}
 	g.skipping(lir.Inst{Cond: lir.Equal, Args: args{g.any(needed)}}, g.guarded(body))
 }

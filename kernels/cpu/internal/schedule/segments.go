@@ -8,13 +8,15 @@ import (
 	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/kernels/cpu/internal/workers"
 )
 
 // segmentState is the part of a launch that cuts the loop over segments into stretches of equal work.
 type segmentState struct {
-	offsets   offsets
-	stretches int
-	weight    float64 // of a stretch
+	offsets    offsets
+	stretches  int
+	weight     float64 // of a stretch
+	longestRun int     // the most stretches that one call may take
 
 	hubsMu sync.Mutex
 	hubs   []int // the segments of more than a chunk, which the stretches leave out
@@ -55,7 +57,12 @@ func (l *launch) runSegments() {
 	work := cellWork * float64(l.cells.count)
 	l.stretches = int(cellWork/l.taskWork(work)) + 1
 	l.weight = weight / float64(l.stretches)
-	l.share(l.stretches*l.cells.count, work, (*runner).reduceStretch)
+	if threads := l.threadsFor(work); threads > 1 && l.cells.count == 1 {
+		l.longestRun = int(maxTaskWork / l.taskWork(work))
+		workers.Run(threads, l.stretches, (*inRuns)(l))
+	} else {
+		l.share(l.stretches*l.cells.count, work, (*runner).reduceStretch)
+	}
 
 	for _, hub := range l.hubs {
 		l.addLong(hub, l.offsets.rowsOf(interval{hub, hub + 1}))
@@ -90,11 +97,35 @@ func (l *launch) stretchStart(stretch int) int {
 	return low + sort.Search(high-low, func(i int) bool { return reached(low + i) })
 }
 
-// reduceStretch reduces one cell of a stretch of segments, but for the hubs, which it notes.
+// inRuns is a launch of one cell as a job whose workers take several stretches at a time. In a small one,
+// finding the ends of each stretch and calling the routine would be a good part of the work.
+type inRuns launch
+
+func (l *inRuns) Work(tasks *workers.Tasks) {
+	r := runners.Get().(*runner)
+	r.launch = (*launch)(l)
+	stretch, segment := 0, 0 // where the last run ended
+	tasks.Runs(l.longestRun, func(first, end int) {
+		start := segment
+		if first != stretch {
+			start = r.stretchStart(first)
+		}
+		stretch, segment = end, r.stretchStart(end)
+		r.reduceSegments(0, interval{start, segment})
+	})
+	r.launch = nil
+	runners.Put(r)
+}
+
 func (r *runner) reduceStretch(task int) {
-	stretch, cell := task/r.cells.count, task%r.cells.count
+	stretch := task / r.cells.count
+	r.reduceSegments(task%r.cells.count, interval{r.stretchStart(stretch), r.stretchStart(stretch + 1)})
+}
+
+// reduceSegments reduces one cell of some segments, but for the hubs, which it notes.
+func (r *runner) reduceSegments(cell int, left interval) {
 	r.cells.locate(&r.box, cell)
-	for left := (interval{r.stretchStart(stretch), r.stretchStart(stretch + 1)}); left.len() > 0; {
+	for left.len() > 0 {
 		hub := r.firstHub(left)
 		if hub > left.first {
 			r.box[r.segments.Dim] = interval{left.first, hub}

@@ -80,3 +80,28 @@ func TestASpinEndsThoughTheClockStandsStill(t *testing.T) {
 		}))
 	})
 }
+
+type inRuns struct {
+	runs    []int
+	longest atomic.Int64
+}
+
+func (j *inRuns) Work(tasks *Tasks) {
+	tasks.Runs(5, func(first, end int) {
+		if end-first > 5 {
+			j.longest.Store(int64(end - first))
+		}
+		for task := first; task < end; task++ {
+			j.runs[task]++
+		}
+	})
+}
+
+func TestRunsCoverEachTaskOnce(t *testing.T) {
+	for count := range 100 {
+		job := inRuns{runs: make([]int, count)}
+		Run(1+count%3, count, &job)
+		assert.Equal(t, slices.Repeat([]int{1}, count), job.runs)
+		assert.Zero(t, job.longest.Load(), "a run is too long")
+	}
+}

@@ -1,6 +1,8 @@
 package x86
 
 import (
+	"slices"
+
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/asm"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
@@ -10,9 +12,18 @@ import (
 const (
 	generalA, generalB        = asm.RAX, asm.RCX
 	vectorA, vectorB, vectorC = asm.Reg(0), asm.Reg(1), asm.Reg(2)
-	firstVector               = vectorC + 1
 	laneMask                  = asm.Reg(1)
 )
+
+// firstVector returns the first register that may hold a value. Where there are only 16, a program that has no use for vectorC gets it.
+func (t target) firstVector(p *lir.Program) asm.Reg {
+	if t.avx512 || slices.ContainsFunc(p.Code, func(in lir.Inst) bool {
+		return in.Op == lir.Slide || in.Op == lir.ReadLane || in.Op == ir.OnesCount || in.Op == lir.Read && in.Args[2] != lir.None
+	}) {
+		return vectorC + 1
+	}
+	return vectorC
+}
 
 // RSP and RBP belong to Go.
 var generals = [...]asm.Reg{asm.RDX, asm.RBX, asm.RSI, asm.RDI, asm.R8, asm.R9, asm.R10, asm.R11, asm.R12, asm.R13, asm.R14}
@@ -28,24 +39,18 @@ type encoder struct {
 	asm.Assembler
 	target
 	places []lir.Place
-	sizes  []int     // in bytes, the most that is written to each vector, on any way through the code
-	masked lir.Value // the value whose lanes laneMask holds, if any
+	first  asm.Reg     // the vector register of place 0
+	zero   []bool      // see zeros
+	fused  []*lir.Inst // see fuseReads
+	sizes  []int       // in bytes, the most that is written to each vector, on any way through the code
+	masked lir.Value   // the value whose lanes laneMask holds, if any
 	// onlyMask is a comparison that only the next instruction reads, and from laneMask.
 	onlyMask lir.Value
 }
 
 // encode returns the machine code of p, which takes its operands in RDI, its words in RSI and its scratch memory in RDX.
 func (t target) encode(p *lir.Program) (code []byte, frameBytes int) {
-	places, slots := lir.Allocate(p, lir.Machine{Generals: len(generals), Vectors: t.Unit().Registers - int(firstVector)})
-	e := &encoder{Assembler: t.assembler(), target: t, places: places, sizes: make([]int, p.Values)}
-	for range p.Labels {
-		e.NewLabel()
-	}
-	e.Scalar(asm.LEA, frame, asm.At(asm.RDX, lir.SlotBytes-1))
-	e.ScalarImm(asm.AND, asm.R(frame), -lir.SlotBytes)
-	e.Scalar(asm.STORE, asm.RDI, asm.At(frame, 8*lir.Operands))
-	e.Scalar(asm.STORE, asm.RSI, asm.At(frame, 8*lir.Words))
-	reads := make([]int, p.Values)
+	e, reads := &encoder{Assembler: t.assembler(), target: t, sizes: make([]int, p.Values)}, make([]int, p.Values)
 	for i := range p.Code {
 		in := &p.Code[i]
 		for _, arg := range in.Args {
@@ -55,6 +60,16 @@ func (t target) encode(p *lir.Program) (code []byte, frameBytes int) {
 			e.sizes[in.Dst] = max(e.sizes[in.Dst], vectorSize(in.Type, in.Lanes))
 		}
 	}
+	var slots int
+	e.first, e.fused, e.zero = t.firstVector(p), fuseReads(p, reads), zeros(p)
+	e.places, slots = lir.Allocate(p, lir.Machine{Generals: len(generals), Vectors: t.Unit().Registers - int(e.first), Fused: e.fused})
+	for range p.Labels {
+		e.NewLabel()
+	}
+	e.Scalar(asm.LEA, frame, asm.At(asm.RDX, lir.SlotBytes-1))
+	e.ScalarImm(asm.AND, asm.R(frame), -lir.SlotBytes)
+	e.Scalar(asm.STORE, asm.RDI, asm.At(frame, 8*lir.Operands))
+	e.Scalar(asm.STORE, asm.RSI, asm.At(frame, 8*lir.Words))
 	for i := range p.Code {
 		in := &p.Code[i]
 		if next := i + 1; reads[in.Dst] == 1 && next < len(p.Code) && p.Code[next].Op == ir.Where && p.Code[next].Args[0] == in.Dst {
@@ -64,6 +79,7 @@ func (t target) encode(p *lir.Program) (code []byte, frameBytes int) {
 			e.masked = lir.None
 		}
 		switch {
+		case e.fused[in.Dst] != nil:
 		case in.Dst == lir.None:
 			e.statement(in)
 		case in.Lanes == 0:
@@ -124,7 +140,7 @@ func (e *encoder) vectorOperand(v lir.Value) asm.Operand {
 	if p := e.places[v]; p.Spilled {
 		return slot(p)
 	}
-	return asm.R(firstVector + asm.Reg(e.places[v].Index))
+	return asm.R(e.first + asm.Reg(e.places[v].Index))
 }
 
 // general returns the register of v, and loads a spilled v into standIn.

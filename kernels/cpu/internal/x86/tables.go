@@ -77,6 +77,7 @@ var (
 )
 
 var (
+	multiplyByMemory   = bySize{asm.VFMADD132PS, asm.VFMADD132PD}
 	multiplyIntoFactor = bySize{asm.VFMADD213PS, asm.VFMADD213PD}
 	multiplyIntoSum    = bySize{asm.VFMADD231PS, asm.VFMADD231PD}
 	populationCount    = bySize{asm.VPOPCNTD, asm.VPOPCNTQ}

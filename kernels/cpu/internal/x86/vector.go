@@ -21,9 +21,12 @@ func (e *encoder) defineVector(in *lir.Inst) {
 	}
 	switch in.Op {
 	case lir.Move:
-		if home.IsMemory() {
+		switch {
+		case e.zero[in.Args[0]]:
+			e.Vector(asm.Inst{Op: asm.VXORPS, Size: 16, Reg: out.Reg, Src: out.Reg, RM: asm.R(out.Reg)})
+		case home.IsMemory():
 			out.Reg = e.vector(in.Args[0], vectorA)
-		} else {
+		default:
 			e.copyVector(out.Reg, e.vectorOperand(in.Args[0]), out.Size)
 		}
 	case lir.Read, lir.ReadSplat:
@@ -34,7 +37,7 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		e.readLane(in, out)
 	case lir.ReadPart:
 		at := e.address(in)
-		out.Src, out.Imm = e.vector(in.Args[3], vectorC), in.Lane
+		out.Src, out.Imm = e.vector(in.Args[3], vectorB), in.Lane
 		e.unary(out, asm.VINSERTI128, at)
 	case lir.LaneNumbers:
 		e.unary(out, asm.VMOVUPS, e.table([...]unsafe.Pointer{4: unsafe.Pointer(&laneNumbers32), 8: unsafe.Pointer(&laneNumbers64)}[in.Type.Size()]))
@@ -83,8 +86,11 @@ func (e *encoder) unary(out asm.Inst, op asm.VectorOp, rm asm.Operand) {
 }
 
 func (e *encoder) binary(out asm.Inst, op asm.VectorOp, x, y lir.Value) {
-	out.Src = e.vector(x, vectorB)
-	e.unary(out, op, e.vectorOperand(y))
+	if out.Src = e.vector(x, vectorB); e.fused[y] != nil {
+		e.unary(out, op, e.address(e.fused[y]))
+	} else {
+		e.unary(out, op, e.vectorOperand(y))
+	}
 }
 
 func (e *encoder) arithmetic(in *lir.Inst, out asm.Inst) {
@@ -105,10 +111,12 @@ func (e *encoder) arithmetic(in *lir.Inst, out asm.Inst) {
 
 func (e *encoder) fusedMultiplyAdd(in *lir.Inst, out asm.Inst) {
 	x, y, z := in.Args[0], in.Args[1], in.Args[2]
-	switch asm.R(out.Reg) {
-	case e.vectorOperand(x):
+	switch overwrites := func(v lir.Value) bool { return e.vectorOperand(v) == asm.R(out.Reg) }; {
+	case overwrites(x) && e.fused[y] != nil:
+		e.binary(out, multiplyByMemory.of(in.Type), z, y)
+	case overwrites(x):
 		e.binary(out, multiplyIntoFactor.of(in.Type), y, z)
-	case e.vectorOperand(y):
+	case overwrites(y):
 		e.binary(out, multiplyIntoFactor.of(in.Type), x, z)
 	default:
 		e.copyVector(out.Reg, e.vectorOperand(z), out.Size)
@@ -148,7 +156,7 @@ func (e *encoder) blend(in *lir.Inst, out asm.Inst) {
 	if e.avx512 {
 		op, out.Mask = maskedBlend.of(in.Type), e.mask(in.Args[0], in.Type, out.Size)
 	} else {
-		out.Is4 = e.vector(in.Args[0], vectorC)
+		out.Is4 = e.vector(in.Args[0], vectorA)
 	}
 	e.binary(out, op, in.Args[2], in.Args[1])
 }
