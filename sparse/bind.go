@@ -28,6 +28,13 @@ type parts Graph
 
 func (p *parts) Part(id int) (array.Vector, bool, error) {
 	g := (*Graph)(p)
+	if id >= firstDiagonalPart {
+		d, err := g.diagonals()
+		if err != nil {
+			return array.Vector{}, false, err
+		}
+		return d[id-firstDiagonalPart], false, nil
+	}
 	if part(id) >= 2*numParts {
 		banded, err := g.bandedPart(id)
 		return banded, false, err

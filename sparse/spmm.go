@@ -20,10 +20,17 @@ import (
 func SpMM[T mdspan.Number](res *resources.Handle, out mdspan.View[T], msg expr.Expr[T], g *Graph, r expr.Reducer, opts ...linalg.Option) error {
 	c, t := plan.BeginWith((*engine.Handle)(res), "sparse.SpMM", opts), dtype.Of[T]()
 	graph := g.declare(c)
+	diagonals := g.declareDiagonals(c, array.At(&out))
 	reducer, err := ir.ReducerOf[expr.Builtin](r, t)
 	plan.ZeroIfEmpty(&c.Options)
 	c.Reduction(array.At(&out), t, ir.From(msg), reducer, err)
-	return c.Run(spmmRecipe, func(b *plan.Builder) { graph.in(b).aggregate(b.Reduction()) })
+	return c.Run(spmmRecipe, func(b *plan.Builder) {
+		if diagonals.present {
+			graph.in(b).aggregateDiagonals(b.Reduction(), diagonals)
+		} else {
+			graph.in(b).aggregate(b.Reduction())
+		}
+	})
 }
 
 var spmmRecipe = plan.NewRecipe("SpMM")

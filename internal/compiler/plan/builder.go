@@ -31,12 +31,13 @@ type Builder struct {
 	places      map[*ir.Node]Place
 	numbers     map[*ir.Node]size.Size // as in described
 
-	nodes    kernel.Builder
-	lowering // what is remembered of formulas
-	faults   []fault
-	rowAxis  int       // that the row variable runs along
-	segments *segments // of the reduction that is being planned, or nil
-	empty    bool      // whether the formula that is being lowered is evaluated at no point
+	nodes     kernel.Builder
+	lowering  // what is remembered of formulas
+	faults    []fault
+	rowAxis   int        // that the row variable runs along
+	segments  *segments  // of the reduction that is being planned, or nil
+	diagonals *Diagonals // another way over those, or nil
+	empty     bool       // whether the formula that is being lowered is evaluated at no point
 }
 
 // slotTraits is what planning has found out about a slot.

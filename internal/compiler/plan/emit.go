@@ -48,6 +48,20 @@ func (l *loop) formulas() []**kernel.Node {
 	return places
 }
 
+// rewritten returns a copy of l with each formula replaced.
+func (l *loop) rewritten(replace func(*kernel.Node) *kernel.Node) loop {
+	m := *l
+	m.stores, m.accumulators = slices.Clone(l.stores), slices.Clone(l.accumulators)
+	for _, f := range m.formulas() {
+		*f = replace(*f)
+	}
+	return m
+}
+
+func (l *loop) holdsLoops() bool {
+	return slices.ContainsFunc(l.formulas(), func(f **kernel.Node) bool { return kernel.Holds(kernel.IsLoop, *f) })
+}
+
 func (l *loop) terms() []*kernel.Node {
 	return (&kernel.Reduction{Accumulators: l.accumulators}).Terms()
 }
@@ -82,10 +96,9 @@ func (b *Builder) emitPlaced(l loop) {
 	l.dims, l.over = b.merged(&l, l.dims), b.merged(&l, l.over)
 	last := len(l.over) - 1
 	if last <= 0 {
-		if l.key != nil && !b.emitAbreast(&l) {
-			return
+		if !b.emitAbreast(&l) && !b.emitDiagonals(&l) {
+			b.steps = append(b.steps, b.launchOf(&l))
 		}
-		b.steps = append(b.steps, b.launchOf(&l))
 		return
 	}
 	// A kernel reduces one variable, so the last is folded into a temporary first.

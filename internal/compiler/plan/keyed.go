@@ -134,35 +134,26 @@ func (b *Builder) keyedSum(l *reducing, f fold, term *kernel.Node) kernel.Accumu
 	return f.of(b.termOf(f, term))
 }
 
-// emitAbreast serves a table whose keys run along the columns. Each term of a row goes to another sum, which leaves
-// nothing to vectors. But all rows share the keys, so they go in blocks, and a block is a wide term.
-// It leaves in l the rows that fill no block, and reports whether there are any.
+// emitAbreast serves a table whose keys run along the columns, or reports that it cannot. Each term of a row goes to
+// another sum, which leaves nothing to vectors. But all rows share the keys, so they go in blocks, and a block is a wide term.
 func (b *Builder) emitAbreast(l *loop) bool {
 	k, at, lanes := &b.nodes, len(l.dims)-2, b.traits.Abreast
-	if lanes == 0 || at < 0 || l.dims[at+1] != l.pinned || b.Sizes.AtMost(extentOf(l.dims[at]), lanes-1) ||
-		slices.ContainsFunc(l.formulas(), func(f **kernel.Node) bool { return kernel.Holds(kernel.IsLoop, *f) }) {
-		return true
+	if l.key == nil || lanes == 0 || at < 0 || l.dims[at+1] != l.pinned || l.holdsLoops() || b.Sizes.AtMost(extentOf(l.dims[at]), lanes-1) {
+		return false
 	}
 	id, rows, width := idOf(l.dims[at]), extentOf(l.dims[at]), b.Sizes.Const(lanes)
-	moved := func(row *kernel.Node, dims ...*kernel.Node) loop {
-		m := *l
-		m.dims, m.stores, m.accumulators = slices.Concat(l.dims[:at], dims), slices.Clone(l.stores), slices.Clone(l.accumulators)
-		for _, f := range m.formulas() {
-			*f = k.Substitute(*f, id, row)
-		}
-		return m
+	emit := func(row *kernel.Node, dims ...*kernel.Node) {
+		m := l.rewritten(func(f *kernel.Node) *kernel.Node { return k.Substitute(f, id, row) })
+		m.dims = slices.Concat(l.dims[:at], dims)
+		b.steps = append(b.steps, b.launchOf(&m))
 	}
 	blocks := b.Sizes.CeilDiv(b.Sizes.Sub(rows, b.Sizes.Const(lanes-1)), lanes)
 	block, lane := b.variable(id, blocks, false), b.variable(spareVar, width, true)
-	whole := moved(k.Op(ir.Add, k.Op(ir.Mul, block, k.Int(dtype.Int64, int64(lanes))), lane), block, l.pinned, lane)
-	b.steps = append(b.steps, b.launchOf(&whole))
-
-	done := b.Sizes.Mul(blocks, width)
-	if !b.Sizes.Less(done, rows) {
-		return false
+	emit(k.Op(ir.Add, k.Op(ir.Mul, block, k.Int(dtype.Int64, int64(lanes))), lane), block, l.pinned, lane)
+	if done := b.Sizes.Mul(blocks, width); b.Sizes.Less(done, rows) {
+		rest := b.variable(id, b.Sizes.Sub(rows, done), false)
+		emit(k.Op(ir.Add, rest, b.known(dtype.Int64, done)), rest, l.pinned)
 	}
-	rest := b.variable(id, b.Sizes.Sub(rows, done), false)
-	*l = moved(k.Op(ir.Add, rest, b.known(dtype.Int64, done)), rest, l.pinned)
 	return true
 }
 

@@ -114,7 +114,7 @@ func (g *generator) summands(n *kernel.Node) (terms []*kernel.Node, constant int
 		left, a := g.summands(n.Args[0])
 		right, b := g.summands(n.Args[1])
 		return append(left, right...), a + b
-	case n.Op != ir.Mul || n.Args[1].Vars != 0:
+	case n.Op != ir.Mul || n.Args[1].Vars != 0 && (n.Args[1].Vars.Has(laneNumber) || !n.Args[0].Vars.Has(laneNumber)):
 		return []*kernel.Node{n}, 0
 	}
 	terms, constant = g.summands(n.Args[0])

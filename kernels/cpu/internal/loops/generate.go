@@ -238,7 +238,7 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 		g.slots = 1
 	case g.chases:
 		g.slots = chasingSlots
-	case gathers > 0 && !g.movesSquares():
+	case gathers > 0 && !g.movesSquares() && len(g.BlockLoads()) == 0:
 		g.slots = min(g.slots, 2)
 	case across && g.class.Bounded(): // its slots share their accumulators
 		g.slots = min(max(tileNodes/count, 1), 2*most)
@@ -282,6 +282,7 @@ func (g *generator) form() string {
 	note(g.class.Bounded() && !g.class.Exact() && !g.overlaps(), "masked at run time")
 	note(g.overlaps(), "overlapping")
 	note(g.halvedAt() > 0, "by half classes")
+	note(len(g.BlockLoads()) > 0, "a run for each lane")
 	note(g.chases, "chasing")
 	note(g.unrolled() && g.takesTurns(len(g.rest(1, 0))), "in turns")
 	note(g.batch != nil, "in batches")

@@ -17,7 +17,7 @@ const narrowSums, narrowStep = 4, 4
 func (g *generator) takesTurns(slots int) bool {
 	r := g.Reduction
 	return r != nil && !g.across() && !g.Scans() && !g.Scalar && r.Rounds() && slots*len(r.Accumulators) <= narrowSums && g.unrolled() &&
-		len(g.indirect) > 0 && g.suitsShortSegments(&fold{Reduction: *r}) && !kernel.Holds(kernel.IsLoop, g.Roots()...)
+		len(g.indirect) > 0 && len(g.BlockLoads()) == 0 && g.suitsShortSegments(&fold{Reduction: *r}) && !kernel.Holds(kernel.IsLoop, g.Roots()...)
 }
 
 // foldBlockInTurns adds a whole block, from position on, to the accumulators of a tile.

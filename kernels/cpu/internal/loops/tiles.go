@@ -218,15 +218,18 @@ func (g *generator) ifNeeded(tile []slot, body func()) {
 		body()
 		return
 	}
-	needed, seen := g.b.Int(dtype.Int32, 0), map[*kernel.Node]bool{}
+	if w := g.When; w.Op == ir.Less && w.Args[0].Type == dtype.Int64 && !w.Vars.Has(g.Lane) && tile[len(tile)-1].head == 0 { // as for an empty segment
+		x, y := g.general(g.prepare(w.Args[0], nil)), g.general(g.prepare(w.Args[1], nil))
+		g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{x, y}}, g.guarded(body))
+		return
+	}
+	needed := g.b.Int(dtype.Int32, 0)
 	for _, s := range tile {
 		when := g.When
 		if !g.across() {
 			when = g.at(s, when)
 		}
-		if mask := g.prepare(g.b.Op(ir.Where, when, g.b.Int(dtype.Int32, -1), g.b.Int(dtype.Int32, 0)), s.count); !seen[mask] {
-			needed, seen[mask] = g.b.Op(ir.Or, needed, mask), true
-		}
+		needed = g.b.Op(ir.Or, needed, g.prepare(g.b.Op(ir.Where, when, g.b.Int(dtype.Int32, -1), g.b.Int(dtype.Int32, 0)), s.count))
 	}
 	g.skipping(lir.Inst{Cond: lir.Equal, Args: args{g.any(needed)}}, g.guarded(body))
 }

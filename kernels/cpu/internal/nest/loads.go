@@ -110,3 +110,17 @@ func (n *Nest) ColumnLoads() (found []*kernel.Node) {
 	}, n.Roots()...)
 	return found
 }
+
+// BlockLoads finds the loads of a fold down segments in which each lane has a run of memory, one after another.
+func (n *Nest) BlockLoads() (found []*kernel.Node) {
+	if n.Segmented() == nil || n.Lane == kernel.Row || !n.Class.Exact() {
+		return nil
+	}
+	kernel.Walk(func(node *kernel.Node) {
+		if n.readsAhead(node) && node.Args[0].AccessAlong(n.Lane) == kernel.Scattered && node.Args[0].AccessAlong(kernel.Row) == kernel.Contiguous &&
+			!kernel.Holds(func(index *kernel.Node) bool { return index.Op == ir.Load && index.Vars.Has(n.Lane) }, node.Args[0]) {
+			found = append(found, node)
+		}
+	}, n.innermost()...)
+	return found
+}

@@ -25,6 +25,7 @@ const (
 // Changing them changes how sums round.
 const (
 	chunkAcrossLanes = 16 * nest.BlockLength
+	chunkOfSegment   = nest.BlockLength * nest.BlockLength // across lanes; a shorter piece of narrow rows would not repay its task
 	chunkAlongLanes  = nest.BlockLength * nest.BlockLength * nest.FullLanes
 )
 
@@ -149,10 +150,13 @@ func (e *estimator) noteLoop(n *kernel.Node, lane kernel.Var, around []*kernel.N
 }
 
 func (v *variant) longestChunk() int {
-	if v.Scalar || v.Lane != kernel.Row {
-		return chunkAcrossLanes
+	switch {
+	case !v.Scalar && v.Lane == kernel.Row:
+		return chunkAlongLanes
+	case v.segments != nil:
+		return chunkOfSegment
 	}
-	return chunkAlongLanes
+	return chunkAcrossLanes
 }
 
 // chunkLength is shorter for a formula so large that the least call would last too long.

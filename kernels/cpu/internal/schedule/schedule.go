@@ -148,7 +148,7 @@ func (s *Scheduler) prefetchesOf(n *nest.Nest) (all []prefetch) {
 	for _, load := range n.IndirectLoads() {
 		all = append(all, prefetch{int(load.Bits), cachedRows, nest.PrefetchLines})
 	}
-	for _, load := range n.StreamedLoads() {
+	for _, load := range append(n.StreamedLoads(), n.BlockLoads()...) {
 		all = append(all, prefetch{int(load.Bits), streamingBytes, nest.PrefetchLines})
 	}
 	for _, load := range n.ColumnLoads() {

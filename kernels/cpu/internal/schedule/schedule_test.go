@@ -123,7 +123,7 @@ func TestMorePartialResultsThanOneWaveHolds(t *testing.T) {
 }
 
 func TestAStarIsCutIntoManyCalls(t *testing.T) {
-	const width, degree = 8, 100 * chunkAcrossLanes
+	const width, degree = 8, 100 * chunkOfSegment
 	calls := segmentSum(make([]int32, 2*width), make([]int32, degree*width), []int32{0, degree, degree}, width, 0).run(t, 2)
 	assert.Greater(t, len(calls), 100)
 }

@@ -18,8 +18,8 @@ const (
 // than that on any processor by much. They are slower on AMD's, and far slower on those of Intel's whose microcode
 // guards against Gather Data Sampling.
 func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
-	size, counted, loadIndex := in.Type.Size(), in.Args[2] != lir.None, e.indicesOf(in)
-	at, done := asm.Indexed(e.general(in.Args[0], generalA), generalB, size, int32(in.Imm)), e.NewLabel()
+	size, counted, indexOf := in.Type.Size(), in.Args[2] != lir.None, e.indicesOf(in)
+	base, done := e.general(in.Args[0], generalA), e.NewLabel()
 
 	halves, perHalf := []asm.Reg{vectorA, vectorC}[:1+out.Size/(2*halfBytes)], halfBytes/size
 	lanes := int(cmp.Or(in.Lane, in.Lanes))
@@ -33,7 +33,10 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 			e.ScalarImm(asm.CMP, e.generalOperand(in.Args[2]), int32(lane))
 			e.Jump(asm.LessEqual, done)
 		}
-		loadIndex(lane)
+		at := asm.At(base, int32(in.Imm))
+		if lane > 0 || in.Op != lir.GatherStrided {
+			at = asm.Indexed(base, indexOf(lane), size, int32(in.Imm))
+		}
 		if half := halves[lane/perHalf]; lane%perHalf == 0 {
 			e.unary(asm.Inst{Size: 16, Reg: half}, readFirst.of(in.Type), at)
 		} else {
@@ -48,23 +51,34 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 	e.unary(out, asm.VSHUFF32X4, asm.R(vectorC))
 }
 
-// indicesOf returns a function that puts the index of each lane of a gather in generalB, one after another.
-func (e *encoder) indicesOf(in *lir.Inst) func(lane int) {
+// indicesOf returns a function that puts the index of each lane of a gather in a register, one after another.
+// The first of a strided gather needs none.
+func (e *encoder) indicesOf(in *lir.Inst) func(lane int) asm.Reg {
 	size := in.Index.Size()
-	read := func(at asm.Operand) { e.Scalar(generalReads[dtype.Signed(size)], generalB, at) }
+	read := func(at asm.Operand) asm.Reg {
+		e.Scalar(generalReads[dtype.Signed(size)], generalB, at)
+		return generalB
+	}
 	switch in.Op {
 	case lir.GatherListed:
-		return func(lane int) { read(asm.At(e.general(in.Args[1], generalB), int32(lane*size))) }
+		return func(lane int) asm.Reg { return read(asm.At(e.general(in.Args[1], generalB), int32(lane*size))) }
 	case lir.GatherStrided:
-		e.MovImm(generalB, 0)
-		return func(lane int) {
-			if lane > 0 {
+		var stride asm.Reg
+		return func(lane int) asm.Reg {
+			switch lane {
+			case 1:
+				stride = e.general(in.Args[1], generalB)
+				return stride
+			case 2:
+				e.Scalar(asm.LEA, generalB, asm.Indexed(stride, stride, 1, 0))
+			default:
 				e.Scalar(asm.ADD, generalB, e.generalOperand(in.Args[1]))
 			}
+			return generalB
 		}
 	}
 	e.toBuffer(e.vector(in.Args[1], vectorB), vectorSize(in.Index, in.Lanes))
-	return func(lane int) { read(asm.At(frame, int32(bufferAt+lane*size))) }
+	return func(lane int) asm.Reg { return read(asm.At(frame, int32(bufferAt+lane*size))) }
 }
 
 // toBuffer stores a half at a time, since a small load waits long for a wider store.

@@ -1,0 +1,129 @@
+package sparse
+
+import (
+	"github.com/skiff/skiff/internal/compiler/plan"
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/size"
+	"github.com/skiff/skiff/linalg"
+	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/mdspan"
+	"github.com/skiff/skiff/resources"
+	"github.com/skiff/skiff/sparse/internal/chain"
+)
+
+// In a mesh, an image or a banded matrix, the sources of most destinations are those of the one before, plus 1: the
+// entries lie on diagonals. With one number for each node, the indices are then a third of what SpMM reads, and say
+// nothing new. So a CPU takes such destinations in blocks, as plan.Diagonals describes.
+//
+// That changes the order of a sum, so these numbers are the same on every machine.
+const (
+	leastDiagonalEdges = 1 << 18 // a smaller graph's indices stay in the cache
+	leastRegularShare  = 2       // one block in so many must be regular
+)
+
+// diagonals has the parts of plan.Diagonals. They are absent if too few blocks are regular.
+type diagonals [numDiagonalParts]array.Vector
+
+const (
+	blockOffsets = iota
+	firstSources
+	blockShifts
+	otherDestinations
+	otherOffsets
+	numDiagonalParts
+)
+
+// firstDiagonalPart is the id of blockOffsets among the parts of a graph.
+const firstDiagonalPart = int(2*numParts) + 2*bandSizes*numBandedParts
+
+func (g *Graph) diagonals() (*diagonals, error) {
+	return g.dst.extra().diagonals.get(g.store, func(b *builder, d *diagonals) error { return d.build(b, g) })
+}
+
+// diagonalCounts is the lengths of the parts that depend on the edges, in a call.
+type diagonalCounts struct {
+	present        bool
+	firsts, others size.Size
+}
+
+// declareDiagonals makes those of a declared graph an argument of a call, if they serve its output.
+func (g *Graph) declareDiagonals(c *plan.Call, out *array.Array) (n diagonalCounts) {
+	if !c.Failed() && g.store.numEdges >= leastDiagonalEdges && out.Len() == g.dst.count && g.store.index == dtype.Int32 && g.store.owner.Space() == "" {
+		d, err := g.diagonals()
+		if c.Fail(err); err == nil && !d[blockOffsets].Absent() {
+			n = diagonalCounts{true, c.Count(d[firstSources].Len), c.Count(d[otherDestinations].Len)}
+		}
+	}
+	c.Flag(n.present)
+	return n
+}
+
+// aggregateDiagonals is aggregate for a graph that has them.
+func (e binder) aggregateDiagonals(r *plan.Reduction, n diagonalCounts) {
+	if result, role := r.Result(); !e.requireRows(role, result, e.dst, "destinations") {
+		return
+	}
+	s, place := e.Sizes, func(which int, length size.Size) plan.Place { return e.recipe.Part(firstDiagonalPart+which, length) }
+	blocks := s.CeilDiv(s.Sub(e.dst, s.Const(plan.DiagonalBlock-1)), plan.DiagonalBlock)
+	r.Formula = e.sortedRows(r.Formula)
+	e.recipe.ReduceDiagonals(r, e.place(offsetsPart), &plan.Diagonals{
+		Index: e.place(neighborsPart), Offsets: place(blockOffsets, s.Add(blocks, size.One)), Firsts: place(firstSources, n.firsts),
+		Shifts: place(blockShifts, blocks), Others: place(otherDestinations, n.others), OtherOffsets: place(otherOffsets, s.Add(n.others, size.One)),
+	})
+}
+
+func (d *diagonals) build(b *builder, g *Graph) error {
+	in, err := g.incoming()
+	if err != nil {
+		return err
+	}
+	const block = plan.DiagonalBlock
+	c, vector := chain.Begin((*resources.Handle)(b.Handle)), array.As[mdspan.View[int32]]
+	offsets, sources, zero := vector(in.offsets.Array()), vector(in.neighbors.Array()), expr.Const[int32](0)
+	numDst, numEdges, blocks := g.NumDst(), g.NumEdges(), g.NumDst()/block
+	byBlock := func(v mdspan.View[int32]) mdspan.View[int32] {
+		return v.Slice(0, 0, blocks*block).Reshape(blocks, block)
+	}
+	degrees := chain.Store(c, expr.Cast[int32](g.InDegrees()), numDst)
+
+	// lengths is the degree in each block that is regular as far as is known, and otherwise 0.
+	lengths, worst := chain.Store(c, expr.Of(byBlock(degrees).Select(1, 0)), blocks), chain.New[int32](c, blocks)
+	enoughWithout := func(flaws expr.Expr[int32]) bool {
+		c.Do(func() error { return linalg.Reduce(c.Res, worst, flaws, linalg.PerRow, expr.Max) })
+		chain.Assign(c, lengths, expr.Where(zero.Less(expr.Of(worst)), zero, expr.Of(lengths)))
+		return leastRegularShare*int(chain.Total(c, expr.Indicator[int32](zero.Less(expr.Of(lengths))), expr.Sum)) >= blocks
+	}
+	if blocks == 0 || !enoughWithout(expr.Of(byBlock(degrees)).Sub(expr.Of(lengths.Unsqueeze(1))).Abs()) {
+		return c.End("")
+	}
+	owners, strays := chain.New[int32](c, numEdges), chain.New[int32](c, numDst)
+	c.Do(func() error { return linalg.SegmentIDs(c.Res, owners, offsets) })
+	above := chain.Clamped(chain.Positions[int32](numEdges).Sub(expr.Gather(degrees, chain.Below(owners, numDst))), numEdges)
+	stray := expr.Of(sources).Sub(expr.Gather(sources, above)).NotEqual(expr.Const[int32](1))
+	c.Do(func() error {
+		return linalg.ReduceSegments(c.Res, strays, expr.Indicator[int32](stray), offsets, expr.Sum)
+	})
+	if !enoughWithout(expr.Of(byBlock(strays).Slice(1, 1, block))) {
+		return c.End("")
+	}
+
+	starts, firsts := expr.Of(byBlock(offsets).Select(1, 0)), chain.NewRuns(c, expr.Of(lengths), blocks)
+	regular := chain.Store(c, zero, numDst)
+	chain.Assign(c, byBlock(regular), expr.Of(lengths.Unsqueeze(1)))
+	others, numOthers := chain.Find[int32](c, expr.Of(regular).Equal(zero), numDst)
+	contents := [numDiagonalParts]expr.Expr[int32]{
+		blockOffsets:      expr.Of(firsts.Offsets),
+		firstSources:      expr.Gather(sources, firsts.From(c, starts)),
+		blockShifts:       starts.Sub(firsts.Starts()),
+		otherDestinations: expr.Of(others),
+		otherOffsets:      expr.Of(chain.Sums(c, expr.Gather(degrees, expr.Of(others)), numOthers)),
+	}
+	c.Do(func() error {
+		return b.keepTogether([]int{blocks + 1, firsts.Total, blocks, numOthers, numOthers + 1}, &d[0], &d[1], &d[2], &d[3], &d[4])
+	})
+	for i := 0; i < numDiagonalParts && !c.Failed(); i++ {
+		chain.Assign(c, vector(d[i].Array()), contents[i])
+	}
+	return c.End("")
+}
