@@ -50,7 +50,7 @@ func TestNEONIsValidAndKeepsTheReservedRegisters(t *testing.T) {
 	for _, element := range []dtype.Type{dtype.Float32, dtype.Float64} {
 		routines = append(routines, neon.DotsCode(element), neon.FilterCode(element, false))
 		for columns := 1; columns*element.Size() <= 64; columns++ {
-			code, _ := neon.PanelCode(element, columns)
+			code := neon.PanelCode(element, columns)
 			routines = append(routines, code)
 		}
 	}
@@ -86,8 +86,8 @@ func TestEstimatedCyclesOfNEON(t *testing.T) {
 			return linalg.ReduceSegments(res, floats(2, width), expr.Gather(floats(rows, width), index).Mul(x), offsets, expr.Sum)
 		})
 	}
-	panel, _ := neon.PanelCode(dtype.Float32, 16)
-	narrowPanel, _ := neon.PanelCode(dtype.Float32, 7)
+	panel := neon.PanelCode(dtype.Float32, 16)
+	narrowPanel := neon.PanelCode(dtype.Float32, 7)
 
 	for _, k := range []struct {
 		name    string

@@ -88,6 +88,14 @@ func testGemmLayouts[E float](t *testing.T) {
 				}
 			}
 		})
+		t.Run("packed factors and many parts", func(t *testing.T) {
+			alpha := cycle([]E{1, 1, 0.5})
+			for _, s := range [][3]int{{200, 81, 130}, {29, 520, 512}, {256, 530, 35}, {17, 128, 2100}, {3, 35, 41_000}} {
+				for _, a := range []Layout{RowMajor, ColMajor} {
+					checkGemm(t, res, s[0], s[1], s[2], [3]Layout{RowMajor, a, RowMajor}, alpha(), beta())
+				}
+			}
+		})
 		t.Run("empty", func(t *testing.T) {
 			for _, s := range [][3]int{{0, 3, 2}, {3, 0, 2}, {3, 2, 0}} {
 				checkGemm[E](t, res, s[0], s[1], s[2], [3]Layout{ColMajor, RowMajor, RowMajor}, 1, 0)
@@ -186,7 +194,7 @@ func TestGemmOnPartsOfOneSlice(t *testing.T) {
 
 func TestGemmBitsDependOnNeitherThreadsNorAddresses(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		for _, s := range [][3]int{{900, 7, 300}, {100, 150, 300}, {30, 16, 13_000}, {1, 3001, 500}, {2, 1001, 5000}} {
+		for _, s := range [][3]int{{900, 7, 300}, {100, 150, 300}, {30, 16, 13_000}, {410, 70, 900}, {1, 3001, 500}, {2, 1001, 5000}} {
 			a, b, c := Normal[float32](1, s[2], s[0]), Normal[float32](2, s[1], s[2]), Normal[float32](3, s[0], s[1])
 			product := func(threads int, layout Layout) []float32 {
 				res := BackendOf(res).Open(t, resources.Threads(threads))

@@ -22,8 +22,15 @@ const (
 // worker is what one goroutine needs for a job.
 type worker[T float] struct {
 	*job[T]
-	band, panels []T // packed parts of A and of B, borrowed when first needed
+	band, panels []T       // packed parts of A and of B, borrowed when first needed
+	inPanels     source[T] // boxes that lie one below another share it
 	wanted       wanted
+}
+
+// source is a block of B.
+type source[T float] struct {
+	first       *T
+	depth, cols int
 }
 
 // block is out = alpha·a·b + beta·out, for as many terms as a micro-kernel may add.
@@ -37,22 +44,23 @@ type block[T float] struct {
 func (j *job[T]) Work(tasks *workers.Tasks) {
 	w := worker[T]{job: j}
 	for task := range tasks.All {
-		w.box(task/j.colBoxes/j.rowBoxes, task/j.colBoxes%j.rowBoxes*j.rows, task%j.colBoxes*j.cols)
+		w.box(task/j.colBoxes/j.rowBoxes, task/j.colBoxes%j.rowBoxes, task%j.colBoxes*j.cols)
 	}
 	w.release()
 }
 
-// box computes one part of the sums of the box whose first element is (top, left).
-func (w *worker[T]) box(part, top, left int) {
+// box computes one part of the sums of a box, given its number down the rows and its first column.
+func (w *worker[T]) box(part, rowBox, left int) {
+	top, bottom := w.topOf(rowBox, w.m), w.topOf(rowBox+1, w.m)
 	beta, end := w.beta, min((part+1)*w.depth, w.k)
 	for k := part * w.depth; k < end; k, beta = k+w.terms, 1 {
 		var b block[T]
 		b.a, b.b, b.out, b.beta = w.a.from(top, k), w.b.from(k, left), w.out.from(part*w.m+top, left), beta
-		b.rows, b.cols, b.depth = min(w.rows, w.m-top), min(w.cols, w.n-left), min(w.terms, end-k)
+		b.rows, b.cols, b.depth = bottom-top, min(w.cols, w.n-left), min(w.terms, end-k)
 		if w.dots {
 			w.multiplyByDots(&b)
 		} else {
-			w.wantNextTerms(&b, k+w.terms, min(w.terms, end-k-w.terms), top, left)
+			w.wantNextTerms(&b, k+b.depth, top, left)
 			w.multiply(&b)
 		}
 	}
@@ -85,12 +93,18 @@ func (w *worker[T]) multiply(b *block[T]) {
 	if w.kernels.TileRows > 0 && pieceOf(b.b, b.depth, b.cols).bytes > 0 {  // so it is near, or prefetched
 		mostUnpacked = 2 * bandRows
 	}
-	packsB := b.b.col != 1 && b.cols > 1 || scattered(b.b.row) && b.rows > mostUnpacked
-	if packsB {
+	goesAcross := w.kernels.panelsAtOnce(b.depth, b.cols) > 1
+	streamsB := goesAcross && b.depth*w.kernels.vectors(b.cols) > nearVectors && b.rows > 2*bandRows // each tile row fetches it anew
+	packsB := b.b.col != 1 && b.cols > 1 || streamsB || scattered(b.b.row) && b.rows > mostUnpacked
+	if from := (source[T]{&b.b.data[0], b.depth, b.cols}); packsB && w.inPanels != from {
 		b.b.packStrips(w.room(&w.panels, w.cols), b.depth, b.cols, width)
+		w.inPanels = from
 	}
-	height := bandRows
-	if inStrips {
+	height, panelStep := bandRows, width
+	if packsB {
+		panelStep *= b.depth
+	}
+	if inStrips || copiesRows && goesAcross {
 		height = rowGrain
 	}
 	for top := 0; top < b.rows; top += height {
@@ -107,14 +121,15 @@ func (w *worker[T]) multiply(b *block[T]) {
 			band = packed
 		}
 		w.wantNextBand(b, top+height, min(height, b.rows-top-height))
-		for left := 0; left < b.cols; left += width {
+		for left := 0; left < b.cols; {
 			panel, cols := b.b.from(0, left), min(width, b.cols-left)
 			if packsB {
 				panel = strip(w.panels, left, b.depth, width)
 			}
-			size := Extents{Rows: rows, Cols: cols, Depth: b.depth}
+			size := Extents{Rows: rows, Cols: cols, Depth: b.depth, MorePanels: w.kernels.panelsAtOnce(b.depth, b.cols-left) - 1, PanelStep: panelStep}
 			w.wanted.deal(&size, w.kernels.TileRows)
 			w.kernels.ByWidth[cols-1](b.out.from(top, left).operand(), band.operand(), panel.operand(), size, float64(w.alpha), float64(b.beta))
+			left += (1 + size.MorePanels) * width
 		}
 	}
 }

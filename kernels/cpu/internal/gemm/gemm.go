@@ -125,6 +125,7 @@ type job[T float] struct {
 	m, n, k     int
 	a, b, out   matrix[T]
 	alpha, beta T
+	ones        [fanIn]T // see addRows
 }
 
 // runInParts writes each part of the sum to a row-major copy of the output, and then adds the copies.
@@ -137,13 +138,38 @@ func (j *job[T]) runInParts(threads int) error {
 	defer memory.ReturnSlice(parts)
 	j.out, j.alpha, j.beta = matrix[T]{parts, j.n, 1}, 1, 0
 	workers.Run(threads, j.tasks(), j)
-	for count := j.partial; count > 1; {
-		kept := ceilDiv(count, 2)
-		for i, v := range parts[kept*size : count*size] {
-			parts[i] += v
+	count := j.partial
+	for count > fanIn {
+		kept := ceilDiv(count, fanIn)
+		for i := range kept {
+			j.addRows(parts[i*size:][:size], matrix[T]{parts[(i+kept)*size:], kept * size, 1}, (count-i-1)/kept, 1, 1)
 		}
 		count = kept
 	}
+	if out.col == 1 && out.row == j.n {
+		j.addRows(out.data, matrix[T]{parts, size, 1}, count, alpha, beta)
+		return nil
+	}
+	if count > 1 {
+		j.addRows(parts[:size], matrix[T]{parts[size:], size, 1}, count-1, 1, 1)
+	}
 	out.update(j.out, j.m, j.n, alpha, beta)
 	return nil
+}
+
+// fanIn is the number of copies of the output that are added at a time.
+const fanIn = 8
+
+// addRows sets sum = alpha·(the sum of some rows) + beta·sum. It multiplies them by a row of ones.
+func (j *job[T]) addRows(sum []T, rows matrix[T], count int, alpha, beta T) {
+	for i := range j.ones {
+		j.ones[i] = 1
+	}
+	c, a, width := matrix[T]{sum, len(sum), 1}, matrix[T]{j.ones[:], fanIn, 1}, len(j.kernels.ByWidth)
+	for left := 0; left < len(sum); {
+		cols := min(len(sum)-left, taskCols)
+		size := Extents{Rows: 1, Cols: min(width, cols), Depth: count, MorePanels: j.kernels.panelsAtOnce(count, cols) - 1, PanelStep: width}
+		j.kernels.ByWidth[size.Cols-1](c.from(0, left).operand(), a.operand(), rows.from(0, left).operand(), size, float64(alpha), float64(beta))
+		left += (1 + size.MorePanels) * width
+	}
 }

@@ -25,21 +25,16 @@ const (
 	WordCRow
 	WordAlpha
 	WordBeta
-	// WordAhead leads from the top of a column of A to memory that is wanted soon. The next column
-	// prefetches what lies WordAheadStep further on.
-	WordAhead
-	WordAheadStep
-	WordLater // see Extents
+	WordScales // 0 if alpha is 1
+	WordLater  // this and the rest are as in Extents
 	WordLaterStep
+	WordMorePanels
+	WordPanelStep
 	wordCount
 )
 
-// columnsAhead is how far down a contiguous column of A to prefetch, in bytes. BenchmarkGemm chose it.
-const columnsAhead = 128
-
-// Load makes the code of a micro-kernel callable. tallest is the number of rows that it takes at a time,
-// and table is its third argument.
-func Load(code []byte, element dtype.Type, tallest int, table *uint64) (Kernel, error) {
+// Load makes the code of a micro-kernel callable. table is its third argument.
+func Load(code []byte, element dtype.Type, table *uint64) (Kernel, error) {
 	mapped, err := executable.Map(code)
 	if err != nil {
 		return nil, err
@@ -55,11 +50,10 @@ func Load(code []byte, element dtype.Type, tallest int, table *uint64) (Kernel, 
 		if beta != 0 { // −0 has other bits
 			w[WordBeta] = element.FromFloat(beta)
 		}
-		if a.Col == 1 {
-			w[WordAhead], w[WordAheadStep] = uint64(tallest)*w[WordARow], w[WordARow]
-		} else {
-			w[WordAhead], w[WordAheadStep] = columnsAhead, w[WordACol]
+		if alpha != 1 {
+			w[WordScales] = 1
 		}
+		w[WordMorePanels], w[WordPanelStep] = uint64(size.MorePanels), uint64(size.PanelStep)*bytes
 		mapped.Call(&operands[0], &w[0], table)
 	}, nil
 }

@@ -48,13 +48,17 @@ func store[T float](to *T, sum, alpha, beta T) {
 
 // packStrips cuts m into strips of some columns, and lays them one after another. It reads m almost in order.
 func (m matrix[T]) packStrips(packed []T, rows, cols, width int) {
-	together := 8
+	together, whole, size := 8, cols/width, int(unsafe.Sizeof(packed[0]))
 	if m.col != 1 {
-		together = rows
+		together, whole = rows, 0
 	}
 	for top := 0; top < rows; top += together {
-		for left := 0; left < cols; left += width {
-			strip(packed, left, rows, width).from(top, 0).pack(m.from(top, left), min(together, rows-top), min(width, cols-left))
+		height := min(together, rows-top)
+		for s := range whole {
+			copyRows(unsafe.Pointer(&packed[(s*rows+top)*width]), unsafe.Pointer(&m.data[top*m.row+s*width]), height, width*size, m.row*size)
+		}
+		for left := whole * width; left < cols; left += width {
+			strip(packed, left, rows, width).from(top, 0).pack(m.from(top, left), height, min(width, cols-left))
 		}
 	}
 }
@@ -62,6 +66,19 @@ func (m matrix[T]) packStrips(packed []T, rows, cols, width int) {
 // strip returns the one that packStrips began at some column.
 func strip[T float](packed []T, left, rows, width int) matrix[T] {
 	return matrix[T]{packed[left*rows:], width, 1}
+}
+
+// copyRows lays rows of a multiple of 32 bytes one after another. A call of copy for each takes several times as long.
+func copyRows(to, from unsafe.Pointer, rows, bytes, fromRow int) {
+	type pair [2][16]byte // the compiler moves each half in a register
+	for i := range rows {
+		to, from := unsafe.Add(to, i*bytes), unsafe.Add(from, i*fromRow)
+		for at := 0; at < bytes; at += int(unsafe.Sizeof(pair{})) {
+			to, from := (*pair)(unsafe.Add(to, at)), (*pair)(unsafe.Add(from, at))
+			to[0] = from[0]
+			to[1] = from[1]
+		}
+	}
 }
 
 // pack copies src, whose rows or columns are contiguous, into the contiguous rows of m.

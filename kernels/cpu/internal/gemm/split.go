@@ -9,7 +9,7 @@ import (
 const (
 	// blockDepth is the number of terms that a micro-kernel adds in its registers.
 	blockDepth = 256
-	// partDepth is the number of terms that are added into one copy of the output. The copies are added pairwise.
+	// partDepth is the number of terms that are added into one copy of the output. The copies are added as a tree.
 	partDepth = 16 * blockDepth
 	// A task is at most this large, so that its block of B stays in the cache, and is worth packing.
 	taskRows, taskCols = 1536, 256
@@ -25,19 +25,27 @@ const (
 	streamDepth, streamCols = 16, 4096
 	// The gradient of a weight is a small output of long sums, and both factors have a row for each term. So threads
 	// take parts of the sums, which share no data, and a block is shallow enough for the first-level cache.
-	deepParts, shortestPart, shallowDepth = 8, 512, 96
+	deepParts, shortestPart, shallowDepth = 8, 256, 96
+	// Up to half of that depth is given up if the block of B then has no more than nearVectors.
+	nearVectors = 768
 	// tasksPerThread evens out the threads' shares.
 	tasksPerThread = 4
 )
 
 // split cuts a product into boxes. Only the depths affect the bits of the result, and they follow from the extents.
 type split struct {
-	rows, cols, depth           int // of a box
+	cols, depth                 int // of a box
 	terms                       int // that one call of a micro-kernel adds
 	rowBoxes, colBoxes, partial int // their number along each axis
 }
 
 func (s *split) tasks() int { return s.rowBoxes * s.colBoxes * s.partial }
+
+// topOf returns the first of m rows that a box has. Boxes differ little in height, so that the threads end together.
+func (s *split) topOf(box, m int) int {
+	const grain = rowGrain / 2
+	return min(int(int64(ceilDiv(m, grain))*int64(box)/int64(s.rowBoxes))*grain, m)
+}
 
 func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 	m, n, panel := p.Rows, p.Cols, len(k.ByWidth)
@@ -51,23 +59,28 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 		s.terms, widest = streamDepth, streamCols
 	case p.a.Col != 1 && p.Depth > 2*max(m, n):
 		least := max(shortestPart, min(m, n))
-		s.terms, s.depth = shallowDepth, min(s.depth, roundUp(max(p.Depth/deepParts, least), shallowDepth))
+		s.terms, s.depth = shallowDepth, min(s.depth, roundUp(max(ceilDiv(p.Depth, deepParts), least), TermGrain))
+		if near := nearVectors / k.vectors(n) &^ (TermGrain - 1); k.Across > 0 && 2*near >= shallowDepth {
+			s.terms = min(s.terms, near)
+		}
+		s.terms = roundUp(ceilDiv(s.depth, ceilDiv(s.depth, s.terms)), TermGrain) // no block is much shallower than the rest
 	}
 	s.partial = ceilDiv(p.Depth, s.depth)
 	s.rowBoxes, s.colBoxes = ceilDiv(m, taskRows), ceilDiv(n, widest)
 	for {
-		s.rows, s.cols = roundUp(ceilDiv(m, s.rowBoxes), rowGrain), roundUp(ceilDiv(n, s.colBoxes), panel)
-		s.rowBoxes, s.colBoxes = ceilDiv(m, s.rows), ceilDiv(n, s.cols)
-		steps := min(s.rows, m) * k.vectors(min(s.cols, n)) * min(s.depth, p.Depth)
+		rows := ceilDiv(m, s.rowBoxes)
+		s.cols = roundUp(ceilDiv(n, s.colBoxes), panel)
+		s.colBoxes = ceilDiv(n, s.cols)
+		steps := rows * k.vectors(min(s.cols, n)) * min(s.depth, p.Depth)
 		if dots {
-			steps = min(s.rows, m) * min(s.cols, n) * k.dotSteps(min(s.depth, p.Depth))
+			steps = rows * min(s.cols, n) * k.dotSteps(min(s.depth, p.Depth))
 		}
 		switch {
 		case threads == 1 || s.tasks() >= tasksPerThread*threads || steps < 2*leastSteps:
 			return
-		case s.cols > panel:
+		case s.cols > panel && (s.cols >= rows || rows <= rowGrain): // square boxes read the least
 			s.colBoxes *= 2
-		case s.rows > rowGrain:
+		case rows > rowGrain:
 			s.rowBoxes *= 2
 		default:
 			return

@@ -19,10 +19,15 @@ type Operand struct {
 // Extents are those of a product: c is Rows×Cols, and each element is a sum of Depth terms.
 type Extents struct {
 	Rows, Cols, Depth int
-	// Unless LaterStep is 0, a kernel may prefetch one line for each term of each tile: the first at Later, and each next LaterStep bytes on.
+	// Unless LaterStep is 0, a kernel may prefetch one line for every two terms of each tile: the first at Later, and each next LaterStep bytes on.
 	Later     uintptr
 	LaterStep int
+	// MorePanels follow the first to its right, each PanelStep elements further on in b. See Kernels.Across.
+	MorePanels, PanelStep int
 }
+
+// TermGrain is the number of terms that a kernel unrolls if a is stored by columns.
+const TermGrain = 8
 
 // Kernels are the micro-kernels of a code path for one element type.
 type Kernels struct {
@@ -34,6 +39,17 @@ type Kernels struct {
 	Lanes int // of a vector
 	// TileRows is the height of a tile as wide as a panel, or 0 if the kernels ignore Extents.Later.
 	TileRows int
+	// Across is the size of the largest block of b, in elements, along all of which a tile should go before the one
+	// below it. That reads a once, and writes c in order. With 0, the last of ByWidth ignores Extents.MorePanels.
+	Across int
+}
+
+// panelsAtOnce returns how many panels one call should take, of a block of b.
+func (k *Kernels) panelsAtOnce(depth, cols int) int {
+	if depth*cols > k.Across {
+		return 1
+	}
+	return max(cols/len(k.ByWidth), 1)
 }
 
 // Generator is a code path with micro-kernels of its own.

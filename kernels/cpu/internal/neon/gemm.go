@@ -33,20 +33,18 @@ func (Target) GemmKernels(element dtype.Type) (_ *gemm.Kernels, err error) {
 	all := &gemm.Kernels{Lanes: vectorBytes / element.Size()}
 	all.ByWidth = make([]gemm.Kernel, panelVectors*all.Lanes)
 	for i := range all.ByWidth {
-		code, tallest := PanelCode(element, i+1)
-		if all.ByWidth[i], err = gemm.Load(code, element, tallest, nil); err != nil {
+		if all.ByWidth[i], err = gemm.Load(PanelCode(element, i+1), element, nil); err != nil {
 			return nil, err
 		}
 	}
-	all.Dots, err = gemm.Load(DotsCode(element), element, dotRows, nil)
+	all.Dots, err = gemm.Load(DotsCode(element), element, nil)
 	return all, err
 }
 
-// PanelCode returns the micro-kernel for strips of some columns, and the rows that it takes at a time.
-func PanelCode(element dtype.Type, columns int) (code []byte, tallest int) {
+// PanelCode returns the micro-kernel for strips of some columns.
+func PanelCode(element dtype.Type, columns int) []byte {
 	g := newMicroKernel(element, columns)
-	tallest = min(sums/g.vectors, len(rowsOfA))
-	return g.generate(tallest, g.outerProducts), tallest
+	return g.generate(min(sums/g.vectors, len(rowsOfA)), g.outerProducts)
 }
 
 // DotsCode returns the micro-kernel whose vectors run along the terms.

@@ -16,8 +16,11 @@ const (
 	tileA, tileC          = asm.RDX, asm.RDI // where the current tile starts
 	rowStep, threeRowStep = asm.RAX, asm.RCX // of A
 	rowOfB, wanted        = asm.RBX, asm.R8
-	termsLeft, runLeft    = asm.R9, asm.R10
+	termsLeft, stepOfB    = asm.R9, asm.R10
 	startOfB, later       = asm.R14, asm.R15
+
+	columnStep = threeRowStep // of an A that is stored by columns
+	panelsLeft = asm.R13      // a tile as wide as a panel has no third quad
 )
 
 // quads each point to the first of four rows of A.
@@ -26,6 +29,14 @@ var quads = [...]asm.Reg{asm.R11, asm.R12, asm.R13}
 const (
 	lineBytes = 64
 	tailMask  = asm.Reg(1) // k1
+)
+
+// BenchmarkGemm chose these.
+const (
+	// An A that is stored by columns is prefetched so many bytes down each, and so many columns ahead.
+	downColumn, columnsAhead = 128, 8
+	// nearBlock is the size of a block of B that stays in any first-level cache.
+	nearBlock = 24 << 10
 )
 
 // laneMasks is a line of ones and then a line of zeros, so that it holds every mask of the first lanes.
@@ -52,7 +63,10 @@ func (t target) GemmKernels(element dtype.Type) (_ *gemm.Kernels, err error) {
 	generator := func(shape tileShape) *microKernel {
 		return &microKernel{Assembler: t.assembler(), tileShape: shape, avx512: t.avx512, size: size, spare: asm.Reg(accumulators)}
 	}
-	all := &gemm.Kernels{Lanes: t.VectorBytes() / size, TileRows: accumulators / widest}
+	all := &gemm.Kernels{Lanes: t.VectorBytes() / size, TileRows: accumulators / widest, Across: math.MaxInt}
+	if t.avx512 { // whose tile takes in B twice as fast
+		all.Across = nearBlock / size
+	}
 	made := map[tileShape]gemm.Kernel{}
 	for bytes := size; bytes <= widest*t.VectorBytes(); bytes += size {
 		vectorBytes := t.VectorBytes()
@@ -62,17 +76,17 @@ func (t target) GemmKernels(element dtype.Type) (_ *gemm.Kernels, err error) {
 		shape := tileShape{(bytes + vectorBytes - 1) / vectorBytes, vectorBytes, bytes%vectorBytes != 0}
 		if made[shape] == nil {
 			g, rows := generator(shape), min(4*len(quads), accumulators/shape.vectors)
-			if shape.masked {
+			if g.wide = bytes == widest*t.VectorBytes(); shape.masked {
 				g.MulImm(asm.RAX, gemmWord(gemm.WordCols), int32(-size))
 				g.maskTail()
 			}
-			if made[shape], err = gemm.Load(g.generate(rows, g.outerProducts), element, rows, &laneMasks[0]); err != nil {
+			if made[shape], err = gemm.Load(g.generateOuterProducts(rows), element, &laneMasks[0]); err != nil {
 				return nil, err
 			}
 		}
 		all.ByWidth = append(all.ByWidth, made[shape])
 	}
-	all.Dots, err = gemm.Load(generator(tileShape{vectors: 1, vectorBytes: t.VectorBytes()}).generateDots(), element, dotRows, &laneMasks[0])
+	all.Dots, err = gemm.Load(generator(tileShape{vectors: 1, vectorBytes: t.VectorBytes()}).generateDots(), element, &laneMasks[0])
 	return all, err
 }
 
@@ -83,6 +97,9 @@ type microKernel struct {
 	avx512 bool
 	size   int
 	spare  asm.Reg // the first vector register after the accumulators
+
+	wide      bool // a tile is as wide as a panel
+	byColumns bool // the code being generated is for an A whose columns are contiguous
 }
 
 func gemmWord(i int) asm.Operand { return asm.At(gemmWords, int32(8*i)) }
@@ -93,14 +110,34 @@ func (g *microKernel) ofA() asm.Reg           { return g.spare }
 func (g *microKernel) laneMask() asm.Reg      { return g.spare + 1 }
 func (g *microKernel) ofB(v int) asm.Reg      { return g.spare + 2 + asm.Reg(v) }
 
-// generate covers the strip with the tallest tiles, and what they leave with ever lower ones.
-func (g *microKernel) generate(tallest int, tile func(rows int)) []byte {
+// generateOuterProducts returns the code of one of gemm.Kernels.ByWidth. It has a body for each layout of A, so that
+// the stride of one element is a constant in both.
+func (g *microKernel) generateOuterProducts(tallest int) []byte {
+	tile := func(rows int) { g.eachPanel(func() { g.outerProducts(rows, rows == tallest) }) }
+	byColumns := g.NewLabel()
+	g.enter()
+	g.Scalar(asm.MOV, later, gemmWord(gemm.WordLater))
+	g.Scalar(asm.MOV, stepOfB, gemmWord(gemm.WordBRow))
+	g.ScalarImm(asm.CMP, gemmWord(gemm.WordACol), int32(g.size))
+	g.Jump(asm.NotEqual, byColumns)
+	g.cover(tallest, tile)
+	g.Bind(byColumns)
+	g.byColumns = true
+	g.Scalar(asm.MOV, columnStep, gemmWord(gemm.WordACol))
+	g.cover(tallest, tile)
+	return g.Code()
+}
+
+func (g *microKernel) enter() {
 	g.Scalar(asm.MOV, tileA, asm.At(gemmOperands, 8*gemm.OperandA))
 	g.Scalar(asm.MOV, startOfB, asm.At(gemmOperands, 8*gemm.OperandB))
 	g.Scalar(asm.MOV, tileC, asm.At(gemmOperands, 8*gemm.OperandC))
 	g.Scalar(asm.MOV, rowStep, gemmWord(gemm.WordARow))
-	g.Scalar(asm.MOV, later, gemmWord(gemm.WordLater))
 	g.Scalar(asm.LEA, threeRowStep, asm.Indexed(rowStep, rowStep, 2, 0))
+}
+
+// cover computes the strip with the tallest tiles, and what they leave with ever lower ones, and returns.
+func (g *microKernel) cover(tallest int, tile func(rows int)) {
 	g.tiles(tallest, tile)
 	for _, rows := range [...]int{8, 4, 3, 2, 1} {
 		if rows < tallest {
@@ -109,7 +146,6 @@ func (g *microKernel) generate(tallest int, tile func(rows int)) []byte {
 	}
 	g.VZeroUpper()
 	g.Ret()
-	return g.Code()
 }
 
 // maskTail makes the mask of the last vector of a run, whose length in bytes is −RAX.
@@ -126,8 +162,9 @@ func (g *microKernel) tiles(rows int, tile func(rows int)) {
 	g.Bind(next)
 	g.ScalarImm(asm.CMP, gemmWord(gemm.WordRows), int32(rows))
 	g.Jump(asm.Less, done)
-	g.startTile(rows)
 	tile(rows)
+	g.MulImm(wanted, gemmWord(gemm.WordCRow), int32(rows))
+	g.Scalar(asm.ADD, tileC, asm.R(wanted))
 	g.MulImm(wanted, asm.R(rowStep), int32(rows))
 	g.Scalar(asm.ADD, tileA, asm.R(wanted))
 	g.ScalarImm(asm.SUB, gemmWord(gemm.WordRows), int32(rows))
@@ -135,10 +172,33 @@ func (g *microKernel) tiles(rows int, tile func(rows int)) {
 	g.Bind(done)
 }
 
+// eachPanel computes a tile, and those to its right if the call has more panels.
+func (g *microKernel) eachPanel(tile func()) {
+	if !g.wide {
+		tile()
+		return
+	}
+	next, done, bytes := g.NewLabel(), g.NewLabel(), int32(g.vectors*g.vectorBytes)
+	g.Scalar(asm.MOV, panelsLeft, gemmWord(gemm.WordMorePanels))
+	g.Bind(next)
+	tile()
+	g.ScalarImm(asm.SUB, asm.R(panelsLeft), 1)
+	g.Jump(asm.Less, done)
+	g.Scalar(asm.ADD, startOfB, gemmWord(gemm.WordPanelStep))
+	g.ScalarImm(asm.ADD, asm.R(tileC), bytes)
+	g.Jump(asm.Always, next)
+	g.Bind(done)
+	g.MulImm(wanted, gemmWord(gemm.WordMorePanels), bytes)
+	g.Scalar(asm.SUB, tileC, asm.R(wanted))
+	g.Scalar(asm.MOV, wanted, gemmWord(gemm.WordMorePanels))
+	g.Scalar(asm.IMUL, wanted, gemmWord(gemm.WordPanelStep))
+	g.Scalar(asm.SUB, startOfB, asm.R(wanted))
+}
+
 func (g *microKernel) startTile(rows int) {
 	g.Scalar(asm.MOV, rowOfB, asm.R(startOfB))
 	g.Scalar(asm.MOV, quads[0], asm.R(tileA))
-	for q := 1; 4*q < rows; q++ {
+	for q := 1; 4*q < rows && !g.byColumns; q++ {
 		g.Scalar(asm.LEA, quads[q], asm.Indexed(quads[q-1], rowStep, 4, 0))
 	}
 	for row := range rows {
@@ -148,112 +208,141 @@ func (g *microKernel) startTile(rows int) {
 	}
 }
 
-// inRowOfA is the address that the quads have reached in a row of the tile.
-func inRowOfA(row int) asm.Operand {
+// inRowOfA is some bytes past the address that the quads have reached in a row of the tile.
+func inRowOfA(row int, bytes int32) asm.Operand {
 	quad := quads[row/4]
 	return [...]asm.Operand{
-		asm.At(quad, 0), asm.Indexed(quad, rowStep, 1, 0), asm.Indexed(quad, rowStep, 2, 0), asm.Indexed(quad, threeRowStep, 1, 0),
+		asm.At(quad, bytes), asm.Indexed(quad, rowStep, 1, bytes), asm.Indexed(quad, rowStep, 2, bytes), asm.Indexed(quad, threeRowStep, 1, bytes),
 	}[row%4]
 }
 
-// outerProducts computes a tile as a sum of columns of A times rows of B.
-func (g *microKernel) outerProducts(rows int) {
+// outerProducts computes a tile as a sum of columns of A times rows of B. Only the tallest has another below it to prefetch for.
+func (g *microKernel) outerProducts(rows int, tallest bool) {
+	g.startTile(rows)
 	g.Scalar(asm.MOV, wanted, asm.R(tileC))
 	for range rows {
-		for at := 0; at < 2*g.vectors*g.vectorBytes; at += lineBytes { // this tile of C, and that of the next strip
+		for at := 0; at < 2*g.vectors*g.vectorBytes; at += lineBytes { // this tile of C, and the next to its right
 			g.PrefetchL2(asm.At(wanted, int32(at+g.vectorBytes-1)))
 		}
 		g.Scalar(asm.ADD, wanted, gemmWord(gemm.WordCRow))
 	}
-	plain, summed := g.NewLabel(), g.NewLabel()
-	if g.vectors > 1 { // a narrower tile is bound by its loads already
-		g.ScalarImm(asm.CMP, gemmWord(gemm.WordLaterStep), 0)
-		g.Jump(asm.Equal, plain)
-		g.forEachTerm(func() {
-			g.PrefetchL2(asm.At(later, 0))
-			g.Scalar(asm.ADD, later, gemmWord(gemm.WordLaterStep))
-			g.addTerm(rows)
-		})
-		g.Jump(asm.Always, summed)
+	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordDepth))
+	if tallest {
+		g.forTerms(g.run(), func() { g.addTerms(rows, g.run()) })
 	}
-	g.Bind(plain)
-	g.forEachTerm(func() { g.addTerm(rows) })
-	g.Bind(summed)
+	g.forTerms(1, func() { g.addTerms(rows, 1) })
 	g.finishTile(rows, g.read, g.write)
 }
 
-// forEachTerm runs body for each column of A, in runs of one cache line. Each turn prefetches one line.
-func (g *microKernel) forEachTerm(body func()) {
-	run, term := g.NewLabel(), g.NewLabel()
-	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordDepth))
-	g.Bind(run)
-	g.MovImm(runLeft, uint64(lineBytes/g.size))
-	g.Scalar(asm.CMP, termsLeft, asm.R(runLeft))
-	g.CMov(asm.Less, runLeft, asm.R(termsLeft))
-	g.Scalar(asm.MOV, wanted, asm.R(quads[0]))
-	g.Scalar(asm.ADD, wanted, gemmWord(gemm.WordAhead))
-	g.Align(32)
-	g.Bind(term)
-	g.PrefetchL2(asm.At(wanted, 0))
-	g.Scalar(asm.ADD, wanted, gemmWord(gemm.WordAheadStep))
-	body()
-	g.ScalarImm(asm.SUB, asm.R(runLeft), 1)
-	g.Jump(asm.Greater, term)
-	g.ScalarImm(asm.SUB, asm.R(termsLeft), int32(lineBytes/g.size))
-	g.Jump(asm.Greater, run)
+// run is the number of terms in a turn of the unrolled loop. Along the rows of A it is a line of the cache.
+func (g *microKernel) run() int {
+	if g.byColumns {
+		return gemm.TermGrain
+	}
+	return lineBytes / g.size
 }
 
-// addTerm adds the outer product of a column of A and a row of B to the tile.
-func (g *microKernel) addTerm(rows int) {
-	ops := gemmOps[g.size]
-	for v := range g.vectors {
-		g.read(g.ofB(v), rowOfB, v)
-	}
-	for row := range rows {
-		g.broadcast(g.ofA(), inRowOfA(row))
+// forTerms runs body for as long as some terms are left, and counts them off.
+func (g *microKernel) forTerms(count int, body func()) {
+	next, done := g.NewLabel(), g.NewLabel()
+	g.ScalarImm(asm.CMP, asm.R(termsLeft), int32(count))
+	g.Jump(asm.Less, done)
+	g.Bind(next)
+	body()
+	g.ScalarImm(asm.SUB, asm.R(termsLeft), int32(count))
+	g.ScalarImm(asm.CMP, asm.R(termsLeft), int32(count))
+	g.Jump(asm.GreaterEqual, next)
+	g.Bind(done)
+}
+
+// addTerms adds the outer products of some columns of A and rows of B to the tile.
+func (g *microKernel) addTerms(rows, count int) {
+	for term := range count {
+		if count > 1 {
+			g.prefetchAt(term, rows)
+		}
 		for v := range g.vectors {
-			g.op(ops.fma, g.sum(row, v), g.ofA(), asm.R(g.ofB(v)))
+			g.read(g.ofB(v), rowOfB, v)
+		}
+		for row := range rows {
+			if g.byColumns {
+				g.broadcast(g.ofA(), asm.At(quads[0], int32(row*g.size)))
+			} else {
+				g.broadcast(g.ofA(), inRowOfA(row, int32(term*g.size)))
+			}
+			for v := range g.vectors {
+				g.op(gemmOps[g.size].fma, g.sum(row, v), g.ofA(), asm.R(g.ofB(v)))
+			}
+		}
+		g.Scalar(asm.ADD, rowOfB, asm.R(stepOfB))
+		if g.byColumns {
+			g.Scalar(asm.ADD, quads[0], asm.R(columnStep))
 		}
 	}
-	for q := 0; 4*q < rows; q++ {
-		g.Scalar(asm.ADD, quads[q], gemmWord(gemm.WordACol))
+	for q := 0; 4*q < rows && !g.byColumns; q++ {
+		g.ScalarImm(asm.ADD, asm.R(quads[q]), int32(count*g.size))
 	}
-	g.Scalar(asm.ADD, rowOfB, gemmWord(gemm.WordBRow))
 }
 
-// finishTile writes alpha·sum + beta·C, and leaves tileC below the tile.
+// prefetchAt emits the prefetches that fall to one term of a run.
+func (g *microKernel) prefetchAt(term, rows int) {
+	spareLoads := g.vectors > 1 // a narrower tile is bound by its loads already
+	if spareLoads && term%2 == 1 {
+		g.PrefetchL2(asm.At(later, 0))
+		g.Scalar(asm.ADD, later, gemmWord(gemm.WordLaterStep))
+	}
+	if g.byColumns {
+		if g.PrefetchL2(asm.At(quads[0], downColumn)); spareLoads {
+			g.Prefetch(asm.Indexed(quads[0], columnStep, columnsAhead, int32((rows-1)*g.size)))
+		}
+		return
+	}
+	if term == 0 {
+		g.MulImm(wanted, asm.R(rowStep), int32(rows))
+		g.Scalar(asm.ADD, wanted, asm.R(quads[0]))
+	}
+	for range (term+1)*rows/g.run() - term*rows/g.run() { // a run covers a line of each row of the tile below
+		g.PrefetchL2(asm.At(wanted, 0))
+		g.Scalar(asm.ADD, wanted, asm.R(rowStep))
+	}
+}
+
+// finishTile writes alpha·sum + beta·C.
 func (g *microKernel) finishTile(rows int, read, write func(reg, row asm.Reg, v int)) {
 	ops, alpha, beta, old := gemmOps[g.size], g.ofB(0), g.ofB(1), g.ofA()
-	scaleSums := func(readsC bool) {
+	eachVector := func(do func(sum asm.Reg, v int)) {
+		g.Scalar(asm.MOV, wanted, asm.R(tileC))
 		for row := range rows {
 			for v := range g.vectors {
-				g.op(ops.mul, g.sum(row, v), g.sum(row, v), asm.R(alpha))
-				if readsC {
-					read(old, tileC, v)
-					g.op(ops.fma, g.sum(row, v), beta, asm.R(old))
-				}
+				do(g.sum(row, v), v)
 			}
-			g.Scalar(asm.ADD, tileC, gemmWord(gemm.WordCRow))
+			if row < rows-1 {
+				g.Scalar(asm.ADD, wanted, gemmWord(gemm.WordCRow))
+			}
 		}
 	}
-	scale, store := g.NewLabel(), g.NewLabel()
-	g.Scalar(asm.MOV, wanted, asm.R(tileC))
-	g.broadcast(alpha, gemmWord(gemm.WordAlpha))
-	g.ScalarImm(asm.CMP, gemmWord(gemm.WordBeta), 0)
-	g.Jump(asm.Equal, scale)
-	g.broadcast(beta, gemmWord(gemm.WordBeta))
-	scaleSums(true)
-	g.Jump(asm.Always, store)
-	g.Bind(scale)
-	scaleSums(false)
+	unless := func(word int, body func()) {
+		skip := g.NewLabel()
+		g.ScalarImm(asm.CMP, gemmWord(word), 0)
+		g.Jump(asm.Equal, skip)
+		body()
+		g.Bind(skip)
+	}
+	unless(gemm.WordScales, func() {
+		g.broadcast(alpha, gemmWord(gemm.WordAlpha))
+		for sum := range g.sum(rows, 0) {
+			g.op(ops.mul, sum, sum, asm.R(alpha))
+		}
+	})
+	unless(gemm.WordBeta, func() {
+		g.broadcast(beta, gemmWord(gemm.WordBeta))
+		eachVector(func(sum asm.Reg, v int) {
+			read(old, wanted, v)
+			g.op(ops.fma, sum, beta, asm.R(old))
+		})
+	})
 	// The stores come last, since a masked one would stall the load of the next row.
-	g.Bind(store)
-	for row := range rows {
-		for v := range g.vectors {
-			write(g.sum(row, v), wanted, v)
-		}
-		g.Scalar(asm.ADD, wanted, gemmWord(gemm.WordCRow))
-	}
+	eachVector(func(sum asm.Reg, v int) { write(sum, wanted, v) })
 }
 
 // broadcast fills at least 32 bytes, since there is no narrower form for float64.

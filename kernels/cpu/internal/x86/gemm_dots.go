@@ -14,11 +14,14 @@ func (g *microKernel) generateDots() []byte {
 	g.ScalarImm(asm.AND, asm.R(wanted), int32(g.vectorBytes-1))
 	g.MulImm(asm.RAX, asm.R(wanted), -1)
 	g.maskTail()
-	return g.generate(dotRows, g.dots)
+	g.enter()
+	g.cover(dotRows, g.dots)
+	return g.Code()
 }
 
 // dots computes a tile of one column: whole vectors of terms first, and then the rest under the mask.
 func (g *microKernel) dots(rows int) {
+	g.startTile(rows)
 	lanes := int32(g.vectorBytes / g.size)
 	whole, rest, summed := g.NewLabel(), g.NewLabel(), g.NewLabel()
 	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordDepth))
@@ -52,7 +55,7 @@ func (g *microKernel) addVectorOfTerms(rows int, masked bool) {
 	ops := gemmOps[g.size]
 	g.move(ops.load, ops.maskedLoad, g.ofB(0), asm.At(rowOfB, 0), masked)
 	for row := range rows {
-		g.move(ops.load, ops.maskedLoad, g.ofA(), inRowOfA(row), masked)
+		g.move(ops.load, ops.maskedLoad, g.ofA(), inRowOfA(row, 0), masked)
 		g.op(ops.fma, g.sum(row, 0), g.ofA(), asm.R(g.ofB(0)))
 	}
 	for q := 0; 4*q < rows; q++ {
