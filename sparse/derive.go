@@ -68,7 +68,7 @@ func (g *Graph) checkFlow() error {
 // [PoolN2SFwd] takes them.
 func Batch(res *resources.Handle, graphs ...*Graph) (g *Graph, nodeOffsets mdspan.View[int64], err error) {
 	const operator = "sparse.Batch"
-	var u union
+	u := union{graphs: make([]movedGraph, 0, len(graphs))}
 	offsets, shifted := make([]int64, 1, len(graphs)+1), false
 	for i, part := range graphs {
 		if err = part.check(); err == nil && part.typed() != graphs[0].typed() {

@@ -145,6 +145,31 @@ func testBatch(t *testing.T, res *resources.Handle) {
 	assert.ErrorContains(t, err, "graph 1: shape mismatch: there is no graph")
 }
 
+// A large graph whose edges are in order keeps no ids, and any other does.
+func TestABatchOfGraphsWithAndWithoutIDs(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		sorted, shuffled := someGraph(23, 17, 300), someGraph(9, 11, 40)
+		slices.Sort(sorted.dst)
+		slices.Reverse(shuffled.dst)
+		for _, parts := range [][]edgeList{{sorted, sorted}, {sorted, shuffled, sorted}, {shuffled, {numSrc: 2, numDst: 3}, shuffled}} {
+			var want edgeList
+			var graphs []*sparse.Graph
+			for _, part := range parts {
+				for e := range part.src {
+					want.src, want.dst = append(want.src, want.numSrc+part.src[e]), append(want.dst, want.numDst+part.dst[e])
+				}
+				want.numSrc, want.numDst, graphs = want.numSrc+part.numSrc, want.numDst+part.numDst, append(graphs, part.build(t, res))
+			}
+			g, _, err := sparse.Batch(res, graphs...)
+			require.NoError(t, err)
+			for _, part := range graphs {
+				require.NoError(t, part.Close())
+			}
+			typedEdges{edgeList: want}.readBack(t, res, g)
+		}
+	})
+}
+
 func TestGraphsWithWideIndices(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		e := someGraph(23, 17, 1200)
