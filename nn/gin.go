@@ -1,8 +1,12 @@
 package nn
 
 import (
+	"cmp"
+
 	"golang.org/x/exp/constraints"
 
+	"github.com/skiff/skiff/internal/core/array"
+	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/sparse"
@@ -37,11 +41,41 @@ func NewGIN[T constraints.Float](p *Params[T], mlp func(*Tape[T], mdspan.View[T]
 // Forward takes a row of x for each source of g, and gives one for each destination.
 func (l *GIN[T]) Forward(t *Tape[T], x mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
 	defer enter(&t, l.name).leave()
-	dense(x).fits(t, g, anyWidth)
-	own := expr.Of(x.Slice(0, 0, g.NumDst())).Mul(expr.Row(l.epsilon).AddConst(1))
-	sum := t.add(t.SpMM(sparse.Src(x), g, expr.Sum), own)
+	if !dense(x).fits(t, g, anyWidth) {
+		return failedView[T](t.err)
+	}
+	sum := l.aggregate(t, x, g)
 	if !t.ok() {
 		return sum
 	}
 	return l.mlp(t, sum)
+}
+
+func (l *GIN[T]) own(x mdspan.View[T]) expr.Expr[T] {
+	return expr.Of(x).Mul(expr.Row(l.epsilon).AddConst(1))
+}
+
+// aggregate is the argument of mlp. On a square graph its gradient is the same sum over the reverse, and each is one pass.
+func (l *GIN[T]) aggregate(t *Tape[T], x mdspan.View[T], g *sparse.Graph) mdspan.View[T] {
+	if g.NumSrc() != g.NumDst() || !array.At(&x).IsRowMajor() {
+		return t.add(t.SpMM(sparse.Src(x), g, expr.Sum), l.own(x.Slice(0, 0, g.NumDst())))
+	}
+	sumOver := func(g *sparse.Graph, out, x mdspan.View[T], accumulate linalg.Option) error {
+		return sparse.SpMM(t.res, out, sparse.Src(x), g, expr.Sum, accumulate, linalg.Final(l.own(x).Add))
+	}
+	out := t.scratch(x.Extent(0), x.Extent(1))
+	if t.ok() {
+		t.fail(sumOver(g, out, x, nil))
+	}
+	t.recordFrom(out, []mdspan.View[T]{x, l.epsilon}, func(gradOut mdspan.View[T]) (err error) {
+		if grad, accumulate := t.gradFor(x); accumulate {
+			err = sumOver(g.Reverse(), grad, gradOut, linalg.Accumulate())
+		} else if present(grad) {
+			err = sumOver(g.Reverse(), grad, gradOut, nil)
+		}
+		return cmp.Or(err, t.addToGrad(l.epsilon, func(grad mdspan.View[T]) error {
+			return linalg.MapReduce(t.res, grad.Select(0, 0), expr.Of(gradOut).Mul(expr.Of(x)), expr.Sum, linalg.Accumulate())
+		}))
+	})
+	return t.result(out)
 }

@@ -160,6 +160,28 @@ func TestLayersTakeNoNodesOrOne(t *testing.T) {
 	})
 }
 
+func TestGINHasTheGradientOfItsFormula(t *testing.T) {
+	type view = mdspan.View[float64]
+	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		p, g := nn.NewParams[float64](res, 1), randomGraph(t, res, 7, 7)
+		gin := nn.NewGIN(p, func(_ *nn.Tape[float64], h view) view { return h }, nn.GINConfig{LearnEpsilon: true})
+		epsilon := maps.Collect(p.All())["eps"]
+		require.NoError(t, resources.Copy(res, epsilon, mdspan.Of([]float64{0.25})))
+		formula := func(tape *nn.Tape[float64], x view, g *sparse.Graph) view {
+			return tape.Map(expr.Of(tape.SpMM(sparse.Src(x), g, expr.Sum)).Add(expr.Of(x).Mul(expr.Row(epsilon).AddConst(1))))
+		}
+		// Both calls add to the gradient of x, and the second may read a part of it.
+		twice := func(layer func(*nn.Tape[float64], view, *sparse.Graph) view, first int) []float64 {
+			return lossAndGrads(t, res, p, [][]int{{7 + first, 3}}, func(tape *nn.Tape[float64], in []view) view {
+				return tape.Map(expr.Of(layer(tape, in[0].Slice(0, 0, 7), g)).Mul(expr.Of(layer(tape, in[0].Slice(0, first, first+7), g))))
+			})
+		}
+		for first := range 2 {
+			assert.InDeltaSlice(t, twice(formula, first), twice(gin.Forward, first), 1e-9)
+		}
+	})
+}
+
 func TestLinearAndLayerNormTakeAnyRank(t *testing.T) {
 	type view = mdspan.View[float64]
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
