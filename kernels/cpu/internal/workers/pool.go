@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	// spinTime keeps a worker awake between the kernels of one operator, or of a tight loop of
-	// calls. It is about the time that waking a thread takes. No benchmark chose it.
-	spinTime = 100 * time.Microsecond
+	// spinTime keeps a worker awake through the serial stretches of a training step, such as the optimiser's and the
+	// building of a batch. Waking it costs a virtual machine a good part of 100 µs each time. BenchmarkNetworks chose it.
+	spinTime = 500 * time.Microsecond
 	// pollsPerYield is a few microseconds of polling, after which other goroutines get a turn.
 	pollsPerYield = 4096
 	// mostYields ends the spin where the clock is too coarse to. That of Windows may stand still for 16 ms.
-	mostYields = 64
+	mostYields = 192
 )
 
 // pool only grows, up to one less than the most threads that a job has had.
