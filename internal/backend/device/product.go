@@ -61,6 +61,13 @@ type SmallMultiplier interface {
 	MultiplySmall(t dtype.Type, out, a, b unsafe.Pointer, m, n, k int, alpha, beta float64) bool
 }
 
+// BiasMultiplier is a Device on the host that can spare a layer the pass which adds its bias.
+type BiasMultiplier interface {
+	// MultiplyWithBias is Stream.Gemm, after which the N adjacent elements at bias are added to each row.
+	// It may decline, and reports whether it is done.
+	MultiplyWithBias(p Product, bias array.Pointer) bool
+}
+
 // Batch is two or more products of the same extents. No two of their outputs overlap.
 type Batch struct {
 	Product // the first

@@ -38,6 +38,7 @@ type block[T float] struct {
 	a, b, out         matrix[T]
 	rows, cols, depth int
 	beta              T
+	bias              unsafe.Pointer // nil but in the last block of a product that has one
 }
 
 // Work computes boxes.
@@ -57,6 +58,9 @@ func (w *worker[T]) box(part, rowBox, left int) {
 		var b block[T]
 		b.a, b.b, b.out, b.beta = w.a.from(top, k), w.b.from(k, left), w.out.from(part*w.m+top, left), beta
 		b.rows, b.cols, b.depth = bottom-top, min(w.cols, w.n-left), min(w.terms, end-k)
+		if w.bias != nil && k+b.depth == w.k {
+			b.bias = unsafe.Add(w.bias, left*int(unsafe.Sizeof(beta)))
+		}
 		if w.dots {
 			w.multiplyByDots(&b)
 		} else {
@@ -127,6 +131,9 @@ func (w *worker[T]) multiply(b *block[T]) {
 				panel = strip(w.panels, left, b.depth, width)
 			}
 			size := Extents{Rows: rows, Cols: cols, Depth: b.depth, MorePanels: w.kernels.panelsAtOnce(b.depth, b.cols-left) - 1, PanelStep: panelStep}
+			if b.bias != nil {
+				size.Bias = unsafe.Add(b.bias, left*int(unsafe.Sizeof(b.beta)))
+			}
 			w.wanted.deal(&size, w.kernels.TileRows)
 			w.kernels.ByWidth[cols-1](b.out.from(top, left).operand(), band.operand(), panel.operand(), size, float64(w.alpha), float64(b.beta))
 			left += (1 + size.MorePanels) * width

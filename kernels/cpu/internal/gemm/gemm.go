@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
@@ -58,6 +59,17 @@ func (m *Multiplier) MultiplySmall(t dtype.Type, out, a, b unsafe.Pointer, rows,
 	return true
 }
 
+// MultiplyWithBias implements device.BiasMultiplier, for the products whose rows ByWidth writes straight to the output.
+func (m *Multiplier) MultiplyWithBias(p device.Product, bias array.Pointer) bool {
+	if array.Racing { // whose detector would not see the accesses
+		return false
+	}
+	if p.Type == dtype.Float32 {
+		return m.single.runWithBias(&p, bias.Host)
+	}
+	return m.double.runWithBias(&p, bias.Host)
+}
+
 func (k *Kernels) takeAtOnce(rows, cols, depth int) bool {
 	return rows*depth <= fewElements && cols <= len(k.ByWidth)
 }
@@ -96,10 +108,28 @@ func (m *multiplier[T]) run(p *device.Product) (err error) {
 	return m.runInBoxes(kernels, &product{out, a, b, size}, T(p.Alpha), T(p.Beta), m.threads)
 }
 
+func (m *multiplier[T]) runWithBias(p *device.Product, bias unsafe.Pointer) bool {
+	kernels, err := m.generate()
+	out, a, b, size := hostOperand(&p.Out), hostOperand(&p.A), hostOperand(&p.B), Extents{Rows: p.M, Cols: p.N, Depth: p.K, Bias: bias}
+	inOnePart := a.Col == 1 && p.K <= partDepth
+	if err != nil || !kernels.AddsBias || !inOnePart || !out.hasContiguousRows(p.N) {
+		return false
+	}
+	if kernels.takeAtOnce(p.M, p.N, p.K) && b.hasContiguousRows(p.N) {
+		kernels.ByWidth[p.N-1](out, a, b, size, p.Alpha, p.Beta)
+		return true
+	}
+	given := product{out, a, b, size}
+	if chosen := given; kernels.choose(&chosen) || chosen != given {
+		return false
+	}
+	return m.runInBoxes(kernels, &given, T(p.Alpha), T(p.Beta), m.threads) == nil
+}
+
 func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, threads int) (err error) {
 	j := m.jobs.Get().(*job[T])
 	j.kernels, j.alpha, j.beta, j.dots = kernels, alpha, beta, kernels.choose(p)
-	j.m, j.n, j.k = p.Rows, p.Cols, p.Depth
+	j.m, j.n, j.k, j.bias = p.Rows, p.Cols, p.Depth, p.Bias
 	j.a, j.b, j.out = newMatrix[T](p.a, j.m, j.k), newMatrix[T](p.b, j.k, j.n), newMatrix[T](p.out, j.m, j.n)
 	j.cut(kernels, p, j.dots, threads)
 	switch {
@@ -125,7 +155,8 @@ type job[T float] struct {
 	m, n, k     int
 	a, b, out   matrix[T]
 	alpha, beta T
-	ones        [fanIn]T // see addRows
+	bias        unsafe.Pointer // or nil
+	ones        [fanIn]T       // see addRows
 }
 
 // runInParts writes each part of the sum to a row-major copy of the output, and then adds the copies.

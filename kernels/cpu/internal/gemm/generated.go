@@ -30,6 +30,7 @@ const (
 	WordLaterStep
 	WordMorePanels
 	WordPanelStep
+	WordBias
 	wordCount
 )
 
@@ -54,6 +55,7 @@ func Load(code []byte, element dtype.Type, table *uint64) (Kernel, error) {
 			w[WordScales] = 1
 		}
 		w[WordMorePanels], w[WordPanelStep] = uint64(size.MorePanels), uint64(size.PanelStep)*bytes
+		w[WordBias] = uint64(uintptr(size.Bias))
 		mapped.Call(&operands[0], &w[0], table)
 	}, nil
 }

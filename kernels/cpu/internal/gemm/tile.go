@@ -24,6 +24,8 @@ type Extents struct {
 	LaterStep int
 	// MorePanels follow the first to its right, each PanelStep elements further on in b. See Kernels.Across.
 	MorePanels, PanelStep int
+	// Bias, unless it is nil, is a row that is added last to each of c. See Kernels.AddsBias.
+	Bias unsafe.Pointer
 }
 
 // TermGrain is the number of terms that a kernel unrolls if a is stored by columns.
@@ -42,6 +44,8 @@ type Kernels struct {
 	// Across is the size of the largest block of b, in elements, along all of which a tile should go before the one
 	// below it. That reads a once, and writes c in order. With 0, the last of ByWidth ignores Extents.MorePanels.
 	Across int
+	// AddsBias says that ByWidth heeds Extents.Bias.
+	AddsBias bool
 }
 
 // panelsAtOnce returns how many panels one call should take, of a block of b.

@@ -63,7 +63,7 @@ func (t target) GemmKernels(element dtype.Type) (_ *gemm.Kernels, err error) {
 	generator := func(shape tileShape) *microKernel {
 		return &microKernel{Assembler: t.assembler(), tileShape: shape, avx512: t.avx512, size: size, spare: asm.Reg(accumulators)}
 	}
-	all := &gemm.Kernels{Lanes: t.VectorBytes() / size, TileRows: accumulators / widest, Across: math.MaxInt}
+	all := &gemm.Kernels{Lanes: t.VectorBytes() / size, TileRows: accumulators / widest, Across: math.MaxInt, AddsBias: true}
 	if t.avx512 { // whose tile takes in B twice as fast
 		all.Across = nearBlock / size
 	}
@@ -307,7 +307,7 @@ func (g *microKernel) prefetchAt(term, rows int) {
 	}
 }
 
-// finishTile writes alpha·sum + beta·C.
+// finishTile writes alpha·sum + beta·C + bias.
 func (g *microKernel) finishTile(rows int, read, write func(reg, row asm.Reg, v int)) {
 	ops, alpha, beta, old := gemmOps[g.size], g.ofB(0), g.ofB(1), g.ofA()
 	eachVector := func(do func(sum asm.Reg, v int)) {
@@ -321,25 +321,40 @@ func (g *microKernel) finishTile(rows int, read, write func(reg, row asm.Reg, v 
 			}
 		}
 	}
-	unless := func(word int, body func()) {
+	unlessZero := func(word int, body func()) {
 		skip := g.NewLabel()
 		g.ScalarImm(asm.CMP, gemmWord(word), 0)
 		g.Jump(asm.Equal, skip)
 		body()
 		g.Bind(skip)
 	}
-	unless(gemm.WordScales, func() {
+	unlessZero(gemm.WordScales, func() {
 		g.broadcast(alpha, gemmWord(gemm.WordAlpha))
 		for sum := range g.sum(rows, 0) {
 			g.op(ops.mul, sum, sum, asm.R(alpha))
 		}
 	})
-	unless(gemm.WordBeta, func() {
+	unlessZero(gemm.WordBeta, func() {
 		g.broadcast(beta, gemmWord(gemm.WordBeta))
 		eachVector(func(sum asm.Reg, v int) {
 			read(old, wanted, v)
 			g.op(ops.fma, sum, beta, asm.R(old))
 		})
+	})
+	unlessZero(gemm.WordBias, func() {
+		g.Scalar(asm.MOV, wanted, gemmWord(gemm.WordBias))
+		if g.wide { // move on by the panels that are done
+			g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordMorePanels))
+			g.Scalar(asm.SUB, termsLeft, asm.R(panelsLeft))
+			g.MulImm(termsLeft, asm.R(termsLeft), int32(g.vectors*g.vectorBytes))
+			g.Scalar(asm.ADD, wanted, asm.R(termsLeft))
+		}
+		for v := range g.vectors {
+			read(old, wanted, v)
+			for row := range rows {
+				g.op(ops.add, g.sum(row, v), g.sum(row, v), asm.R(old))
+			}
+		}
 	})
 	// The stores come last, since a masked one would stall the load of the next row.
 	eachVector(func(sum asm.Reg, v int) { write(sum, wanted, v) })
