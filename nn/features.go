@@ -32,12 +32,20 @@ func (x *features[T]) times(t *Tape[T], w mdspan.View[T]) mdspan.View[T] {
 	return t.Gemm(x.values, w)
 }
 
-// addOwn adds to out as many rows of x·w as it has: in a message flow graph, the destinations are the first sources.
-func (x *features[T]) addOwn(t *Tape[T], out, w mdspan.View[T]) mdspan.View[T] {
-	if x.isSparse {
-		return t.add(out, expr.Of(x.times(t, w).Slice(0, 0, out.Extent(0))))
+// timesPlus is x·w, with any bias added to each row.
+func (x *features[T]) timesPlus(t *Tape[T], w, bias mdspan.View[T]) mdspan.View[T] {
+	if x.isSparse || !t.ok() {
+		return t.addBias(x.times(t, w), bias)
 	}
-	return t.addGemm(out, x.values.Slice(0, 0, out.Extent(0)), w)
+	return t.product(t.scratch(x.values.Extent(0), w.Extent(1)), x.values, w, 0, bias)
+}
+
+// addOwn adds to out any bias, and as many rows of x·w as it has: in a message flow graph, the destinations are the first sources.
+func (x *features[T]) addOwn(t *Tape[T], out, w, bias mdspan.View[T]) mdspan.View[T] {
+	if x.isSparse {
+		return t.addBias(t.add(out, expr.Of(x.times(t, w).Slice(0, 0, out.Extent(0)))), bias)
+	}
+	return t.product(out, x.values.Slice(0, 0, out.Extent(0)), w, 1, bias)
 }
 
 // anyWidth is what a layer without weights of its own takes.

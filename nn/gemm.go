@@ -3,6 +3,7 @@ package nn
 import (
 	"cmp"
 
+	"github.com/skiff/skiff/internal/compose/biased"
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
@@ -24,20 +25,24 @@ func (t *Tape[T]) Gemm(a, b mdspan.View[T]) mdspan.View[T] {
 	if extents[rows] = x.Extent[rows]; rows == 1 && y.Extent[0] == 1 {
 		extents[0] = x.Extent[0]
 	}
-	return t.product(t.scratch(extents[:y.Rank]...), a, b, 0)
+	return t.product(t.scratch(extents[:y.Rank]...), a, b, 0, mdspan.View[T]{})
 }
 
-// addGemm is out += a·b, under the rules of add.
-func (t *Tape[T]) addGemm(out, a, b mdspan.View[T]) mdspan.View[T] { return t.product(out, a, b, 1) }
-
-func (t *Tape[T]) product(out, a, b mdspan.View[T], beta T) mdspan.View[T] {
-	if t.ok() {
+// product is out = a·b + beta·out, with any bias added to each row. With a beta of 1 it is under the rules of add.
+func (t *Tape[T]) product(out, a, b mdspan.View[T], beta T, bias mdspan.View[T]) mdspan.View[T] {
+	fused := t.ok() && present(bias) && biased.Gemm(t.engine(), array.At(&out), array.At(&a), array.At(&b), array.At(&bias), float64(beta))
+	if t.ok() && !fused {
 		t.fail(linalg.Gemm(t.res, out, a, b, 1, beta))
 	}
 	if t.blocks != nil && t.err == nil {
-		t.recordProduct(out, a, b)
+		if t.recordProduct(out, a, b); fused {
+			t.recordMap(array.At(&out), array.At(&out), expr.Row(bias))
+		}
 	}
-	return t.result(out)
+	if fused {
+		return t.result(out)
+	}
+	return t.addBias(out, bias)
 }
 
 func (t *Tape[T]) recordProduct(out, a, b mdspan.View[T]) {

@@ -182,6 +182,25 @@ func TestGINHasTheGradientOfItsFormula(t *testing.T) {
 	})
 }
 
+// Some devices add the bias in the product's own pass.
+func TestLinearHasTheBitsOfAProductAndThenASum(t *testing.T) {
+	t.Run("float32", testLinearBits[float32])
+	t.Run("float64", testLinearBits[float64])
+}
+
+func testLinearBits[T float32 | float64](t *testing.T) {
+	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		for _, s := range [][3]int{{1, 3, 1}, {5, 7, 11}, {40, 300, 2}, {31, 20, 64}, {13, 9, 133}, {211, 270, 300}, {3, 4200, 17}} {
+			p := nn.NewParams[T](res, 1)
+			linear, tape := nn.NewLinear(p, s[1], s[2], nn.LinearConfig{}), nn.Infer(res, p)
+			x := conformance.Upload(t, res, conformance.Normal[T](1, s[0], s[1]))
+			want := tape.Map(expr.Of(tape.Gemm(x, linear.Weight.Transpose())).Add(expr.Row(linear.Bias)))
+			conformance.Equal(t, conformance.Read(t, res, want), conformance.Read(t, res, linear.Forward(tape, x)), "%v", s)
+			require.NoError(t, tape.Close())
+		}
+	})
+}
+
 func TestLinearAndLayerNormTakeAnyRank(t *testing.T) {
 	type view = mdspan.View[float64]
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {

@@ -50,7 +50,7 @@ func (l *Linear[T]) ForwardSparse(t *Tape[T], x matrix.Matrix[T]) mdspan.View[T]
 func (l *Linear[T]) forward(t *Tape[T], x *features[T]) mdspan.View[T] {
 	t.fail(array.At(&l.Weight).Check("Weight"))
 	x.rows(t, l.in())
-	return t.addBias(l.product(t, x), l.Bias)
+	return x.timesPlus(t, l.Weight.Transpose(), l.Bias)
 }
 
 func (l *Linear[T]) in() int { return l.Weight.Extent(1) }

@@ -63,7 +63,7 @@ func (l *RGCN[T]) Forward(t *Tape[T], x mdspan.View[T], g *sparse.Graph) mdspan.
 		byBasis := relate(t, sparse.AggHGBasisN2NPostFwd[T], sparse.AggHGBasisN2NPostBwd[T], x, mixture, g, bases*in)
 		sum = t.Gemm(byBasis, w.Reshape(bases*in, out))
 	}
-	return t.addBias(dense(x).addOwn(t, sum, l.root), l.bias)
+	return dense(x).addOwn(t, sum, l.root, l.bias)
 }
 
 // relate runs one of the relational operators of package sparse on the tape. Its output has some width.

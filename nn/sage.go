@@ -49,7 +49,7 @@ func (l *SAGE[T]) forward(t *Tape[T], x *features[T], g *sparse.Graph) mdspan.Vi
 	if !x.fits(t, g, l.own.in()) {
 		return failedView[T](t.err)
 	}
-	out := t.addBias(x.addOwn(t, l.fromNeighbors(t, x, g), l.own.Weight.Transpose()), l.neighbors.Bias)
+	out := x.addOwn(t, l.fromNeighbors(t, x, g), l.own.Weight.Transpose(), l.neighbors.Bias)
 	if l.cfg.Normalize {
 		return t.Map(expr.Of(out).Div(expr.Sqrt(expr.Dot(expr.Of(out), expr.Of(out))).Max(expr.Const[T](1e-12))))
 	}

@@ -61,7 +61,7 @@ func (l *Transformer[T]) ForwardEdges(t *Tape[T], x, edge mdspan.View[T], g *spa
 		sum := t.SpMM(alpha.Mul(sparse.Edge(edge.Unsqueeze(1))), g, expr.Sum)
 		out = t.add(out, expr.Of(timesByHead(t, sum, l.edgeWeights().Transpose(0, 2, 1))))
 	}
-	return t.addBias(dense(x).addOwn(t, l.joinHeads(t, out), l.skip.Weight.Transpose()), l.skip.Bias)
+	return dense(x).addOwn(t, l.joinHeads(t, out), l.skip.Weight.Transpose(), l.skip.Bias)
 }
 
 // timesByHead multiplies [rows, heads, m] by [heads, m, n], which gives [rows, heads, n].
