@@ -64,8 +64,8 @@ func (j *batch[T]) Work(tasks *workers.Tasks) {
 		}
 		for i := first; i < end; i++ {
 			one := j.At(i)
-			p := product{hostOperand(&one.Out), hostOperand(&one.A), hostOperand(&one.B), Extents{Rows: j.M, Cols: j.N, Depth: j.K}}
-			if err := j.multiplier.runInBoxes(j.kernels, &p, T(j.Alpha), T(j.Beta), j.threads); err != nil {
+			p := product{hostOperand(&one.Out), hostOperand(&one.A), hostOperand(&one.B), j.M, j.N, j.K}
+			if err := j.multiplier.runInBoxes(j.kernels, &p, T(j.Alpha), T(j.Beta), nil, j.threads); err != nil {
 				j.fail(err)
 			}
 		}

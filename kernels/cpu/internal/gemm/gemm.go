@@ -105,7 +105,7 @@ func (m *multiplier[T]) run(p *device.Product) (err error) {
 		kernels.ByWidth[p.N-1](out, a, b, size, p.Alpha, p.Beta)
 		return nil
 	}
-	return m.runInBoxes(kernels, &product{out, a, b, size}, T(p.Alpha), T(p.Beta), m.threads)
+	return m.runInBoxes(kernels, &product{out, a, b, p.M, p.N, p.K}, T(p.Alpha), T(p.Beta), nil, m.threads)
 }
 
 func (m *multiplier[T]) runWithBias(p *device.Product, bias unsafe.Pointer) bool {
@@ -119,17 +119,17 @@ func (m *multiplier[T]) runWithBias(p *device.Product, bias unsafe.Pointer) bool
 		kernels.ByWidth[p.N-1](out, a, b, size, p.Alpha, p.Beta)
 		return true
 	}
-	given := product{out, a, b, size}
+	given := product{out, a, b, p.M, p.N, p.K}
 	if chosen := given; kernels.choose(&chosen) || chosen != given {
 		return false
 	}
-	return m.runInBoxes(kernels, &given, T(p.Alpha), T(p.Beta), m.threads) == nil
+	return m.runInBoxes(kernels, &given, T(p.Alpha), T(p.Beta), bias, m.threads) == nil
 }
 
-func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, threads int) (err error) {
+func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, bias unsafe.Pointer, threads int) (err error) {
 	j := m.jobs.Get().(*job[T])
 	j.kernels, j.alpha, j.beta, j.dots = kernels, alpha, beta, kernels.choose(p)
-	j.m, j.n, j.k, j.bias = p.Rows, p.Cols, p.Depth, p.Bias
+	j.m, j.n, j.k, j.bias = p.Rows, p.Cols, p.Depth, bias
 	j.a, j.b, j.out = newMatrix[T](p.a, j.m, j.k), newMatrix[T](p.b, j.k, j.n), newMatrix[T](p.out, j.m, j.n)
 	j.cut(kernels, p, j.dots, threads)
 	switch {

@@ -44,6 +44,9 @@ func (s *split) tasks() int { return s.rowBoxes * s.colBoxes * s.partial }
 // topOf returns the first of m rows that a box has. Boxes differ little in height, so that the threads end together.
 func (s *split) topOf(box, m int) int {
 	const grain = rowGrain / 2
+	if s.rowBoxes == 1 { // a division would show in a small product
+		return box * m
+	}
 	return min(int(int64(ceilDiv(m, grain))*int64(box)/int64(s.rowBoxes))*grain, m)
 }
 
@@ -91,7 +94,7 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 // product is out = a·b, but for the factors alpha and beta.
 type product struct {
 	out, a, b Operand
-	Extents
+	Rows, Cols, Depth int
 }
 
 // transpose makes p the same work as outᵀ = bᵀ·aᵀ.
