@@ -67,6 +67,8 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 			s.terms = min(s.terms, near)
 		}
 		s.terms = roundUp(ceilDiv(s.depth, ceilDiv(s.depth, s.terms)), TermGrain) // no block is much shallower than the rest
+	case p.a.Col != 1 && k.Across >= blockDepth*taskCols:
+		s.terms /= 2 // each term has lines of its own in A, which the tile below should still find in the first-level cache
 	}
 	s.partial = ceilDiv(p.Depth, s.depth)
 	s.rowBoxes, s.colBoxes = ceilDiv(m, taskRows), ceilDiv(n, widest)
