@@ -95,7 +95,7 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 
 // product is out = a·b, but for the factors alpha and beta.
 type product struct {
-	out, a, b Operand
+	out, a, b         Operand
 	Rows, Cols, Depth int
 }
 
