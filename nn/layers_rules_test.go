@@ -160,6 +160,47 @@ func TestLayersTakeNoNodesOrOne(t *testing.T) {
 	})
 }
 
+func TestGINHasTheGradientOfItsFormula(t *testing.T) {
+	type view = mdspan.View[float64]
+	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		p, g := nn.NewParams[float64](res, 1), randomGraph(t, res, 7, 7)
+		gin := nn.NewGIN(p, func(_ *nn.Tape[float64], h view) view { return h }, nn.GINConfig{LearnEpsilon: true})
+		epsilon := maps.Collect(p.All())["eps"]
+		require.NoError(t, resources.Copy(res, epsilon, mdspan.Of([]float64{0.25})))
+		formula := func(tape *nn.Tape[float64], x view, g *sparse.Graph) view {
+			return tape.Map(expr.Of(tape.SpMM(sparse.Src(x), g, expr.Sum)).Add(expr.Of(x).Mul(expr.Row(epsilon).AddConst(1))))
+		}
+		// Both calls add to the gradient of x, and the second may read a part of it.
+		twice := func(layer func(*nn.Tape[float64], view, *sparse.Graph) view, first int) []float64 {
+			return lossAndGrads(t, res, p, [][]int{{7 + first, 3}}, func(tape *nn.Tape[float64], in []view) view {
+				return tape.Map(expr.Of(layer(tape, in[0].Slice(0, 0, 7), g)).Mul(expr.Of(layer(tape, in[0].Slice(0, first, first+7), g))))
+			})
+		}
+		for first := range 2 {
+			assert.InDeltaSlice(t, twice(formula, first), twice(gin.Forward, first), 1e-9)
+		}
+	})
+}
+
+// Some devices add the bias in the product's own pass.
+func TestLinearHasTheBitsOfAProductAndThenASum(t *testing.T) {
+	t.Run("float32", testLinearBits[float32])
+	t.Run("float64", testLinearBits[float64])
+}
+
+func testLinearBits[T float32 | float64](t *testing.T) {
+	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		for _, s := range [][3]int{{1, 3, 1}, {5, 7, 11}, {40, 300, 2}, {31, 20, 64}, {13, 9, 133}, {211, 270, 300}, {3, 4200, 17}} {
+			p := nn.NewParams[T](res, 1)
+			linear, tape := nn.NewLinear(p, s[1], s[2], nn.LinearConfig{}), nn.Infer(res, p)
+			x := conformance.Upload(t, res, conformance.Normal[T](1, s[0], s[1]))
+			want := tape.Map(expr.Of(tape.Gemm(x, linear.Weight.Transpose())).Add(expr.Row(linear.Bias)))
+			conformance.Equal(t, conformance.Read(t, res, want), conformance.Read(t, res, linear.Forward(tape, x)), "%v", s)
+			require.NoError(t, tape.Close())
+		}
+	})
+}
+
 func TestLinearAndLayerNormTakeAnyRank(t *testing.T) {
 	type view = mdspan.View[float64]
 	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {

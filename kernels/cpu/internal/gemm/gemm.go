@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/device"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
@@ -58,6 +59,17 @@ func (m *Multiplier) MultiplySmall(t dtype.Type, out, a, b unsafe.Pointer, rows,
 	return true
 }
 
+// MultiplyWithBias implements device.BiasMultiplier, for the products whose rows ByWidth writes straight to the output.
+func (m *Multiplier) MultiplyWithBias(p device.Product, bias array.Pointer) bool {
+	if array.Racing { // whose detector would not see the accesses
+		return false
+	}
+	if p.Type == dtype.Float32 {
+		return m.single.runWithBias(&p, bias.Host)
+	}
+	return m.double.runWithBias(&p, bias.Host)
+}
+
 func (k *Kernels) takeAtOnce(rows, cols, depth int) bool {
 	return rows*depth <= fewElements && cols <= len(k.ByWidth)
 }
@@ -93,13 +105,31 @@ func (m *multiplier[T]) run(p *device.Product) (err error) {
 		kernels.ByWidth[p.N-1](out, a, b, size, p.Alpha, p.Beta)
 		return nil
 	}
-	return m.runInBoxes(kernels, &product{out, a, b, size}, T(p.Alpha), T(p.Beta), m.threads)
+	return m.runInBoxes(kernels, &product{out, a, b, p.M, p.N, p.K}, T(p.Alpha), T(p.Beta), nil, m.threads)
 }
 
-func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, threads int) (err error) {
+func (m *multiplier[T]) runWithBias(p *device.Product, bias unsafe.Pointer) bool {
+	kernels, err := m.generate()
+	out, a, b, size := hostOperand(&p.Out), hostOperand(&p.A), hostOperand(&p.B), Extents{Rows: p.M, Cols: p.N, Depth: p.K, Bias: bias}
+	inOnePart := a.Col == 1 && p.K <= partDepth
+	if err != nil || !kernels.AddsBias || !inOnePart || !out.hasContiguousRows(p.N) {
+		return false
+	}
+	if kernels.takeAtOnce(p.M, p.N, p.K) && b.hasContiguousRows(p.N) {
+		kernels.ByWidth[p.N-1](out, a, b, size, p.Alpha, p.Beta)
+		return true
+	}
+	given := product{out, a, b, p.M, p.N, p.K}
+	if chosen := given; kernels.choose(&chosen) || chosen != given {
+		return false
+	}
+	return m.runInBoxes(kernels, &given, T(p.Alpha), T(p.Beta), bias, m.threads) == nil
+}
+
+func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, bias unsafe.Pointer, threads int) (err error) {
 	j := m.jobs.Get().(*job[T])
 	j.kernels, j.alpha, j.beta, j.dots = kernels, alpha, beta, kernels.choose(p)
-	j.m, j.n, j.k = p.Rows, p.Cols, p.Depth
+	j.m, j.n, j.k, j.bias = p.Rows, p.Cols, p.Depth, bias
 	j.a, j.b, j.out = newMatrix[T](p.a, j.m, j.k), newMatrix[T](p.b, j.k, j.n), newMatrix[T](p.out, j.m, j.n)
 	j.cut(kernels, p, j.dots, threads)
 	switch {
@@ -125,6 +155,8 @@ type job[T float] struct {
 	m, n, k     int
 	a, b, out   matrix[T]
 	alpha, beta T
+	bias        unsafe.Pointer // or nil
+	ones        [fanIn]T       // see addRows
 }
 
 // runInParts writes each part of the sum to a row-major copy of the output, and then adds the copies.
@@ -137,13 +169,38 @@ func (j *job[T]) runInParts(threads int) error {
 	defer memory.ReturnSlice(parts)
 	j.out, j.alpha, j.beta = matrix[T]{parts, j.n, 1}, 1, 0
 	workers.Run(threads, j.tasks(), j)
-	for count := j.partial; count > 1; {
-		kept := ceilDiv(count, 2)
-		for i, v := range parts[kept*size : count*size] {
-			parts[i] += v
+	count := j.partial
+	for count > fanIn {
+		kept := ceilDiv(count, fanIn)
+		for i := range kept {
+			j.addRows(parts[i*size:][:size], matrix[T]{parts[(i+kept)*size:], kept * size, 1}, (count-i-1)/kept, 1, 1)
 		}
 		count = kept
 	}
+	if out.col == 1 && out.row == j.n {
+		j.addRows(out.data, matrix[T]{parts, size, 1}, count, alpha, beta)
+		return nil
+	}
+	if count > 1 {
+		j.addRows(parts[:size], matrix[T]{parts[size:], size, 1}, count-1, 1, 1)
+	}
 	out.update(j.out, j.m, j.n, alpha, beta)
 	return nil
+}
+
+// fanIn is the number of copies of the output that are added at a time.
+const fanIn = 8
+
+// addRows sets sum = alpha·(the sum of some rows) + beta·sum. It multiplies them by a row of ones.
+func (j *job[T]) addRows(sum []T, rows matrix[T], count int, alpha, beta T) {
+	for i := range j.ones {
+		j.ones[i] = 1
+	}
+	c, a, width := matrix[T]{sum, len(sum), 1}, matrix[T]{j.ones[:], fanIn, 1}, len(j.kernels.ByWidth)
+	for left := 0; left < len(sum); {
+		cols := min(len(sum)-left, taskCols)
+		size := Extents{Rows: 1, Cols: min(width, cols), Depth: count, MorePanels: j.kernels.panelsAtOnce(count, cols) - 1, PanelStep: width}
+		j.kernels.ByWidth[size.Cols-1](c.from(0, left).operand(), a.operand(), rows.from(0, left).operand(), size, float64(alpha), float64(beta))
+		left += (1 + size.MorePanels) * width
+	}
 }
