@@ -25,16 +25,19 @@ const (
 // diagonals has the parts of plan.Diagonals. They are absent if too few blocks are regular.
 type diagonals [numDiagonalParts]array.Vector
 
+// The parts of an excerpt, and where each excerpt starts.
 const (
-	blockOffsets = iota
-	firstSources
-	blockShifts
-	otherDestinations
-	otherOffsets
-	numDiagonalParts
+	excerptOffsets = iota
+	excerptSources
+	excerptShifts
+	numExcerptParts
+
+	firstsPart, othersPart = 0, numExcerptParts
+	listedPart             = 2 * numExcerptParts
+	numDiagonalParts       = listedPart + 1
 )
 
-// firstDiagonalPart is the id of blockOffsets among the parts of a graph.
+// firstDiagonalPart is the id of the first of them among the parts of a graph.
 const firstDiagonalPart = int(2*numParts) + 2*bandSizes*numBandedParts
 
 func (g *Graph) diagonals() (*diagonals, error) {
@@ -43,16 +46,16 @@ func (g *Graph) diagonals() (*diagonals, error) {
 
 // diagonalCounts is the lengths of the parts that depend on the edges, in a call.
 type diagonalCounts struct {
-	present        bool
-	firsts, others size.Size
+	present                bool
+	firsts, others, listed size.Size // edges, edges and destinations
 }
 
 // declareDiagonals makes those of a declared graph an argument of a call, if they serve its output.
 func (g *Graph) declareDiagonals(c *plan.Call, out *array.Array) (n diagonalCounts) {
 	if !c.Failed() && g.store.numEdges >= leastDiagonalEdges && out.Len() == g.dst.count && g.store.index == dtype.Int32 && g.store.owner.Space() == "" {
 		d, err := g.diagonals()
-		if c.Fail(err); err == nil && !d[blockOffsets].Absent() {
-			n = diagonalCounts{true, c.Count(d[firstSources].Len), c.Count(d[otherDestinations].Len)}
+		if c.Fail(err); err == nil && !d[firstsPart].Absent() {
+			n = diagonalCounts{true, c.Count(d[firstsPart+excerptSources].Len), c.Count(d[othersPart+excerptSources].Len), c.Count(d[listedPart].Len)}
 		}
 	}
 	c.Flag(n.present)
@@ -65,11 +68,15 @@ func (e binder) aggregateDiagonals(r *plan.Reduction, n diagonalCounts) {
 		return
 	}
 	s, place := e.Sizes, func(which int, length size.Size) plan.Place { return e.recipe.Part(firstDiagonalPart+which, length) }
+	excerpt := func(first int, segments, edges size.Size) plan.Excerpt {
+		return plan.Excerpt{
+			Offsets: place(first+excerptOffsets, s.Add(segments, size.One)), Indices: place(first+excerptSources, edges), Shifts: place(first+excerptShifts, segments),
+		}
+	}
 	blocks := s.CeilDiv(s.Sub(e.dst, s.Const(plan.DiagonalBlock-1)), plan.DiagonalBlock)
 	r.Formula = e.sortedRows(r.Formula)
 	e.recipe.ReduceDiagonals(r, e.place(offsetsPart), &plan.Diagonals{
-		Index: e.place(neighborsPart), Offsets: place(blockOffsets, s.Add(blocks, size.One)), Firsts: place(firstSources, n.firsts),
-		Shifts: place(blockShifts, blocks), Others: place(otherDestinations, n.others), OtherOffsets: place(otherOffsets, s.Add(n.others, size.One)),
+		Index: e.place(neighborsPart), Firsts: excerpt(firstsPart, blocks, n.firsts), Others: excerpt(othersPart, n.listed, n.others), Listed: place(listedPart, n.listed),
 	})
 }
 
@@ -108,22 +115,22 @@ func (d *diagonals) build(b *builder, g *Graph) error {
 		return c.End("")
 	}
 
-	starts, firsts := expr.Of(byBlock(offsets).Select(1, 0)), chain.NewRuns(c, expr.Of(lengths), blocks)
+	keep := func(part, length int, f expr.Expr[int32]) {
+		if c.Do(func() error { return b.keepTogether([]int{length}, &d[part]) }); !c.Failed() {
+			chain.Assign(c, vector(d[part].Array()), f)
+		}
+	}
+	keepExcerpt := func(first, count int, starts, lengths expr.Expr[int32]) {
+		copies := chain.NewRuns(c, lengths, count)
+		keep(first+excerptOffsets, count+1, expr.Of(copies.Offsets))
+		keep(first+excerptSources, copies.Total, expr.Gather(sources, copies.From(c, starts)))
+		keep(first+excerptShifts, count, starts.Sub(copies.Starts()))
+	}
 	regular := chain.Store(c, zero, numDst)
 	chain.Assign(c, byBlock(regular), expr.Of(lengths.Unsqueeze(1)))
-	others, numOthers := chain.Find[int32](c, expr.Of(regular).Equal(zero), numDst)
-	contents := [numDiagonalParts]expr.Expr[int32]{
-		blockOffsets:      expr.Of(firsts.Offsets),
-		firstSources:      expr.Gather(sources, firsts.From(c, starts)),
-		blockShifts:       starts.Sub(firsts.Starts()),
-		otherDestinations: expr.Of(others),
-		otherOffsets:      expr.Of(chain.Sums(c, expr.Gather(degrees, expr.Of(others)), numOthers)),
-	}
-	c.Do(func() error {
-		return b.keepTogether([]int{blocks + 1, firsts.Total, blocks, numOthers, numOthers + 1}, &d[0], &d[1], &d[2], &d[3], &d[4])
-	})
-	for i := 0; i < numDiagonalParts && !c.Failed(); i++ {
-		chain.Assign(c, vector(d[i].Array()), contents[i])
-	}
+	listed, count := chain.Find[int32](c, expr.Of(regular).Equal(zero), numDst)
+	keepExcerpt(firstsPart, blocks, expr.Of(byBlock(offsets).Select(1, 0)), expr.Of(lengths))
+	keepExcerpt(othersPart, count, expr.Gather(offsets, expr.Of(listed)), expr.Gather(degrees, expr.Of(listed)))
+	keep(listedPart, count, expr.Of(listed))
 	return c.End("")
 }

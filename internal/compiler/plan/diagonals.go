@@ -15,12 +15,16 @@ const DiagonalBlock = 16
 // reads through the index then lies side by side, and only the first segment's indices are needed.
 type Diagonals struct {
 	Index Place
-	// For each whole block, Offsets has a segment of Firsts: the indices of its first segment, or none unless it is regular.
-	// Shifts is how far the rows of that first segment lie past those.
-	Offsets, Firsts, Shifts Place
-	// Others lists the segments that are in no regular block, and OtherOffsets has the running sums of their lengths.
-	Others, OtherOffsets Place
+	// Firsts has the first segment of each whole block, or an empty one unless that is regular.
+	Firsts Excerpt
+	// Others has the segments that are in no regular block, and Listed their numbers.
+	Others Excerpt
+	Listed Place
 }
+
+// Excerpt is some segments, with a copy of their indices. Shifts is how far the rows of each lie past those of its copy.
+// These never fall, so a kernel that reads ahead in the copy stays within the rows.
+type Excerpt struct{ Offsets, Indices, Shifts Place }
 
 // ReduceDiagonals is ReduceSegments along axis 0 with sound offsets, where each segment has one result.
 func (b *Builder) ReduceDiagonals(r *Reduction, offsets Place, d *Diagonals) {
@@ -35,41 +39,32 @@ func (b *Builder) emitDiagonals(l *loop) bool {
 	if d == nil || !b.overSegments(l) || len(l.dims) != 1 || l.when != nil || l.holdsLoops() {
 		return false
 	}
-	emit := func(m loop, offsets Place, dims ...*kernel.Node) {
-		m.dims, m.pinned, b.segments = dims, dims[0], &segments{variable: dims[0], row: all.row, offsets: offsets}
-		b.steps, b.segments = append(b.steps, b.launchOf(&m)), all
-	}
-	moved := func(segment, row, index *kernel.Node) loop {
-		indexAtRow := b.element(d.Index, all.row)
-		return l.rewritten(k.Replacer(func(n *kernel.Node) *kernel.Node {
+	sum, indexAtRow := func(x, y *kernel.Node) *kernel.Node { return k.Op(ir.Add, x, y) }, b.element(d.Index, all.row)
+	// emit goes over an excerpt with the first of some variables. A point is a segment of l, which lies some way past the copied one.
+	emit := func(e Excerpt, dims []*kernel.Node, segment, rowsPast, indexPast, when *kernel.Node) {
+		m := l.rewritten(k.Replacer(func(n *kernel.Node) *kernel.Node {
 			switch {
 			case n == indexAtRow:
-				return index
+				return sum(b.element(e.Indices, all.row), indexPast)
 			case n.IsVar(idOf(all.variable)):
 				return segment
 			case n.IsVar(idOf(all.row)):
-				return row
+				return sum(sum(all.row, b.element(e.Shifts, dims[0])), rowsPast)
 			}
 			return nil
 		}))
+		m.dims, m.pinned, m.when, b.segments = dims, dims[0], when, &segments{variable: dims[0], row: all.row, offsets: e.Offsets}
+		b.steps, b.segments = append(b.steps, b.launchOf(&m)), all
 	}
-	sum := func(x, y *kernel.Node) *kernel.Node { return k.Op(ir.Add, x, y) }
 
-	block, lane := b.variable(idOf(all.variable), d.Shifts.Extent[0], false), b.variable(spareVar, b.Sizes.Const(DiagonalBlock), true)
-	length := k.Op(ir.Sub, b.element(d.Offsets, sum(block, k.Int(dtype.Int64, 1))), b.element(d.Offsets, block))
-	regular := moved(
-		sum(k.Op(ir.Mul, block, k.Int(dtype.Int64, DiagonalBlock)), lane),
-		sum(sum(all.row, b.element(d.Shifts, block)), k.Op(ir.Mul, lane, length)),
-		sum(b.element(d.Firsts, all.row), lane))
-	regular.when = k.Op(ir.Less, k.Int(dtype.Int64, 0), length)
-	emit(regular, d.Offsets, block, lane)
-
-	if count := d.Others.Extent[0]; count != size.Zero {
+	zero, one := k.Int(dtype.Int64, 0), k.Int(dtype.Int64, 1)
+	block, lane := b.variable(idOf(all.variable), d.Firsts.Shifts.Extent[0], false), b.variable(spareVar, b.Sizes.Const(DiagonalBlock), true)
+	length := k.Op(ir.Sub, b.element(d.Firsts.Offsets, sum(block, one)), b.element(d.Firsts.Offsets, block))
+	segment := sum(k.Op(ir.Mul, block, k.Int(dtype.Int64, DiagonalBlock)), lane)
+	emit(d.Firsts, []*kernel.Node{block, lane}, segment, k.Op(ir.Mul, lane, length), lane, k.Op(ir.Less, zero, length))
+	if count := d.Listed.Extent[0]; count != size.Zero {
 		i := b.variable(idOf(all.variable), count, false)
-		segment := b.element(d.Others, i)
-		shift := k.Op(ir.Sub, b.element(all.offsets, segment), b.element(d.OtherOffsets, i))
-		row := sum(all.row, shift)
-		emit(moved(segment, row, b.element(d.Index, row)), d.OtherOffsets, i)
+		emit(d.Others, []*kernel.Node{i}, b.element(d.Listed, i), zero, zero, nil)
 	}
 	return true
 }

@@ -24,6 +24,7 @@ var vectorForms = [vectorOps]vectorForm{
 	VMOVNTPS:         {"vmovntps", 0x2B, writesRM | memoryRM | noMask},
 	VMOVD:            {"vmovd", 0x6E, scalarMove},
 	VMOVQ:            {"vmovq", 0x6E, scalarMove | w1},
+	VMOVHPS:          {"vmovhps", 0x16, only16 | vexOnly | src | memoryRM},
 	VMOVD_STORE:      {"vmovd", 0x7E, scalarMove | writesRM},
 	VMOVQ_STORE:      {"vmovq", 0x7E, scalarMove | w1 | writesRM},
 	VMASKMOVPS:       {"vmaskmovps", 0x2C, maskedMove},

@@ -49,6 +49,7 @@ var vectorSyntax = map[string][]VectorOp{
 	"rm:/4 reg":         {VPMOVDB},
 	"reg rm:4":          {VBROADCASTSS},
 	"reg rm:8":          {VBROADCASTSD},
+	"reg src rm:8":      {VMOVHPS},
 	"reg src rm:16 imm": {VINSERTI128},
 	"rm:16 reg imm":     {VEXTRACTI128},
 	"rm:4:/1 reg":       {VSCATTERDPS},

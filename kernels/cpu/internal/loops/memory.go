@@ -74,7 +74,7 @@ func (g *generator) gather(access *kernel.Node) lir.Value {
 	case index.Op == lir.Read && storedType(index).Size() == index.Type.Size():
 		in.Op, in.Args[1] = lir.GatherListed, g.define(g.addressing(lir.Advance, index))
 	case strideOf(access) != nil && !g.varies(strideOf(access)):
-		in.Op, in.Args[1] = lir.GatherStrided, g.general(index.Args[1])
+		in.Op, in.Args[1] = lir.GatherStrided, g.general(strideOf(access))
 	default:
 		in.Op, in.Args[1] = lir.Gather, g.vector(index)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/kernels/cpu/internal/expand"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
@@ -23,10 +24,15 @@ func (g *generator) movesSquares() bool {
 
 // strideOf returns the distance between the lanes of a prepared access, if it is a gather and they are evenly spaced.
 func strideOf(access *kernel.Node) *kernel.Node {
-	if index := access.Args[1]; access.Op == lir.Gather && index.Op == ir.Mul && index.Args[0].IsVar(laneNumber) {
-		return index.Args[1]
+	index := access.Args[1]
+	if access.Op != lir.Gather || index.Op != ir.Mul || !index.Args[0].IsVar(laneNumber) {
+		return nil
 	}
-	return nil
+	stride := index.Args[1]
+	if stride.Op == expand.Convert && stride.Args[0].Type == dtype.Int64 { // it was narrowed only to fit the lanes
+		return stride.Args[0]
+	}
+	return stride
 }
 
 // squaresOf returns the square of each access that is in one.

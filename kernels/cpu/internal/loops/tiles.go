@@ -220,7 +220,7 @@ func (g *generator) ifNeeded(tile []slot, body func()) {
 	}
 	if w := g.When; w.Op == ir.Less && w.Args[0].Type == dtype.Int64 && !w.Vars.Has(g.Lane) && tile[len(tile)-1].head == 0 { // as for an empty segment
 		x, y := g.general(g.prepare(w.Args[0], nil)), g.general(g.prepare(w.Args[1], nil))
-		g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{x, y}}, g.guarded(body))
+		g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{x, y}}, g.forSegment(body))
 		return
 	}
 	needed := g.b.Int(dtype.Int32, 0)
@@ -232,6 +232,16 @@ func (g *generator) ifNeeded(tile []slot, body func()) {
 		needed = g.b.Op(ir.Or, needed, g.prepare(g.b.Op(ir.Where, when, g.b.Int(dtype.Int32, -1), g.b.Int(dtype.Int32, 0)), s.count))
 	}
 	g.skipping(lir.Inst{Cond: lir.Equal, Args: args{g.any(needed)}}, g.guarded(body))
+}
+
+// forSegment is guarded, but that what is cheap and the same for all segments may be computed beforehand.
+func (g *generator) forSegment(body func()) []lir.Inst {
+	s := g.Segmented()
+	if s == nil || len(g.folds) > 0 || kernel.Holds(kernel.IsLoop, g.Roots()...) {
+		return g.guarded(body)
+	}
+	segment := g.variable(kernel.Var(s.Dim))
+	return g.detached(body, binding{segment, g.general(segment)})
 }
 
 // storeResults computes all that a tile stores, given the accumulators of each slot, and then writes it.

@@ -144,6 +144,9 @@ func (g *generator) computeNatural(n *kernel.Node) lir.Value {
 	}
 	in := lir.Inst{Op: n.Op, Type: n.Type, From: x.Type, Imm: int64(n.Bits)}
 	operands := n.Operands()
+	if len(operands) > 1 && operands[0].Op == lir.Read && operands[1].Op == lir.Gather { // so that the read comes just before its use
+		g.natural(operands[1])
+	}
 	for i := range operands {
 		if n.Op == ir.Where { // its condition comes last, so that a mask register need not be saved
 			i = (i + 1) % len(operands)

@@ -37,10 +37,13 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 		if lane > 0 || in.Op != lir.GatherStrided {
 			at = asm.Indexed(base, indexOf(lane), size, int32(in.Imm))
 		}
-		if half := halves[lane/perHalf]; lane%perHalf == 0 {
+		switch half, place := halves[lane/perHalf], lane%perHalf; {
+		case place == 0:
 			e.unary(asm.Inst{Size: 16, Reg: half}, readFirst.of(in.Type), at)
-		} else {
-			e.insert(asm.Inst{Size: min(out.Size, halfBytes), Reg: half, Src: half}, in.Type, uint8(lane%perHalf), at)
+		case size == 8 && !counted && lanes == int(in.Lanes):
+			e.pairUp(half, place, at)
+		default:
+			e.insert(asm.Inst{Size: min(out.Size, halfBytes), Reg: half, Src: half}, in.Type, uint8(place), at)
 		}
 	}
 	if e.Bind(done); len(halves) == 1 {
@@ -49,6 +52,19 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 	}
 	out.Src, out.Imm = vectorA, firstHalves
 	e.unary(out, asm.VSHUFF32X4, asm.R(vectorC))
+}
+
+// pairUp fills the second, third and fourth lane of 8 bytes, in that order, with fewer instructions than insert.
+func (e *encoder) pairUp(x asm.Reg, lane int, from asm.Operand) {
+	switch lane {
+	case 1:
+		e.unary(asm.Inst{Size: 16, Reg: x, Src: x}, asm.VMOVHPS, from)
+	case 2:
+		e.unary(asm.Inst{Size: 16, Reg: vectorB}, asm.VMOVQ, from)
+	default:
+		e.unary(asm.Inst{Size: 16, Reg: vectorB, Src: vectorB}, asm.VMOVHPS, from)
+		e.unary(asm.Inst{Size: halfBytes, Reg: x, Src: x, Imm: 1}, asm.VINSERTI128, asm.R(vectorB))
+	}
 }
 
 // indicesOf returns a function that puts the index of each lane of a gather in a register, one after another.
