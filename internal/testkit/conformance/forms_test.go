@@ -60,6 +60,7 @@ var wantedForms = []struct {
 		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
 	}},
 	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares", "fold down.*in turns"}},
+	{vectorPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold down.*a run for each lane"}},
 	{overlapping, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
 	{overlapping, []string{"fold down.*by half classes"}},
 	{[]string{"neon"}, []string{": map, 2 lanes", "fold down, 2 lanes", "fold across, 2 lanes"}},

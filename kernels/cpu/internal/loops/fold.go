@@ -16,8 +16,8 @@ type fold struct {
 	v          kernel.Var
 	first, end *kernel.Node // prepared
 	own        bool         // whether it is the kernel's, which alone prefetches
-	// wholeBlock, unless it is nil, is a faster way over each block but the last.
-	wholeBlock func(position lir.Value)
+	// opening, unless it is nil, is a faster way over the first blocks, where there are several. It moves position past them.
+	opening func(position lir.Value, endBlock func())
 }
 
 func (g *generator) ownFold() *fold {
@@ -36,7 +36,9 @@ func (g *generator) foldDown(f *fold, tile, ahead []slot) [][]lir.Value {
 		}
 	}
 	if g.takesTurns(len(tile)) {
-		f.wholeBlock = func(position lir.Value) { g.foldBlockInTurns(f, tile, ahead, accs, position) }
+		f.opening = func(position lir.Value, endBlock func()) { g.foldInTurns(f, tile, ahead, accs, position, endBlock) }
+	} else if g.takesHalves() {
+		f.opening = func(position lir.Value, endBlock func()) { g.foldHalvesDown(f, tile, accs, position, endBlock) }
 	}
 	g.inBlocks(f, f.Rounds(), slices.Concat(accs...), identities, true,
 		func(position, limit lir.Value) {
@@ -66,21 +68,20 @@ func (g *generator) inBlocks(f *fold, rounds bool, accs []lir.Value, identities 
 	}
 	// Most segments are one block, and never touch the totals.
 	length, totals := g.general(g.b.Op(ir.Sub, f.end, f.first)), g.newValues(len(accs))
+	endBlock := func() {
+		addTo(totals)
+		restart(accs)
+	}
 	g.unless(lir.AtMost, length, nest.BlockLength, func() {
-		if restart(totals); f.wholeBlock != nil {
-			g.while(position, g.general(g.b.Op(ir.Add, f.end, g.int(-nest.BlockLength))), func() {
-				f.wholeBlock(position)
-				addTo(totals)
-				restart(accs)
-			})
+		if restart(totals); f.opening != nil {
+			f.opening(position, endBlock)
 		}
 	})
 	next, done := g.newLabel(), g.newLabel()
 	block := g.detached(func() {
 		loop(position, g.blockEnd(position, limit, nest.BlockLength))
 		g.emit(lir.Inst{Op: lir.Branch, Cond: lir.AtMost, Args: args{length}, Imm: nest.BlockLength, Target: done})
-		addTo(totals)
-		restart(accs)
+		endBlock()
 	})
 	g.emit(lir.Inst{Op: lir.Label, Target: next})
 	g.emit(block...)
@@ -119,6 +120,9 @@ func (g *generator) foldUnrolled(f *fold) []lir.Value {
 func (g *generator) foldLong(f *fold, totals [][]lir.Value) []lir.Value {
 	slots := powerOfTwo(min(g.slots, g.acrossSums()))
 	row, width := g.counter(f.first), slots*g.lanes
+	if f.own && g.takesHalves() {
+		g.foldHalvesAcross(f, totals, row, slots)
+	}
 	g.foldWholeTiles(f, totals, row, g.general(g.b.Op(ir.Add, f.end, g.int(1-width))), slots)
 	g.forEachVector(row, f.end, width, func(s slot) { g.accumulate(f, []slot{s}, totals) })
 	return g.mergeLanes(f, totals[0], g.lanes)

@@ -228,8 +228,8 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	if g.Reduction != nil || across { // short vectors would make too many passes over the rows
 		most = min(g.unit.Registers/2, Tile/(g.unit.VectorBytes/4))
 	}
-	if g.Reduction != nil && !across && len(g.indirect) > 0 && accumulators == 1 {
-		// A gathered row comes fastest in one piece, even if a few of its sums must then stay in memory.
+	if g.Reduction != nil && !across && (len(g.indirect) > 0 || g.class.Most > most*g.lanes && !g.Scans()) && accumulators == 1 {
+		// A row comes fastest in one piece, even if a few of its sums must then stay in memory.
 		most = min(gatheredSlots, Tile/(g.unit.VectorBytes/4))
 	}
 	g.slots = powerOfTwo(min(max(tileNodes/count, 1), most/accumulators))
@@ -283,6 +283,7 @@ func (g *generator) form() string {
 	note(g.overlaps(), "overlapping")
 	note(g.halvedAt() > 0, "by half classes")
 	note(len(g.BlockLoads()) > 0, "a run for each lane")
+	note(g.takesHalves(), "both halves at once")
 	note(g.chases, "chasing")
 	note(g.unrolled() && g.takesTurns(len(g.rest(1, 0))), "in turns")
 	note(g.batch != nil, "in batches")

@@ -1,8 +1,6 @@
 package loops
 
 import (
-	"slices"
-
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
@@ -20,19 +18,15 @@ func (g *generator) takesTurns(slots int) bool {
 		len(g.indirect) > 0 && len(g.BlockLoads()) == 0 && g.suitsShortSegments(&fold{Reduction: *r}) && !kernel.Holds(kernel.IsLoop, g.Roots()...)
 }
 
-// foldBlockInTurns adds a whole block, from position on, to the accumulators of a tile.
-func (g *generator) foldBlockInTurns(f *fold, tile, ahead []slot, accs [][]lir.Value, position lir.Value) {
-	sets := [][][]lir.Value{accs, g.started(f, len(tile))}
-	end := g.define(lir.Inst{Op: ir.Add, Args: args{position}, Imm: nest.BlockLength})
-	g.loopAhead(position, end, ahead, narrowStep, func(row int) {
-		later := *f
-		later.Accumulators = slices.Clone(f.Accumulators)
-		for i, a := range f.Accumulators {
-			later.Accumulators[i].Term = g.b.Substitute(a.Term, f.v, g.b.Op(ir.Add, g.variable(f.v), g.int(row)))
+// foldInTurns takes each block but the last.
+func (g *generator) foldInTurns(f *fold, tile, ahead []slot, accs [][]lir.Value, position lir.Value, endBlock func()) {
+	g.while(position, g.general(g.b.Op(ir.Add, f.end, g.int(-nest.BlockLength))), func() {
+		sets := [][][]lir.Value{accs, g.started(f, len(tile))}
+		end := g.define(lir.Inst{Op: ir.Add, Args: args{position}, Imm: nest.BlockLength})
+		g.loopAhead(position, end, ahead, narrowStep, func(row int) { g.accumulate(g.further(f, g.int(row)), tile, sets[row%2]) })
+		for i := range accs {
+			g.merge(f, accs[i], sets[1][i])
 		}
-		g.accumulate(&later, tile, sets[row%2])
+		endBlock()
 	})
-	for i := range accs {
-		g.merge(f, accs[i], sets[1][i])
-	}
 }

@@ -40,6 +40,9 @@ func (l *launch) run() {
 	if l.Reduction != nil {
 		l.length = l.Reduction.Length.Count(params)
 		l.chunk, l.lastRow = l.chunkLength(), max(l.length-1, 0)
+		if l.rowsAreStreams && l.length <= fewStreams {
+			l.prefetching &^= nest.PrefetchLines
+		}
 		if l.Scans() {
 			l.streaming = l.mayStream && l.points*l.length*l.Operands[0].Type.Size() >= streamingBytes
 		}

@@ -54,17 +54,18 @@ func (s *Scheduler) Prepare(k *kernel.Kernel) *Program { return &Program{schedul
 // variant serves every launch whose widths are of the same classes.
 type variant struct {
 	*nest.Nest
-	work          estimate
-	threads, tile int
-	keys          *kernel.Keys
-	segments      *kernel.Segments
-	uncut         bool // whether the reduction is never cut into pieces
-	inOrder       bool
-	sharesRow     bool // whether the last parallel loop must stay whole
-	transposes    bool
-	mayStream     bool
-	prefetches    []prefetch
-	small         small
+	work           estimate
+	threads, tile  int
+	keys           *kernel.Keys
+	segments       *kernel.Segments
+	uncut          bool // whether the reduction is never cut into pieces
+	inOrder        bool
+	sharesRow      bool // whether the last parallel loop must stay whole
+	transposes     bool
+	mayStream      bool
+	rowsAreStreams bool // whether a fold goes down long rows, and gathers none
+	prefetches     []prefetch
+	small          small
 
 	whole, partial, combine, finish stage
 }
@@ -104,6 +105,7 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 	stages := []*stage{&v.whole}
 	if v.whole = wholeStage(n); n.Reduction != nil {
 		v.keys = n.Reduction.Keys
+		v.rowsAreStreams = n.Lane != kernel.Row && !n.Class.Bounded() && v.keys == nil && v.segments == nil && len(n.IndirectLoads()) == 0
 		v.uncut = n.Scans() || v.keys == nil && v.segments == nil && n.ClassAt(n.Reduction.Length, params).Bounded()
 	}
 	if v.small = smallOf(v); v.keys != nil {
@@ -137,6 +139,10 @@ const streamingBytes = 16 << 20
 
 // The sizes up to which gathered rows, and single elements, come soon enough without a prefetch.
 const cachedRows, cachedElements = 512 << 10, 2 << 20
+
+// fewStreams is how many a processor follows by itself. Asking for them too would only evict lines, where they
+// lie a power of two apart.
+const fewStreams = 16
 
 // prefetch is a bit of nest.Prefetching, which pays if an operand has more than some bytes.
 type prefetch struct {

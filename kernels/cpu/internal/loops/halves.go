@@ -1,0 +1,83 @@
+package loops
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/kernels/cpu/internal/lir"
+	"github.com/skiff/skiff/kernels/cpu/internal/nest"
+)
+
+// A core reads two streams that lie far apart faster than one, if their prefetching is left to it. So a long fold
+// whose terms are cheap goes through both halves of its rows at once. Whether it does follows from their number alone,
+// since the order of a sum changes.
+const (
+	leastHalvedAcross, leastHalvedDown = 1 << 15, 1 << 9 // rows
+	streamedNodes                      = 32              // the most in a fold for which memory sets the pace
+)
+
+// takesHalves reports whether the kernel's fold has that way.
+func (g *generator) takesHalves() bool {
+	r := g.Reduction
+	if r == nil || r.Segments != nil || g.Scans() || g.Scalar || len(g.streamed) == 0 || len(g.indirect) > 0 || len(g.folds) > 0 {
+		return false
+	}
+	nodes, formulas := 0, g.formulasOf(r.Accumulators)
+	kernel.Walk(func(*kernel.Node) { nodes++ }, formulas...)
+	if nodes > streamedNodes || kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) || n.Op == ir.Loop }, formulas...) {
+		return false
+	}
+	if g.across() {
+		return !g.class.Bounded() && g.slots > 1
+	}
+	// Going down, the halves share their accumulators, which a Step would need in order.
+	return g.unrolled() && r.Rounds() && !slices.ContainsFunc(r.Accumulators, func(a kernel.Accumulator) bool { return a.Step != nil })
+}
+
+// inHalves moves row past all but the last few rows of a fold, if it has at least so many. It calls block for as long as
+// row is below the end of the first half. That is a multiple of step rows long, and second has the terms of the other.
+func (g *generator) inHalves(f *fold, row lir.Value, least, step int, block func(limit lir.Value, first, second *fold)) {
+	length := g.b.Op(ir.Sub, f.end, f.first)
+	g.skipping(lir.Inst{Cond: lir.Less, Args: args{g.general(length)}, Imm: int64(least)}, g.guarded(func() {
+		half := g.prepare(g.b.Op(ir.And, g.b.Op(ir.ShiftRight, length, g.int(1)), g.int(-step)), nil)
+		limit, first := g.general(g.b.Op(ir.Add, f.first, half)), *f
+		first.own = false
+		g.while(row, limit, func() { block(limit, &first, g.further(&first, half)) })
+		g.emit(lir.Inst{Op: ir.Add, Dst: row, Args: args{row, g.general(half)}})
+	}))
+}
+
+// foldHalvesAcross gives each half some of the slots of a tile.
+func (g *generator) foldHalvesAcross(f *fold, totals [][]lir.Value, row lir.Value, slots int) {
+	width := slots / 2 * g.lanes
+	g.inHalves(f, row, leastHalvedAcross, width, func(limit lir.Value, first, second *fold) {
+		accs := g.started(f, slots)
+		g.loop(f.v, row, g.blockEnd(row, limit, nest.BlockLength*width), width, func() {
+			g.accumulate(first, g.whole(width), accs[:slots/2])
+			g.accumulate(second, g.whole(width), accs[slots/2:])
+		})
+		g.merge(f, totals[0], g.mergeAll(f, accs))
+	})
+}
+
+// foldHalvesDown makes each block of half a block from either side.
+func (g *generator) foldHalvesDown(f *fold, tile []slot, accs [][]lir.Value, row lir.Value, endBlock func()) {
+	g.inHalves(f, row, leastHalvedDown, 1, func(limit lir.Value, first, second *fold) {
+		g.loop(f.v, row, g.blockEnd(row, limit, nest.BlockLength/2), 1, func() {
+			g.accumulate(first, tile, accs)
+			g.accumulate(second, tile, accs)
+		})
+		endBlock()
+	})
+}
+
+// further returns f with the terms that lie some rows further on.
+func (g *generator) further(f *fold, rows *kernel.Node) *fold {
+	later := *f
+	later.Accumulators = slices.Clone(f.Accumulators)
+	for i, a := range f.Accumulators {
+		later.Accumulators[i].Term = g.b.Substitute(a.Term, f.v, g.b.Op(ir.Add, g.variable(f.v), rows))
+	}
+	return &later
+}
