@@ -16,6 +16,7 @@ import (
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
+	"github.com/skiff/skiff/sparse"
 )
 
 var formSeeds = flag.Int("forms.seeds", 450, "the number of random calls in TestEveryFormOfKernel")
@@ -110,6 +111,11 @@ func TestEveryFormOfKernel(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 4))
 			s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
 			pick(s, "type", randomSquares[float32], randomSquares[float32], randomSquares[int32], randomSquares[int64], randomSquares[uint8])(s, &seen)
+		}
+		for seed := range uint64(choose(OnHost(res), Size(res, 8, 1), 0)) { // a form of the CPU alone, and of large graphs
+			rng := rand.New(rand.NewPCG(seed, 5))
+			s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
+			pick(s, "type", randomBanded[float32], randomBanded[float64], randomBanded[int32])(s, &seen, seed%2 == 0)
 		}
 		if !OnHost(res) {
 			require.Contains(t, trace.String(), "a block holds each row")
@@ -212,6 +218,10 @@ func randomCall[E mdspan.Number](s scope, sizes *rand.Rand, seen *coverage) {
 	default:
 		c = x.byKey(keyAxis, keys, numKeys)
 	}
+	checkRandomOptions(s, seen, f, c)
+}
+
+func checkRandomOptions[E mdspan.Number](s scope, seen *coverage, f formula[E], c reduction[E]) {
 	r := pick(s, "reducer", sum[E](), drawReducer[E](s))
 	coin := func() bool { return s.intn(2, "option") == 0 }
 	opts := pick(s, "options", options{}, options{accumulate: true}, options{init: coin(), accumulate: coin(), empty: coin(), final: coin()})
@@ -259,4 +269,19 @@ func randomSquares[E mdspan.Number](s scope, seen *coverage) {
 	out := Output[E](s.t, s.res, RowMajor, 3, columns, rows)
 	require.NoError(s.t, linalg.Map(s.res, out, expr.Of(Place(s.t, s.res, RowMajor, x).Transpose(0, 2, 1))))
 	Equal(s.t, x.Data, Read(s.t, s.res, out.Transpose(0, 2, 1)))
+}
+
+// randomBanded reduces messages over a graph whose edges lie on diagonals.
+func randomBanded[E mdspan.Number](s scope, seen *coverage, weighted bool) {
+	g := bandedGraph(pick(s, "degree", 5, 9, 70), 301)
+	s.graph, s.extents = &g, []int{len(g.src)}
+	f := drawOperand[E](s)
+	if weighted {
+		x, w := smallValues[E](s, g.numSrc), smallValues[E](s, len(g.src))
+		f = formula[E]{
+			sparse.Src(Place(s.t, s.res, RowMajor, x)).Mul(sparse.Edge(Place(s.t, s.res, RowMajor, w))),
+			func(i []int) estimate[E] { return estimate[E]{value: x.Data[g.src[i[0]]] * w.Data[i[0]]} },
+		}
+	}
+	checkRandomOptions(s, seen, f, asOperand(s, f).messages(g.build(s.t, s.res), g.dst))
 }

@@ -3,6 +3,7 @@ package schedule
 import (
 	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/backend/kernel"
+	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 	"github.com/skiff/skiff/kernels/cpu/internal/workers"
 )
 

@@ -1,0 +1,71 @@
+package conformance
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/skiff/skiff/linalg"
+	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/resources"
+	"github.com/skiff/skiff/sparse"
+)
+
+// bandedGraph is just large enough for a CPU to look for its diagonals. Unless period is 0, one destination in so
+// many breaks the pattern: in turn it has no edges, one edge more, or one source moved.
+func bandedGraph(degree, period int) edgeList {
+	g := edgeList{numDst: (1<<18 + 1<<12) / degree / 16 * 16}
+	if period > 0 {
+		g.numDst += 7
+	}
+	g.numSrc = g.numDst + 3*degree
+	for v := range g.numDst {
+		edges, moved := degree, 0
+		if period > 0 && v%period == 0 {
+			edges, moved = [...]int{0, degree + 1, degree}[v/period%3], 1
+		}
+		for k := range edges {
+			g.src, g.dst = append(g.src, v+3*k+choose(k == 2, moved, 0)), append(g.dst, v)
+		}
+	}
+	return g
+}
+
+func TestSpMMOnDiagonals(t *testing.T) {
+	reversed := func(g edgeList) edgeList { // whose edge ids are no positions
+		r := edgeList{numSrc: g.numSrc, numDst: g.numDst}
+		for e := len(g.src) - 1; e >= 0; e-- {
+			r.src, r.dst = append(r.src, g.src[e]), append(r.dst, g.dst[e])
+		}
+		return r
+	}
+	cases := []struct {
+		graph   edgeList
+		kernels int // over segments, on a CPU
+	}{
+		{bandedGraph(5, 301), 2}, {bandedGraph(3, 0), 1}, {bandedGraph(5000, 0), 1}, {reversed(bandedGraph(7, 100)), 2}, {bandedGraph(4, 17), 1},
+	}
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		for i, c := range cases[:Size(res, len(cases), 1)] {
+			t.Run(fmt.Sprint(i), func(t *testing.T) {
+				var trace strings.Builder
+				res, edges := BackendOf(res).Open(t, resources.Trace(&trace)), c.graph
+				g, x, w := edges.build(t, res), Whole[float64](1, -9, 9, edges.numSrc), Whole[float64](2, -9, 9, len(edges.src))
+				want := Whole[float64](3, -9, 9, edges.numDst)
+				out, msg := Place(t, res, RowMajor, want), sparse.Src(Place(t, res, RowMajor, x)).Mul(sparse.Edge(Place(t, res, RowMajor, w)))
+				sums := append([]float64(nil), want.Data...)
+				for e, v := range edges.dst {
+					sums[v] += x.Data[edges.src[e]] * w.Data[e]
+				}
+				require.NoError(t, sparse.SpMM(res, out, msg, g, expr.Sum, linalg.Accumulate))
+				Equal(t, sums, Read(t, res, out))
+				if _, plan, _ := strings.Cut(trace.String(), "plan for sparse.SpMM"); OnHost(res) {
+					require.Equal(t, c.kernels, strings.Count(plan, "kernel with"), plan)
+					require.Equal(t, i < 4, strings.Contains(plan, "j < 16"), "whether it takes blocks:\n%s", plan)
+				}
+			})
+		}
+	})
+}
