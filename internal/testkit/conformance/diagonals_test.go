@@ -59,7 +59,7 @@ func TestSpMMOnDiagonals(t *testing.T) {
 				for e, v := range edges.dst {
 					sums[v] += x.Data[edges.src[e]] * w.Data[e]
 				}
-				require.NoError(t, sparse.SpMM(res, out, msg, g, expr.Sum, linalg.Accumulate))
+				require.NoError(t, sparse.SpMM(res, out, msg, g, expr.Sum, linalg.Accumulate()))
 				Equal(t, sums, Read(t, res, out))
 				if _, plan, _ := strings.Cut(trace.String(), "plan for sparse.SpMM"); OnHost(res) {
 					require.Equal(t, c.kernels, strings.Count(plan, "kernel with"), plan)
