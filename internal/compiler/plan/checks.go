@@ -158,7 +158,7 @@ func (b *Builder) addVerification(sites []site, fails map[site]*kernel.Node) {
 	if b.call.handle.Space() == "" {
 		v.detect = b.apart(func() {
 			for i, s := range sites {
-				b.total(b.storeAt(record, word(i), nil), ir.Maximum, fails[s], k.Int(dtype.Uint32, 1))
+				b.detect(b.storeAt(record, word(i), nil), fails[s])
 			}
 		})
 	}
@@ -213,13 +213,25 @@ func (b *Builder) firstFailure(s site, fails *kernel.Node, others int) []kernel.
 	}}
 }
 
+// detect stores 0 only if a condition holds nowhere. Of indices that share a limit it compares the greatest alone,
+// which leaves one instruction for each vector of them.
+func (b *Builder) detect(to store, fails *kernel.Node) {
+	k, limit, index := &b.nodes, fails.Args[0], fails.Args[1]
+	if fails.Op != ir.LessEqual || !index.Type.IsUnsigned() || limit.Vars != 0 || kernel.Holds(kernel.IsLoad, limit) {
+		b.total(to, ir.Maximum, fails, k.Int(dtype.Uint32, 1))
+		return
+	}
+	to.value = k.Cast(dtype.Int64, k.Op(ir.LessEqual, limit, k.Part(index.Type, kernel.Acc, 0)))
+	b.foldWhole([]kernel.Accumulator{b.newFold(ir.Maximum, index.Type, nil).of(index)}, to)
+}
+
 // total reduces value, wherever the condition holds, into one element.
 func (b *Builder) total(to store, kind ir.ReducerKind, condition, value *kernel.Node) {
 	f := b.newFold(kind, value.Type, nil)
 	b.foldWhole([]kernel.Accumulator{f.of(b.nodes.Op(ir.Where, condition, value, f.identity))}, to)
 }
 
-// foldWhole folds over every variable of the terms. The first stores get the results, as Int64.
+// foldWhole folds over every variable of the terms. The first stores get the results, as Int64, unless they have a value.
 func (b *Builder) foldWhole(accumulators []kernel.Accumulator, stores ...store) {
 	l, used := loop{accumulators: accumulators}, accumulators[0].Term
 	result := func(i int) *kernel.Node { return b.nodes.Part(accumulators[i].Identity.Type, kernel.Acc, i) }
@@ -244,7 +256,7 @@ func (b *Builder) foldWhole(accumulators []kernel.Accumulator, stores ...store) 
 		l.over = slices.Concat(first, final)
 	}
 	for i := range accumulators {
-		stores[i].value = b.nodes.Cast(dtype.Int64, result(i))
+		stores[i].value = cmp.Or(stores[i].value, b.nodes.Cast(dtype.Int64, result(i)))
 	}
 	l.stores = stores
 	b.emit(l)

@@ -25,7 +25,6 @@ type compiler struct {
 func newCompiler(n *nest.Nest) *compiler {
 	c := &compiler{Nest: new(*n), loading: map[*kernel.Node]bool{}}
 	c.Kernel = n.Rewrite(c.builder.Rewriter(c.simplify))
-	c.compareOnce()
 	c.root = &scope{level: c.newLevel(nil, nest.NoLane)}
 	return c
 }

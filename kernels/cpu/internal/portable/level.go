@@ -50,13 +50,9 @@ func (s span) ragged() bool { return !s.first.level.isTop() || !s.end.level.isTo
 
 func (s span) at(f *nest.Frame) (first, end int64) { return *s.first.int64(f), *s.end.int64(f) }
 
-// rangeOf returns the range of v that the scheduler gives to a call. Its words follow the parameters.
-func (c *compiler) rangeOf(v kernel.Var) (first, end *kernel.Node) {
-	return c.builder.Param(dtype.Int64, c.Range(v)), c.builder.Param(dtype.Int64, c.Range(v)+1)
-}
-
+// frameRange returns the range of v that the scheduler gives to a call. Its words follow the parameters.
 func (c *compiler) frameRange(v kernel.Var) span {
-	first, end := c.rangeOf(v)
+	first, end := c.builder.Param(dtype.Int64, c.Range(v)), c.builder.Param(dtype.Int64, c.Range(v)+1)
 	return span{c.eval(c.root, first), c.eval(c.root, end)}
 }
 

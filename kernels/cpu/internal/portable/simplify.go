@@ -41,27 +41,3 @@ func isIntegerCast(s kernel.Spec) bool {
 }
 
 func isProduct(n *kernel.Node) bool { return n.Op == ir.Mul }
-
-// compareOnce turns the question whether any term reaches a limit, which every check of indices asks, into whether the greatest does.
-func (c *compiler) compareOnce() {
-	r, b := c.Reduction, &c.builder
-	if r == nil || r.Segments != nil || c.Scans() || len(r.Accumulators) > 1 {
-		return
-	}
-	a := r.Accumulators[0]
-	if a.Combine.Op != ir.Max || !a.Combine.IsPlain() || !a.Identity.IsInt(0) || a.Term.Op != ir.Cast || a.Term.Args[0].Op != ir.LessEqual {
-		return
-	}
-	limit, x := a.Term.Args[0].Args[0], a.Term.Args[0].Args[1]
-	if limit.Vars != 0 || c.loads(limit) || !x.Type.IsUnsigned() {
-		return
-	}
-	r.Accumulators[0] = kernel.Accumulator{
-		Term: x, Identity: b.Int(x.Type, 0), Combine: b.Op(ir.Max, b.Var(x.Type, kernel.Left), b.Var(x.Type, kernel.Right)),
-	}
-	first, end := c.rangeOf(kernel.Row)
-	reached := b.Op(ir.And, b.Op(ir.Less, first, end), b.Op(ir.LessEqual, limit, b.Var(x.Type, kernel.Acc)))
-	c.Kernel = c.Rewrite(func(root *kernel.Node) *kernel.Node {
-		return b.Substitute(root, kernel.Acc, b.Cast(a.Term.Type, reached))
-	})
-}
