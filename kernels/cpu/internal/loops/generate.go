@@ -60,6 +60,7 @@ const (
 	// vectors of more than gatheredBytes would only slow some processors down.
 	nodesPerGather, gatheredBytes = 16, 32
 	// inOrderSlots is how many addresses are computed before the first store, where a loop has no lanes.
+	// One that only stores does best with twice as many, in bench/floor's scatter.
 	inOrderSlots = 4
 	// tileNodes bounds the nodes of all slots together, and so the size of a loop. No benchmark chose it.
 	tileNodes = 256
@@ -168,7 +169,9 @@ func (g *generator) tileNest() {
 	g.tiling = tiling{along: g.Lane, class: g.Class, lanes: 1, slots: 1}
 	if g.Scalar {
 		if g.InOrder() && len(g.folds) == 0 {
-			g.slots = inOrderSlots
+			if g.slots = inOrderSlots; !g.Reads(0) {
+				g.slots *= 2
+			}
 		}
 		return
 	}

@@ -108,21 +108,36 @@ func (g *generator) prefetchLanes(tile []slot) {
 		return
 	}
 	v, width := g.variable(g.Lane), len(tile)*g.lanes
-	position, op := g.general(v), lir.Prefetch
-	if g.InOrder() { // stores leave one after another, so each must find its line at hand
-		op = lir.PrefetchNear
-	}
+	position := g.general(v)
 	limit := g.general(g.b.Op(ir.Sub, g.word(g.Last(g.Lane)), g.int(lanesAhead+width)))
 	for i, load := range g.scattered {
 		g.skipping(g.ifCached(nest.PrefetchLanes<<i), g.detached(func() {
-			g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{position, limit}}, g.detached(func() {
-				for lane := range width {
-					later := g.b.Substitute(load.Node, g.Lane, g.b.Op(ir.Add, v, g.int(lanesAhead+lane)))
-					g.emit(g.addressing(op, g.prepare(later, nil)))
-				}
-			}, binding{v, position}))
+			g.skipping(lir.Inst{Cond: lir.AtLeast, Args: args{position, limit}},
+				g.detached(func() { g.askForLanes(lir.Prefetch, load.Node, width) }, binding{v, position}))
 		}))
 	}
+}
+
+func (g *generator) askForLanes(op ir.Op, load *kernel.Node, width int) {
+	for lane := range width {
+		later := g.b.Substitute(load, g.Lane, g.b.Op(ir.Add, g.variable(g.Lane), g.int(lanesAhead+lane)))
+		g.emit(g.addressing(op, g.prepare(later, nil)))
+	}
+}
+
+// updateAhead runs a map in order for as far as prefetching pays, and is safe. Its step is only a few instructions,
+// so the loop that follows does the rest, and neither tests whether to prefetch.
+func (g *generator) updateAhead(position lir.Value, end *kernel.Node, tile []slot) {
+	if !g.InOrder() || g.class.Bounded() || len(g.scattered) == 0 {
+		return
+	}
+	safeEnd := g.b.Op(ir.Min, end, g.b.Op(ir.Sub, g.word(g.Last(g.Lane)), g.int(lanesAhead)))
+	g.skipping(g.ifCached(nest.PrefetchLanes), g.guarded(func() {
+		g.forWholeSteps(g.Lane, position, safeEnd, len(tile), func() {
+			g.askForLanes(lir.PrefetchNear, g.scattered[0].Node, len(tile)) // stores leave one after another, so each must find its line at hand
+			g.tile(tile, tile)
+		})
+	}))
 }
 
 // listLines lists those that a later block of rows will take from indices and weights, which have an element for each row.

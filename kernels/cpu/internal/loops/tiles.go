@@ -120,6 +120,7 @@ func (g *generator) forEachTile() {
 	}
 	first, end := g.bounds(g.Lane)
 	position, width := g.counter(first), g.slots*g.lanes
+	g.updateAhead(position, end, g.whole(width))
 	g.forWholeSteps(g.Lane, position, end, width, func() { row(g.whole(width)) })
 	if from := g.class.Least / width * width; g.class.Bounded() && g.class.Most < from+width {
 		if from < g.class.Most {
@@ -167,7 +168,7 @@ func (g *generator) tile(tile, ahead []slot) {
 	}
 	accs := make([][]lir.Value, len(tile))
 	if g.InOrder() { // the slots may share an element, and so are updated one after another
-		if g.prefetchLanes(tile); !g.Scalar {
+		if !g.Scalar {
 			g.prefetchLines(ahead)
 		}
 		for _, s := range tile {
