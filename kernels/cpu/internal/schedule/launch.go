@@ -75,7 +75,7 @@ func (v *variant) prefetchedPoints() int {
 	if v.Scalar || len(v.Dims) == 1 { // each element lies in a line of its own
 		return 1 << 12
 	}
-	return 1 << 18
+	return 1 << 17 // for which bench/floor gathers 2003 rows of 100
 }
 
 func (r *runner) reduceCell(cell int) {
