@@ -2,6 +2,7 @@ package plan
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/core/ir"
@@ -51,38 +52,56 @@ func (c *Call) visit(n *ir.Node) int {
 	if i := c.numberOf(n); i >= 0 || c.err != nil {
 		return i
 	}
-	word, value, slot := uint64(n.Head()), size.Zero, NoSlot
+	word, value, slot := uint64(0), size.Zero, NoSlot
 	switch args := n.Args(); {
 	case n.Op == ir.View:
-		known := len(c.arguments)
-		extents, strides := n.Axes()
-		if slot = c.addPlain(leaf, n.Type, n.Address(), extents, strides); slot == NoSlot {
-			extents, strides = n.Axes()
-			slot = c.add(leaf, n.Type, n.Address(), extents, strides, n.Memory())
-		}
-		if n.Memory() != nil || !c.onHost {
-			c.own(slot, n.Memory())
-		}
-		if int(slot) == known && n.Bits == 0 && n.Extent == 0 { // one word serves the argument and the node
-			word = c.key[len(c.key)-1] | alsoNode
-			c.key = c.key[:len(c.key)-1]
-		} else {
-			word, value = c.withExtent(word|(uint64(slot)<<1|n.Bits)<<32, n)
-		}
+		word, value, slot = c.visitView(n)
 	case n.Op == ir.Const:
-		value = c.input(int(n.Bits))
+		word, value = uint64(n.Head()), c.input(int(n.Bits))
 	case n.Bits != 0 || len(args) > 2 || n.Op == ir.Index || n.Op == ir.Rows || n.Op == ir.Require:
 		word, value = c.visitOther(n)
 	case len(args) == 2:
-		word |= uint64(uint16(c.visit(args[0])))<<48 | uint64(uint16(c.visit(args[1])))<<32
+		word = uint64(uint16(c.visit(args[0])))<<48 | uint64(uint16(c.visit(args[1])))<<32 | uint64(n.Head())
 	case len(args) == 1:
-		word |= uint64(uint16(c.visit(args[0]))) << 32
+		word = uint64(uint16(c.visit(args[0])))<<32 | uint64(n.Head())
+	default:
+		word = uint64(n.Head())
 	}
-	c.key = append(c.key, word)
-	if c.nodes = append(c.nodes, described{addressOf(n), value, slot}); len(c.nodes) > searchedNodes {
+	number, words := len(c.nodes), len(c.key)
+	if number >= cap(c.nodes) || words >= cap(c.key) {
+		c.nodes, c.key = slices.Grow(c.nodes, 1), slices.Grow(c.key, 1)
+	}
+	node, last := &c.nodes[:number+1][number], &c.key[:words+1][words] // before any store, as in addPlain
+	c.nodes = c.nodes[:number+1]
+	c.key = c.key[:words+1]
+	if *node, *last = (described{addressOf(n), value, slot}), word; number >= searchedNodes {
 		c.index()
 	}
-	return len(c.nodes) - 1
+	return number
+}
+
+// visitView declares all of a View but its last word, which it returns.
+func (c *Call) visitView(n *ir.Node) (word uint64, bound size.Size, slot Slot) {
+	extents, strides := n.Axes()
+	classes, length := classesIfPlain(extents, strides)
+	if slot = NoSlot; length > 0 {
+		slot, word = c.addPlain(leaf, shape{classes, n.Type, uint8(len(extents))}, n.Address(), length, extents)
+	}
+	if slot == NoSlot {
+		extents, strides = n.Axes()
+		slot, word = c.add(leaf, n.Type, n.Address(), extents, strides, n.Memory())
+	}
+	if n.Memory() != nil || !c.onHost {
+		c.own(slot, n.Memory())
+	}
+	if word != 0 && n.Bits == 0 && n.Extent == 0 { // one word serves the argument and the node
+		return word | alsoNode, size.Zero, slot
+	}
+	if word != 0 {
+		c.key = append(c.key, word)
+	}
+	word, bound = c.withExtent(uint64(n.Head())|(uint64(slot)<<1|n.Bits)<<32, n)
+	return word, bound, slot
 }
 
 // withExtent declares the Extent of n. It adds its class to a word.

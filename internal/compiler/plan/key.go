@@ -122,12 +122,15 @@ func (c *Call) array(role string, a *array.Array, u use) Slot {
 		return NoSlot
 	}
 	c.keepAlive(a.Data.Host)
-	slot := c.addPlain(u, a.Type, a.Data.Address(), a.Extents(), a.Stride[:])
+	slot, word := NoSlot, uint64(0)
+	if classes, length := classesIfPlain(a.Extents(), a.Stride[:]); length > 0 {
+		slot, word = c.addPlain(u, shape{classes, a.Type, uint8(a.Rank)}, a.Data.Address(), length, a.Extents())
+	}
 	if slot == NoSlot {
-		slot = c.add(u, a.Type, a.Data.Address(), a.Extents(), a.Stride[:], a.Memory)
+		slot, word = c.add(u, a.Type, a.Data.Address(), a.Extents(), a.Stride[:], a.Memory)
 	}
 	added := &c.arguments[slot]
-	if added.role = role; a.Memory != nil || !c.onHost || !added.plain {
+	if c.key, added.role = append(c.key, word), role; a.Memory != nil || !c.onHost || !added.plain {
 		c.own(slot, a.Memory)
 	}
 	return slot
@@ -139,40 +142,49 @@ func (c *Call) OutputVector(role string, v *array.Vector) Slot {
 	return c.Optional(role, &a, true)
 }
 
-// addPlain is add for the usual argument, and gives NoSlot for any other. That is row-major, is not
-// empty, and lies apart from the others.
-func (c *Call) addPlain(u use, t dtype.Type, address uint64, extents, strides []int) Slot {
-	slot, firstValue := len(c.arguments), len(c.values)
-	if slot >= cap(c.arguments) || firstValue+len(extents) > cap(c.values) || len(c.key) >= cap(c.key) {
-		return NoSlot
+// classesIfPlain returns the classes and the length of a row-major layout. The length of any other is 0.
+func classesIfPlain(extents, strides []int) (classes uint32, length int) {
+	length = 1
+	for axis := len(extents) - 1; axis >= 0; axis-- {
+		class := uint32(extentOne)
+		if extents[axis] != 1 {
+			if class = strideDense<<extentBits | extentMore; strides[axis] != length {
+				return 0, 0
+			}
+		}
+		classes, length = classes<<axisBits|class, length*extents[axis]
 	}
-	classes, length, endValue := uint32(0), 1, firstValue
-	for axis, extent := range slices.Backward(extents) {
-		switch {
-		case extent > 1 && strides[axis] == length:
-			c.values[:endValue+1][endValue] = extent
-			classes, length, endValue = classes<<axisBits|strideDense<<extentBits|extentMore, length*extent, endValue+1
-		case extent == 1:
-			classes = classes<<axisBits | extentOne
-		default:
-			return NoSlot
+	return classes, length
+}
+
+// addPlain is add for the usual argument, which is row-major and not empty. It gives NoSlot unless that lies apart
+// from the others.
+//
+// It finds every address before its first store: in many virtual machines, no load passes a store whose address is unknown.
+func (c *Call) addPlain(u use, s shape, address uint64, length int, extents []int) (_ Slot, word uint64) {
+	slot, next, end := len(c.arguments), len(c.values), address+uint64(length*s.t.Size())
+	for i := range c.arguments {
+		if other := &c.arguments[i]; other.first < end && address < other.end {
+			return NoSlot, 0
 		}
 	}
-	all, end := c.arguments[:slot+1], address+uint64(length*t.Size())
-	for i := range slot {
-		if all[i].first < end && address < all[i].end {
-			return NoSlot
-		}
+	if slot >= cap(c.arguments) || next+array.MaxRank > cap(c.values) {
+		return NoSlot, 0
 	}
+	all, values, operand := c.arguments[:slot+1], c.values[:next+array.MaxRank], &c.slots[slot]
 	a := &all[slot]
-	a.shape, a.use, a.plain, a.twin, a.pair = shape{classes, t, uint8(len(extents))}, u, true, false, NoSlot
-	a.address, a.first, a.end, a.firstValue, a.endValue = address, address, end, size.Size(firstValue), size.Size(endValue)
-	c.arguments = c.arguments[:slot+1]
-	c.values = c.values[:endValue]
-	c.key = c.key[:len(c.key)+1]
-	c.key[len(c.key)-1] = shape{classes, t, uint8(len(extents))}.word(u, length-1)
-	c.slots[slot] = device.Operand{Address: address, Bytes: int(end - address)}
-	return Slot(slot)
+	c.arguments, *operand = c.arguments[:slot+1], device.Operand{Address: address, Bytes: int(end - address)}
+	a.shape, a.use, a.plain, a.twin, a.pair = s, u, true, false, NoSlot
+	a.address, a.first, a.end, a.firstValue = address, address, end, size.Size(next)
+	word = s.word(u, length-1)
+	for axis := len(extents) - 1; axis >= 0; axis-- {
+		if extent := extents[axis]; extent > 1 {
+			values[next] = extent
+			next++
+		}
+	}
+	a.endValue, c.values = size.Size(next), c.values[:next]
+	return Slot(slot), word
 }
 
 // These tell the words of arguments from those of nodes and of choices. No argument has the rank that marks a twin.
@@ -183,23 +195,23 @@ func (s shape) word(u use, reach int) uint64 {
 	return uint64(s.classes)<<16 | argumentWord | uint64(s.rank)<<12 | uint64(s.t)<<4 | uint64(u)<<1 | bit(reach < math.MaxInt32)
 }
 
-// add adds an argument. Leaves that are the same view share a slot.
-func (c *Call) add(u use, t dtype.Type, address uint64, extents, strides []int, memory array.Memory) Slot {
+// add adds an argument, and returns its word of the key. Leaves that are the same view share a slot, and the later has no word.
+func (c *Call) add(u use, t dtype.Type, address uint64, extents, strides []int, memory array.Memory) (_ Slot, word uint64) {
 	slot := len(c.arguments)
 	if slot == cap(c.arguments) {
 		c.arguments = slices.Grow(c.arguments, 1)
 		c.needSlots(cap(c.arguments))
 	}
+	c.values = slices.Grow(c.values, 2*array.MaxRank) // so that addPlain has room the next time
 	a := &c.arguments[:slot+1][slot]
 	a.t, a.rank, a.use, a.address, a.twin, a.pair = t, uint8(len(extents)), u, address, false, NoSlot
 	reach := c.measure(a, extents, strides)
 	if shared := c.relate(a, memory); shared != NoSlot {
-		return shared
+		return shared, 0
 	}
 	c.arguments = c.arguments[:slot+1]
-	c.key = append(c.key, a.word(u, reach))
 	c.slots[slot] = device.Operand{Address: address, Bytes: int(a.end - a.first)}
-	return Slot(slot)
+	return Slot(slot), a.word(u, reach)
 }
 
 func (c *Call) needSlots(count int) {

@@ -123,15 +123,15 @@ func Apply(op Op, args ...*Node) *Node {
 	return derive(newNode(op, t, args...), len(args))
 }
 
-// Binary is Apply for arithmetic on two operands. It is quicker on the usual ones, which have equal ranks.
+// Binary is Apply for arithmetic on two operands. It is quicker on the usual ones, whose ranks agree.
 func Binary(op Op, x, y *Node) *Node {
-	depth := max(x.depth, y.depth) + 1
-	if x.Op == 0 || y.Op == 0 || x.rank != y.rank || y.Type.IsHalf() || depth > MaxNodes {
+	depth, rank := max(x.depth, y.depth)+1, max(x.rank, y.rank)
+	if x.Op == 0 || y.Op == 0 || x.rank != y.rank && min(x.rank, y.rank) != AnyRank || y.Type.IsHalf() || depth > MaxNodes {
 		return Apply(op, x, y)
 	}
 	both := new(withTail[[2]*Node])
 	n := &both.Node
-	n.Op, n.Type, n.numArgs, n.rank, n.minRank = op, y.Type, 2, x.rank, max(x.minRank, y.minRank)
+	n.Op, n.Type, n.numArgs, n.rank, n.minRank = op, y.Type, 2, rank, max(x.minRank, y.minRank)
 	n.Uses, n.depth, both.tail[0], both.tail[1] = x.Uses|y.Uses, depth, x, y
 	return n
 }

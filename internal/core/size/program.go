@@ -9,7 +9,7 @@ import (
 // Program computes the sizes of a plan from the inputs of a call, and checks its guards.
 type Program struct {
 	steps  []step
-	guards []term
+	guards []guard
 	count  int // of values
 }
 
@@ -18,15 +18,32 @@ type step struct {
 	into Size
 }
 
+// guard compares a + plusA with b + plusB. A constant is Zero plus its value, so that no step need store it.
+type guard struct {
+	op           op
+	a, b         Size
+	plusA, plusB int
+}
+
 // Program returns the steps for what has been used or guarded.
 func (t *Table) Program() Program {
-	p := Program{guards: t.guards, count: len(t.terms)}
+	p := Program{count: len(t.terms)}
 	needed := make([]bool, len(t.terms))
 	for _, s := range t.used {
 		needed[s] = true
 	}
-	for _, g := range t.guards {
-		needed[g.a], needed[g.b] = true, true
+	side := func(s Size) (Size, int) {
+		if t.IsConst(s) {
+			return Zero, t.values[s]
+		}
+		needed[s] = true
+		return s, 0
+	}
+	for _, x := range t.guards {
+		g := guard{op: x.op}
+		g.a, g.plusA = side(x.a)
+		g.b, g.plusB = side(x.b)
+		p.guards = append(p.guards, g)
 	}
 	for s, x := range slices.Backward(t.terms) {
 		if needed[s] && x.op != input {
@@ -54,7 +71,7 @@ func (p *Program) Bind(inputs *[]int) (fits bool) {
 	}
 	for i := range p.guards {
 		g := &p.guards[i]
-		a, b := values[g.a], values[g.b]
+		a, b := values[g.a]+g.plusA, values[g.b]+g.plusB
 		if g.op == equal && a != b || g.op == unequal && a == b || g.op == less && a >= b || g.op == atLeast && a < b {
 			return false
 		}
