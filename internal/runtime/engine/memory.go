@@ -68,24 +68,38 @@ func (b *buffer) Locate(address uint64) unsafe.Pointer {
 	return unsafe.Add(block, int(address-uint64(uintptr(block))))
 }
 
-// New checks h, and returns a zeroed row-major array. It lives until it is freed or unreachable, or h is closed.
-func (h *Handle) New(t dtype.Type, extents ...int) (array.Array, error) {
-	return h.newArray(device.Kept, device.SmallBlock, t, extents)
-}
-
-// NewUnzeroed is New for a caller who will write every element.
-func (h *Handle) NewUnzeroed(t dtype.Type, extents ...int) (array.Array, error) {
-	return h.newArray(device.Scratch, device.SmallBlock, t, extents)
-}
-
-// NewShortLived is NewUnzeroed for an array that will soon be freed. Even a small one then goes to the next
-// allocation, and not to the collector. In return calls must pin it.
-func (h *Handle) NewShortLived(t dtype.Type, extents ...int) (array.Array, error) {
-	return h.newArray(device.Scratch, tinyBlock, t, extents)
+// purpose is what a caller says of the memory that it asks for.
+type purpose struct {
+	use        device.Use
+	shortLived bool
 }
 
 // tinyBlock is the size up to which even a short-lived block is left to the collector. No benchmark chose it.
 const tinyBlock = 128
+
+// leftToCollector reports whether a block of the host's is never handed out again, so that calls need not pin it.
+func (p purpose) leftToCollector(bytes int) bool {
+	return bytes <= tinyBlock || bytes <= device.SmallBlock && !p.shortLived
+}
+
+// New checks h, and returns a zeroed row-major array. It lives until it is freed or unreachable, or h is closed.
+func (h *Handle) New(t dtype.Type, extents ...int) (a array.Array, err error) {
+	err = h.allocateArray(&a, purpose{use: device.Kept}, t, extents)
+	return a, err
+}
+
+// NewUnzeroed is New for a caller who will write every element.
+func (h *Handle) NewUnzeroed(t dtype.Type, extents ...int) (a array.Array, err error) {
+	err = h.allocateArray(&a, purpose{use: device.Scratch}, t, extents)
+	return a, err
+}
+
+// NewShortLived is NewUnzeroed for an array that will soon be freed. Even a small one then goes to the next
+// allocation, and not to the collector. In return calls must pin it.
+func (h *Handle) NewShortLived(t dtype.Type, extents ...int) (a array.Array, err error) {
+	err = h.allocateArray(&a, purpose{use: device.Scratch, shortLived: true}, t, extents)
+	return a, err
+}
 
 // NewVector is NewUnzeroed for a vector.
 func (h *Handle) NewVector(t dtype.Type, length int) (array.Vector, error) {
@@ -93,33 +107,37 @@ func (h *Handle) NewVector(t dtype.Type, length int) (array.Vector, error) {
 		_, refusal := array.RowMajor(t, length)
 		return array.Vector{}, cmp.Or(err, refusal)
 	}
-	data, memory, err := h.newBlock(device.Scratch, device.SmallBlock, length*t.Size())
+	data, memory, err := h.newBlock(purpose{use: device.Scratch}, length*t.Size())
 	return array.Vector{Data: data, Memory: memory, Len: length, Type: t}, err
 }
 
-func (h *Handle) newArray(use device.Use, small int, t dtype.Type, extents []int) (a array.Array, err error) {
-	if err = cmp.Or(h.Check(), a.SetRowMajor(t, extents)); err == nil {
-		a.Data, a.Memory, err = h.newBlock(use, small, a.Len()*t.Size())
+// allocateArray fills in a zero Array, or leaves it as it is.
+func (h *Handle) allocateArray(a *array.Array, p purpose, t dtype.Type, extents []int) error {
+	err := h.Check()
+	if err == nil {
+		err = a.SetRowMajor(t, extents)
+	}
+	if err == nil {
+		a.Data, a.Memory, err = h.newBlock(p, a.Len()*t.Size())
 	}
 	if err != nil {
-		return array.Array{}, err
+		*a = array.Array{}
 	}
-	return a, nil
+	return err
 }
 
-// newBlock leaves a host block of up to small bytes unpinned.
-func (h *Handle) newBlock(use device.Use, small, bytes int) (array.Pointer, array.Memory, error) {
+func (h *Handle) newBlock(p purpose, bytes int) (array.Pointer, array.Memory, error) {
 	m, bytes := h.member, max(bytes, 1)
 	if !m.enter() {
 		return array.Pointer{}, nil, errClosed
 	}
 	defer m.leave()
 	m.family.pace()
-	a := &allocation{owner: m, bytes: bytes, pinned: !m.onHost() || bytes > small, shortLived: small == tinyBlock}
+	a := &allocation{owner: m, bytes: bytes, pinned: !m.onHost() || !p.leftToCollector(bytes), shortLived: p.shortLived}
 	if !a.pinned {
-		use = device.Kept
+		p.use = device.Kept
 	}
-	data, err := m.allocate(bytes, use)
+	data, err := m.allocate(bytes, p.use)
 	if err != nil {
 		return array.Pointer{}, nil, err
 	}
