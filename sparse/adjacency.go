@@ -123,8 +123,11 @@ func survey(h *engine.Handle, nodes *array.Array, numNodes int, neighbors *array
 
 // group is fromEdges, given whether the nodes ascend. If they do, edge data is read in storage order, and no ids are kept.
 func (a *adjacency) group(b *builder, neighbors *ir.Node, nodes *array.Array, numNodes int, sorted bool) error {
+	if err := a.allocate(b, numNodes, nodes.Len(), sorted); err != nil {
+		return err
+	}
 	c := plan.Begin(b.Handle, "")
-	g := a.declare(c, b, nodes, numNodes, sorted)
+	g := a.declare(c, nodes, numNodes)
 	c.Formula(neighbors)
 	return c.Run(adjacencyRecipe, func(b *plan.Builder) { g.plan(b, neighbors) })
 }
@@ -134,8 +137,12 @@ const fewEdges = 256
 
 // checkAndGroup is a survey and group in one call, which takes the edges for unsorted. There must be a destination.
 func (a *adjacency) checkAndGroup(b *builder, src, dst *array.Array, numSrc, numDst int) error {
+	err := a.allocate(b, numDst, dst.Len(), false)
+	if err != nil || indices.GroupSmall(&b.Scratch, &a.offsets, &a.ids, &a.neighbors, dst, src, numSrc) {
+		return err
+	}
 	c := plan.Begin(b.Handle, "")
-	g := a.declare(c, b, dst, numDst, false)
+	g := a.declare(c, dst, numDst)
 	sources, limit := c.Input("the nodes", src), c.Count(numSrc)
 	return c.Run(checkedRecipe, func(b *plan.Builder) {
 		b.CheckRange("source", b.Place(sources), limit)
@@ -150,13 +157,15 @@ type grouping struct {
 	numNodes                       size.Size
 }
 
-// declare gives a its memory, as the outputs of a call.
-func (a *adjacency) declare(c *plan.Call, b *builder, nodes *array.Array, numNodes int, sorted bool) grouping {
-	if lengths := [...]int{numNodes + 1, nodes.Len(), nodes.Len()}; sorted {
-		c.Fail(b.keepTogether(lengths[:2], &a.offsets, &a.neighbors))
-	} else {
-		c.Fail(b.keepTogether(lengths[:], &a.offsets, &a.neighbors, &a.ids))
+func (a *adjacency) allocate(b *builder, numNodes, numEdges int, sorted bool) error {
+	if sorted {
+		return b.keepTogether([]int{numNodes + 1, numEdges}, &a.offsets, &a.neighbors)
 	}
+	return b.keepTogether([]int{numNodes + 1, numEdges, numEdges}, &a.offsets, &a.neighbors, &a.ids)
+}
+
+// declare makes the vectors of a the outputs of a call.
+func (a *adjacency) declare(c *plan.Call, nodes *array.Array, numNodes int) grouping {
 	const role = "the graph"
 	return grouping{c.OutputVector(role, &a.offsets), c.OutputVector(role, &a.neighbors), c.OutputVector(role, &a.ids), c.Input("the nodes", nodes), c.Count(numNodes)}
 }

@@ -75,6 +75,8 @@ func (h *host) Traits() device.Traits {
 
 func (h *host) Kernels() (compiled, cached int) { return h.scheduler.Routines.Counts() }
 
+func (*host) GroupSmall(p device.Pairs) bool { return group.Small(&p) }
+
 func (h *host) NewStream() (device.Stream, error) {
 	return &stream{h.threads, h.Multiplier, h.sorter, h.compactor}, nil
 }

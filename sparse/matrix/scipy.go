@@ -117,5 +117,5 @@ func readThrough[T, Wide mdspan.Number](b *npyfile.Body) (mdspan.View[T], error)
 	if err != nil {
 		return mdspan.View[T]{}, err
 	}
-	return converted[T](array.Elements[Wide](a))
+	return converted[T](array.Elements[Wide](a.Flat()))
 }

@@ -139,6 +139,3 @@ func (a *Array) Same(b *Array) bool {
 	}
 	return true
 }
-
-// Elements returns a row-major array, whose Data is a host pointer, as a slice that shares its memory.
-func Elements[T dtype.Number](a Array) []T { return unsafe.Slice((*T)(a.Data.Host), a.Len()) }

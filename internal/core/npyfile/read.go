@@ -107,7 +107,7 @@ func (b *Body) Word() (string, error) {
 		return "", err
 	}
 	var word strings.Builder
-	for _, c := range array.Elements[uint32](a) {
+	for _, c := range array.Elements[uint32](a.Flat()) {
 		word.WriteRune(rune(c))
 	}
 	return strings.TrimRight(word.String(), "\x00"), nil

@@ -57,17 +57,29 @@ func (s *sorter[_, _]) sortThroughBuckets() (err error) {
 
 func (s *sorter[_, _]) sortBlock(b *blocks, block int) {
 	first, end := block*blockLength, min((block+1)*blockLength, len(s.keys))
-	keys, entries, keyCount, shift := s.keys[first:end], b.entries[first:end], s.keyCount, b.shift&63
+	keys, entries, keyCount, shift := s.keys[first:end], b.entries[first:end], s.keyCount, b.shift
 	clear(b.boundsOf(block))
 	next := b.boundsOf(block)[1:]
-	for _, raw := range keys {
-		next[clamp(raw, keyCount)>>shift]++
-	}
+	countKeys(next, keys, keyCount, shift)
 	radix.CountsToStarts(next, 0)
 	warm(entries)
-	for i, raw := range keys {
-		key := clamp(raw, keyCount)
-		entries[radix.Take(&next[key>>shift])] = entry{uint16(i), uint16(key & (1<<shift - 1))}
+	placeInBuckets(entries, next, keys, keyCount, shift)
+}
+
+// placeInBuckets writes the entry of each key to the next place of its bucket.
+func placeInBuckets[Key index](entries []entry, next []uint16, keys []Key, keyCount int, shift uint) {
+	shift &= 63
+	i, low := 0, 1<<shift-1
+	for ; i < len(keys)-3; i += 4 {
+		four := keys[i : i+4 : i+4]
+		a, b, c, d := clamp(four[0], keyCount), clamp(four[1], keyCount), clamp(four[2], keyCount), clamp(four[3], keyCount)
+		p, q, r, s := radix.Take(&next[a>>shift]), radix.Take(&next[b>>shift]), radix.Take(&next[c>>shift]), radix.Take(&next[d>>shift])
+		entries[p], entries[q] = entry{uint16(i), uint16(a & low)}, entry{uint16(i + 1), uint16(b & low)}
+		entries[r], entries[s] = entry{uint16(i + 2), uint16(c & low)}, entry{uint16(i + 3), uint16(d & low)}
+	}
+	for ; i < len(keys); i++ {
+		key := clamp(keys[i], keyCount)
+		entries[radix.Take(&next[key>>shift])] = entry{uint16(i), uint16(key & low)}
 	}
 }
 
@@ -78,15 +90,37 @@ func (s *sorter[Position, _]) sortBucket(b *blocks, bucket int) {
 	var first Position
 	for block := range b.count {
 		first += Position(b.boundsOf(block)[bucket])
-		for _, e := range b.run(block, bucket) {
-			next[e.low]++
-		}
+		countEntries(next, b.run(block, bucket))
 	}
 	warm(order[first:radix.CountsToStarts(next, first)])
 	for block := range b.count {
-		for _, e := range b.run(block, bucket) {
-			order[radix.Take(&next[e.low])] = Position(block*blockLength + int(e.position))
-		}
+		placeEntries(order, next, b.run(block, bucket), Position(block*blockLength))
+	}
+}
+
+func countEntries[Position index](counts []Position, entries []entry) {
+	for ; len(entries) >= 4; entries = entries[4:] {
+		a, b, c, d := &counts[entries[0].low], &counts[entries[1].low], &counts[entries[2].low], &counts[entries[3].low]
+		*a++
+		*b++
+		*c++
+		*d++
+	}
+	for _, e := range entries {
+		counts[e.low]++
+	}
+}
+
+// placeEntries is placeKeys for a block that starts at some position.
+func placeEntries[Position index](order, next []Position, entries []entry, start Position) {
+	for ; len(entries) >= 4; entries = entries[4:] {
+		a, b, c, d := entries[0], entries[1], entries[2], entries[3]
+		p, q, r, s := radix.Take(&next[a.low]), radix.Take(&next[b.low]), radix.Take(&next[c.low]), radix.Take(&next[d.low])
+		order[p], order[q] = start+Position(a.position), start+Position(b.position)
+		order[r], order[s] = start+Position(c.position), start+Position(d.position)
+	}
+	for _, e := range entries {
+		order[radix.Take(&next[e.low])] = start + Position(e.position)
 	}
 }
 

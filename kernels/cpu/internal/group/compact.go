@@ -31,9 +31,9 @@ func NewCompactor(path any, threads int) *Compactor {
 // Compact is device.Stream.Compact.
 func (c *Compactor) Compact(positions, flags array.Vector) (count int, err error) {
 	if positions.Type == dtype.Int32 {
-		return compact(c.threads, c.narrow, elements[int32](positions), elements[uint8](flags))
+		return compact(c.threads, c.narrow, array.Elements[int32](positions), array.Elements[uint8](flags))
 	}
-	return compact(c.threads, c.wide, elements[int64](positions), elements[uint8](flags))
+	return compact(c.threads, c.wide, array.Elements[int64](positions), array.Elements[uint8](flags))
 }
 
 // minSharedFlags repays the call for help. No benchmark chose it.

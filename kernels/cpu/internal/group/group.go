@@ -4,8 +4,6 @@
 package group
 
 import (
-	"unsafe"
-
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/workers"
@@ -13,19 +11,17 @@ import (
 
 type index interface{ int32 | int64 }
 
-func elements[T dtype.Number](v array.Vector) []T { return unsafe.Slice((*T)(v.Data.Host), v.Len) }
-
 // ByKey is device.Stream.GroupByKey.
 func ByKey(threads int, offsets, order, keys array.Vector) error {
 	switch {
 	case order.Type == dtype.Int32 && keys.Type == dtype.Int32:
-		return byKey(threads, elements[int32](offsets), elements[int32](order), elements[int32](keys))
+		return byKey(threads, array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int32](keys))
 	case order.Type == dtype.Int32:
-		return byKey(threads, elements[int32](offsets), elements[int32](order), elements[int64](keys))
+		return byKey(threads, array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int64](keys))
 	case keys.Type == dtype.Int32:
-		return byKey(threads, elements[int64](offsets), elements[int64](order), elements[int32](keys))
+		return byKey(threads, array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int32](keys))
 	default:
-		return byKey(threads, elements[int64](offsets), elements[int64](order), elements[int64](keys))
+		return byKey(threads, array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int64](keys))
 	}
 }
 
@@ -33,13 +29,13 @@ func ByKey(threads int, offsets, order, keys array.Vector) error {
 func SegmentIDs(threads int, ids, offsets array.Vector) {
 	switch {
 	case ids.Type == dtype.Int32 && offsets.Type == dtype.Int32:
-		segmentIDs(threads, elements[int32](ids), elements[int32](offsets))
+		segmentIDs(threads, array.Elements[int32](ids), array.Elements[int32](offsets))
 	case ids.Type == dtype.Int32:
-		segmentIDs(threads, elements[int32](ids), elements[int64](offsets))
+		segmentIDs(threads, array.Elements[int32](ids), array.Elements[int64](offsets))
 	case offsets.Type == dtype.Int32:
-		segmentIDs(threads, elements[int64](ids), elements[int32](offsets))
+		segmentIDs(threads, array.Elements[int64](ids), array.Elements[int32](offsets))
 	default:
-		segmentIDs(threads, elements[int64](ids), elements[int64](offsets))
+		segmentIDs(threads, array.Elements[int64](ids), array.Elements[int64](offsets))
 	}
 }
 

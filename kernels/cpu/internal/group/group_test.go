@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 )
@@ -45,6 +46,30 @@ func checkGrouping[Position, Key index](t *testing.T, n, keyCount int, key func(
 		require.NoError(t, ByKey(threads, vector(offsets), vector(order), vector(keys)))
 		require.True(t, slices.Equal(wantOffsets, offsets), "offsets on %d threads", threads)
 		require.True(t, slices.Equal(wantOrder, order), "order on %d threads", threads)
+	}
+}
+
+func TestSmallGroupsPairsOrWritesNothing(t *testing.T) {
+	for _, c := range []struct {
+		keys, values []int64
+		want         []int32 // the offsets, the order and the values in that order
+	}{
+		{[]int64{2, 0, 2, 2, 0}, []int64{5, 6, 7, 8, 0}, []int32{0, 2, 2, 5, 1, 4, 0, 2, 3, 6, 0, 5, 7, 8}},
+		{[]int64{2, 0, 2, 2, 3}, []int64{5, 6, 7, 8, 0}, nil},
+		{[]int64{2, 0, -1, 2, 0}, []int64{5, 6, 7, 8, 0}, nil},
+		{[]int64{2, 0, 2, 2, 0}, []int64{9, 6, 7, 8, 0}, nil},
+		{[]int64{2, 0, 2, 2, 0}, []int64{5, 1 << 32, 7, 8, 0}, nil},
+	} {
+		untouched := slices.Repeat([]int32{-1}, 14)
+		got := slices.Clone(untouched)
+		done := Small(&device.Pairs{
+			Offsets: vector(got[:4]), Order: vector(got[4:9]), Sorted: vector(got[9:]), Keys: vector(c.keys), Values: vector(c.values), ValueLimit: 9,
+		})
+		require.Equal(t, c.want != nil, done)
+		if !done {
+			c.want = untouched
+		}
+		require.Equal(t, c.want, got)
 	}
 }
 

@@ -12,13 +12,13 @@ import (
 func Runs(offsets, order, keys array.Vector, keyValues int) {
 	switch {
 	case order.Type == dtype.Int32 && keys.Type == dtype.Int32:
-		runs(elements[int32](offsets), elements[int32](order), elements[int32](keys), keyValues)
+		runs(array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int32](keys), keyValues)
 	case order.Type == dtype.Int32:
-		runs(elements[int32](offsets), elements[int32](order), elements[int64](keys), keyValues)
+		runs(array.Elements[int32](offsets), array.Elements[int32](order), array.Elements[int64](keys), keyValues)
 	case keys.Type == dtype.Int32:
-		runs(elements[int64](offsets), elements[int64](order), elements[int32](keys), keyValues)
+		runs(array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int32](keys), keyValues)
 	default:
-		runs(elements[int64](offsets), elements[int64](order), elements[int64](keys), keyValues)
+		runs(array.Elements[int64](offsets), array.Elements[int64](order), array.Elements[int64](keys), keyValues)
 	}
 }
 

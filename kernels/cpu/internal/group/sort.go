@@ -15,8 +15,8 @@ type sorter[Position, Key index] struct {
 }
 
 func byKey[Position, Key index](threads int, offsets, order []Position, keys []Key) error {
-	if few := (sorter[Position, Key]{1, offsets, order, keys, len(offsets) - 1}); len(keys)+few.keyCount <= minPartLength {
-		few.sortByCounting() // which, unlike what threads share, allocates nothing
+	if len(keys)+len(offsets)-1 <= minPartLength {
+		sortByCounting(offsets, order, keys) // which, unlike what threads share, allocates nothing
 		return nil
 	}
 	s := sorter[Position, Key]{threads, offsets, order, keys, len(offsets) - 1}
@@ -24,23 +24,53 @@ func byKey[Position, Key index](threads int, offsets, order []Position, keys []K
 	case s.isSorted():
 		s.keepOrder()
 	case len(keys)+s.keyCount <= blockLength:
-		s.sortByCounting()
+		sortByCounting(offsets, order, keys)
 	default:
 		return s.sortThroughBuckets()
 	}
 	return nil
 }
 
+// The loops that scatter take four keys at a time, and find all their addresses before the first store. Many
+// virtual machines let no load pass a store whose address is unknown, so each key would wait for the one before.
+
 // sortByCounting is for keys that are so few that all its writes hit the cache.
-func (s *sorter[Position, _]) sortByCounting() {
-	clear(s.offsets)
-	next, order := s.offsets[1:], s.order
-	for _, key := range s.keys {
-		next[clamp(key, len(next))]++
-	}
+func sortByCounting[Position, Key index](offsets, order []Position, keys []Key) {
+	clear(offsets)
+	next := offsets[1:]
+	countKeys(next, keys, len(next), 0)
 	radix.CountsToStarts(next, 0)
-	for i, key := range s.keys {
-		order[radix.Take(&next[clamp(key, len(next))])] = Position(i)
+	placeKeys(order, next, keys)
+}
+
+// countKeys counts the keys that agree but for their low bits.
+func countKeys[Count index | uint16, Key index](counts []Count, keys []Key, keyCount int, lowBits uint) {
+	lowBits &= 63
+	for ; len(keys) >= 4; keys = keys[4:] {
+		a, b := &counts[clamp(keys[0], keyCount)>>lowBits], &counts[clamp(keys[1], keyCount)>>lowBits]
+		c, d := &counts[clamp(keys[2], keyCount)>>lowBits], &counts[clamp(keys[3], keyCount)>>lowBits]
+		*a++
+		*b++
+		*c++
+		*d++
+	}
+	for _, key := range keys {
+		counts[clamp(key, keyCount)>>lowBits]++
+	}
+}
+
+// placeKeys writes each position to the next place of its key.
+func placeKeys[Position, Key index](order, next []Position, keys []Key) {
+	i := 0
+	for ; i < len(keys)-3; i += 4 {
+		four := keys[i : i+4 : i+4]
+		a, b := &next[clamp(four[0], len(next))], &next[clamp(four[1], len(next))]
+		c, d := &next[clamp(four[2], len(next))], &next[clamp(four[3], len(next))]
+		p, q, r, s := radix.Take(a), radix.Take(b), radix.Take(c), radix.Take(d)
+		order[p], order[q], order[r], order[s] = Position(i), Position(i+1), Position(i+2), Position(i+3)
+	}
+	for ; i < len(keys); i++ {
+		order[radix.Take(&next[clamp(keys[i], len(next))])] = Position(i)
 	}
 }
 
