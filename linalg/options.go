@@ -17,16 +17,10 @@ import (
 // does not fit. Of two options of one kind, the later counts.
 type Option func(*plan.Options)
 
-func option(kind plan.OptionSet, set func(*plan.Options)) Option {
-	return func(o *plan.Options) {
-		o.Given |= kind
-		set(o)
-	}
-}
-
 // Init combines v with each result, exactly once. With Mean it is added to the mean.
 func Init[T mdspan.Number](v T) Option {
-	return option(plan.InitOption, func(o *plan.Options) { o.Init = ir.From(expr.Const(v)) })
+	value := ir.From(expr.Const(v))
+	return func(o *plan.Options) { o.Given, o.Init = o.Given|plan.InitOption, value }
 }
 
 // Accumulate combines what out holds with each result, before [Final]. With Mean it is added to the mean.
@@ -38,10 +32,8 @@ func Accumulate() Option {
 // Final applies f to each result, that of an empty line too. The formula that f returns has the shape of the
 // output, and may read views.
 func Final[T mdspan.Number](f func(expr.Expr[T]) expr.Expr[T]) Option {
-	return func(o *plan.Options) {
-		o.Given, o.FinalType = o.Given|plan.FinalOption, dtype.Of[T]()
-		o.FinalOf = func(result *ir.Node) *ir.Node { return ir.From(apply("Final", f, ir.As[expr.Expr[T]](result))) }
-	}
+	of := func(result *ir.Node) *ir.Node { return ir.From(apply("Final", f, ir.As[expr.Expr[T]](result))) }
+	return func(o *plan.Options) { o.Given, o.FinalType, o.FinalOf = o.Given|plan.FinalOption, dtype.Of[T](), of }
 }
 
 // Arg writes where Min or Max found each result: the input's row or column, or for [MapReduce] the row-major
@@ -60,10 +52,12 @@ func Arg[I constraints.Signed](positions mdspan.View[I]) Option {
 // Empty gives v to a line or segment that has no terms, in place of the reducer's identity.
 // With [Init] or [Accumulate], their value stays instead.
 func Empty[T mdspan.Number](v T) Option {
-	return option(plan.EmptyOption, func(o *plan.Options) { o.Empty = ir.From(expr.Const(v)) })
+	value := ir.From(expr.Const(v))
+	return func(o *plan.Options) { o.Given, o.Empty = o.Given|plan.EmptyOption, value }
 }
 
 // Epsilon is the norm up to which [RowNormalize] and [RowNormalizeBy] copy a row unchanged. The default is 1e-8.
 func Epsilon(eps float64) Option {
-	return option(plan.EpsilonOption, func(o *plan.Options) { o.Epsilon = ir.From(expr.Const(eps)) })
+	value := ir.From(expr.Const(eps))
+	return func(o *plan.Options) { o.Given, o.Epsilon = o.Given|plan.EpsilonOption, value }
 }

@@ -5,6 +5,8 @@ import (
 
 	"golang.org/x/exp/constraints"
 
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -24,6 +26,10 @@ type GCN[T constraints.Float] struct {
 	cfg  GCNConfig
 	lin  Linear[T]
 	bias mdspan.View[T]
+
+	// The SpMM that gives the scales of an unweighted graph. It reads no view, so it is built once for all graphs.
+	counts  expr.Expr[T]
+	toScale []linalg.Option
 }
 
 // GCNConfig configures [NewGCN].
@@ -35,7 +41,13 @@ type GCNConfig struct {
 
 // NewGCN adds the parameters "lin.weight" and "bias" to p.
 func NewGCN[T constraints.Float](p *Params[T], in, out int, cfg GCNConfig) *GCN[T] {
-	return &GCN[T]{p.layerName("GCN"), cfg, newLinear(p.Sub("lin"), in, out, Glorot[T], true), newBias(p, out, cfg.NoBias)}
+	l := &GCN[T]{name: p.layerName("GCN"), cfg: cfg, lin: newLinear(p.Sub("lin"), in, out, Glorot[T], true), bias: newBias(p, out, cfg.NoBias)}
+	if l.counts = expr.Const[T](1); !cfg.NoSelfLoops {
+		l.counts = butLoops(l.counts)
+	}
+	scale := inverseRoot(ir.As[expr.Expr[T]](ir.ResultOf(dtype.Of[T]())))
+	l.toScale = []linalg.Option{linalg.Init(l.loops()), linalg.Final(func(expr.Expr[T]) expr.Expr[T] { return scale })}
+	return l
 }
 
 // Forward takes a row of x for each source of g, and gives one for each destination. g is square, or a message
@@ -162,14 +174,10 @@ func (l *GCN[T]) unweightedScales(t *Tape[T], g *sparse.Graph) mdspan.View[T] {
 		key = "GCN's scales without loops"
 	}
 	return keptVector(t, g, key, g.NumSrc(), func(res *resources.Handle, scale mdspan.View[T]) (err error) {
-		counts := expr.Const[T](1)
-		if !l.cfg.NoSelfLoops {
-			counts = butLoops(counts)
-		}
 		if g.NumSrc() > g.NumDst() {
 			err = linalg.Map(res, scale.Slice(0, g.NumDst(), g.NumSrc()), expr.Const(l.loops()))
 		}
-		return cmp.Or(err, sparse.SpMM(res, scale.Slice(0, 0, g.NumDst()), counts, g, expr.Sum, linalg.Init(l.loops()), linalg.Final(inverseRoot[T])))
+		return cmp.Or(err, sparse.SpMM(res, scale.Slice(0, 0, g.NumDst()), l.counts, g, expr.Sum, l.toScale...))
 	})
 }
 

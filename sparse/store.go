@@ -140,7 +140,7 @@ type lazy[T any] struct {
 	value atomic.Pointer[T]
 }
 
-// get builds on a stream of its own, so that its wait takes no deferred error from a stream of the user's.
+// get builds on a stream of its own, so that its wait takes no deferred error from a stream of the user's. The host defers none.
 func (l *lazy[T]) get(s *store, fill func(*builder, *T) error) (*T, error) {
 	if err := s.check(); err != nil {
 		return nil, err
@@ -153,11 +153,14 @@ func (l *lazy[T]) get(s *store, fill func(*builder, *T) error) (*T, error) {
 	if value := l.value.Load(); value != nil {
 		return value, nil
 	}
-	h, err := s.owner.Fork()
-	if err != nil {
-		return nil, err
+	h := s.owner
+	if !h.OnHost() {
+		var err error
+		if h, err = h.Fork(); err != nil {
+			return nil, err
+		}
+		defer h.Close()
 	}
-	defer h.Close()
 	value := new(T)
 	if err := s.build(h, func(b *builder) error { return fill(b, value) }); err != nil {
 		return nil, err
