@@ -59,9 +59,9 @@ const (
 	// A gather loads lane by lane. With fewer than nodesPerGather other operations, those loads set the pace, and
 	// vectors of more than gatheredBytes would only slow some processors down.
 	nodesPerGather, gatheredBytes = 16, 32
-	// inOrderSlots is how many addresses are computed before the first store, where a loop has no lanes.
-	// One that only stores does best with twice as many, in bench/floor's scatter.
-	inOrderSlots = 4
+	// These are how many addresses are computed before the first store, where a loop has no lanes: if it reads
+	// its output, and if it does not. The histograms and the scatter of bench/floor chose them.
+	updatingSlots, storingSlots = 6, 8
 	// tileNodes bounds the nodes of all slots together, and so the size of a loop. No benchmark chose it.
 	tileNodes = 256
 
@@ -169,8 +169,8 @@ func (g *generator) tileNest() {
 	g.tiling = tiling{along: g.Lane, class: g.Class, lanes: 1, slots: 1}
 	if g.Scalar {
 		if g.InOrder() && len(g.folds) == 0 {
-			if g.slots = inOrderSlots; !g.Reads(0) {
-				g.slots *= 2
+			if g.slots = storingSlots; g.Reads(0) {
+				g.slots = updatingSlots
 			}
 		}
 		return
