@@ -36,7 +36,6 @@ func byKey(c *plan.Call, axis int, keys *array.Array) error {
 			b.Refuse("%s is %s, and needs an axis %d for the keys", role, b.Shape(result), axis)
 			return
 		}
-		b.CheckRange("key", b.Place(slot), result.Extent[axis])
-		b.ReduceByKey(r, axis, b.Place(slot))
+		b.CheckAndReduceByKey(r, axis, b.Place(slot))
 	})
 }

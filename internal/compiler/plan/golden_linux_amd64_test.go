@@ -66,6 +66,9 @@ func TestPlans(t *testing.T) {
 		"keys_in_runs":   byKey(2000, 9000, expr.Sum, linalg.Accumulate()),
 		"keys_in_table":  byKey(2000, 10, expr.Sum),
 		"keys_in_groups": byKey(2000, 10, expr.Max),
+		"keys_counted": func(res *resources.Handle) error {
+			return linalg.ReduceRowsByKey(res, zeros[int32](500), expr.Const[int32](1), zeros[int32](2000), expr.Sum)
+		},
 	} {
 		golden.CheckPlans(t, name, "avx2", calls)
 	}

@@ -103,3 +103,12 @@ func (v *verification) trace(t *tracer) {
 	}
 	t.depth--
 }
+
+func (u *unlessZero) trace(t *tracer) {
+	t.line("unless s%d starts with 0", u.slot)
+	t.depth++
+	for _, s := range u.steps {
+		s.trace(t)
+	}
+	t.depth--
+}

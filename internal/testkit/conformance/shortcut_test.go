@@ -1,14 +1,17 @@
 package conformance
 
 import (
+	"fmt"
 	"math"
 	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/exp/constraints"
 
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
+	"github.com/skiff/skiff/mdspan"
 	"github.com/skiff/skiff/resources"
 	"github.com/skiff/skiff/sparse"
 )
@@ -34,6 +37,44 @@ func TestSumsByKeyInPieces(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A count checks its keys as it goes.
+func TestCountsByKey(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		countByKey[int32, int32](t, res)
+		countByKey[uint8, int64](t, res)
+		countByKey[int64, uint64](t, res)
+		countByKey[int32, int8](t, res)
+	})
+}
+
+func countByKey[T, Key constraints.Integer](t *testing.T, res *resources.Handle) {
+	const rows, numKeys, term = 1203, 13, 7
+	keys, want := Whole[Key](1, 0, numKeys-1, rows), make([]T, numKeys)
+	out := Place(t, res, EdgeLayouts(res)[len(EdgeLayouts(res))-1], Filled[T](9, numKeys))
+	count := func(opts ...linalg.Option) error {
+		return Outcome(res, linalg.ReduceRowsByKey(res, out, expr.Const[T](term), Upload(t, res, keys), expr.Sum, opts...))
+	}
+	for _, opt := range []linalg.Option{nil, linalg.Accumulate()} {
+		for _, key := range keys.Data {
+			want[key] += term
+		}
+		require.NoError(t, count(opt))
+		Equal(t, want, Read(t, res, out))
+	}
+	_, highest := Limits[Key]()
+	for i, bad := range []Key{numKeys, ^Key(0), highest} {
+		position := rows - 1 - 500*i
+		keys.Data[position] = bad
+		err := count()
+		require.ErrorIs(t, err, mdspan.ErrIndex)
+		require.ErrorContains(t, err, fmt.Sprintf("key %d at position %d is outside [0, %d)", bad, position, numKeys))
+		if OnHost(res) {
+			Equal(t, want, Read(t, res, out))
+		}
+		keys.Data[position] = 0
+	}
 }
 
 // A new call has the smallest frame, which the parameters of this formula outgrow.
