@@ -10,48 +10,39 @@ import (
 
 // multiplySmall reports whether the product was a small one of row-major Go slices, and is done.
 func multiplySmall(h *engine.Handle, out, a, b *array.Array, alpha, beta float64) bool {
-	if array.Racing || h.Check() != nil || h.SmallMultiplier() == nil {
+	if array.Racing || h.Check() != nil || h.SmallMultiplier() == nil || a.Rank != 2 || b.Rank != out.Rank {
 		return false
 	}
-	m, k, n := a.Extent[0], a.Extent[1], 1
-	if b.Rank == 2 && out.Rank == 2 {
-		if n = b.Extent[1]; out.Extent[1] != n || b.Stride[1] != 1 || out.Stride[1] != 1 {
-			return false
-		}
-	} else if b.Rank != 1 || out.Rank != 1 {
+	m, k, n, size := a.Extent[0], a.Extent[1], 1, out.Type.Size()
+	if b.Rank == 2 {
+		n = b.Extent[1]
+	}
+	if m == 0 || n == 0 || k == 0 || !isDenseSlice(out, m, n) || !isDenseSlice(a, m, k) || !isDenseSlice(b, k, n) {
 		return false
 	}
-	if a.Rank != 2 || a.Stride[1] != 1 || a.Stride[0] != k || b.Extent[0] != k || b.Stride[0] != n || out.Extent[0] != m || out.Stride[0] != n {
-		return false
-	}
-	if m == 0 || n == 0 || k == 0 || out.Memory != nil || a.Memory != nil || b.Memory != nil {
-		return false
-	}
-	size, first := out.Type.Size(), uintptr(out.Data.Host)
-	meets := func(x *array.Array, length int) bool {
-		return uintptr(x.Data.Host) < first+uintptr(m*n*size) && first < uintptr(x.Data.Host)+uintptr(length*size)
-	}
-	return !meets(a, m*k) && !meets(b, k*n) && h.SmallMultiplier().MultiplySmall(out.Type, out.Data.Host, a.Data.Host, b.Data.Host, m, n, k, alpha, beta)
+	return lieApart(out, m*n*size, a, m*k*size) && lieApart(out, m*n*size, b, k*n*size) &&
+		h.SmallMultiplier().MultiplySmall(out.Type, out.Data.Host, a.Data.Host, b.Data.Host, m, n, k, alpha, beta)
+}
+
+// isDenseSlice reports whether x is a row-major matrix of those extents, or a vector that stands for one column.
+func isDenseSlice(x *array.Array, rows, cols int) bool {
+	return x.Memory == nil && x.Extent[0] == rows && x.Stride[0] == cols && (x.Rank == 2 && x.Extent[1] == cols && x.Stride[1] == 1 || x.Rank == 1)
+}
+
+// lieApart reports whether two Go slices, which reach so many bytes, have none in common.
+func lieApart(x *array.Array, xBytes int, y *array.Array, yBytes int) bool {
+	return uintptr(x.Data.Host)+uintptr(xBytes) <= uintptr(y.Data.Host) || uintptr(y.Data.Host)+uintptr(yBytes) <= uintptr(x.Data.Host)
 }
 
 // areSeparateSlices reports whether the operands can go to the back end as they are, and then describes them in p.
 func (f *factors) areSeparateSlices(h *engine.Handle, p *device.Product) bool {
 	out, a, b := f.out, f.a, f.b
 	p.Type, p.M, p.N, p.K = out.Type, out.Extent[0], out.Extent[1], a.Extent[1]
-	if h.Check() != nil || h.Space() != "" || a.Extent[0] != p.M || b.Extent[0] != p.K || b.Extent[1] != p.N || min(p.M, p.N, p.K) == 0 {
+	if h.Check() != nil || !h.OnHost() || a.Extent[0] != p.M || b.Extent[0] != p.K || b.Extent[1] != p.N || min(p.M, p.N, p.K) == 0 {
 		return false
 	}
-	if !isSlice(out) || !isSlice(a) || !isSlice(b) {
-		return false
-	}
-	if !describe(&p.Out, out) || !describe(&p.A, a) || !describe(&p.B, b) {
-		return false
-	}
-	size := out.Type.Size()
-	first, last := addresses(out, size)
-	aFirst, aLast := addresses(a, size)
-	bFirst, bLast := addresses(b, size)
-	return (last < aFirst || aLast < first) && (last < bFirst || bLast < first)
+	return isSlice(out) && isSlice(a) && isSlice(b) && describe(&p.Out, out) && describe(&p.A, a) && describe(&p.B, b) &&
+		lieApart(out, reach(out), a, reach(a)) && lieApart(out, reach(out), b, reach(b))
 }
 
 // areSeparateVectors is areSeparateSlices for a b and an out that are vectors.
@@ -71,8 +62,7 @@ func (f *factors) areSeparateVectors(h *engine.Handle, p *device.Product) bool {
 
 func isSlice(x *array.Array) bool { return x.Rank == 2 && x.Memory == nil && x.Err == nil }
 
-// addresses returns those of the first and the last element of a matrix whose strides ascend.
-func addresses(x *array.Array, size int) (first, last uint64) {
-	first = x.Data.Address()
-	return first, first + uint64(size*((x.Extent[0]-1)*x.Stride[0]+(x.Extent[1]-1)*x.Stride[1]))
+// reach is the bytes that a matrix spreads over, if its strides ascend.
+func reach(x *array.Array) int {
+	return x.Type.Size() * ((x.Extent[0]-1)*x.Stride[0] + (x.Extent[1]-1)*x.Stride[1] + 1)
 }
