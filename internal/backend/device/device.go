@@ -45,6 +45,8 @@ type Traits struct {
 	SharedRow int
 	// NestsLoops says that any Loop, in a reduction too, runs outside the loops that it does not depend on, and fast.
 	NestsLoops bool
+	// Interprets says that each operation of a formula costs about as much as a pass over its operand.
+	Interprets bool
 	// InOrder says that the device takes kernel.Keys and Dim.InOrder, and that it raises an error at once.
 	InOrder bool
 	// Block is how many elements of a formula to store at a time, for a step that reads them right away.

@@ -28,7 +28,7 @@ func (b *Builder) CheckAndReduceByKey(r *Reduction, axis int, keys Place) {
 }
 
 func (b *Builder) isCount(r *Reduction, keys Place) bool {
-	if !b.traits.InOrder || r.Formula.Op != ir.Const || r.Formula.Type.IsFloat() || r.Reducer.Kind != ir.Sum ||
+	if !b.traits.InOrder || b.traits.Interprets || r.Formula.Op != ir.Const || r.Formula.Type.IsFloat() || r.Reducer.Kind != ir.Sum ||
 		r.Out.Rank != 1 || r.Init != nil || r.Final != nil || r.Empty != nil || !r.Arg.Absent() {
 		return false
 	}

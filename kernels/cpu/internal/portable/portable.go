@@ -50,7 +50,7 @@ func (Compiler) Tile() int { return tileLength }
 
 // Traits implements nest.Compiler.
 func (Compiler) Traits() device.Traits {
-	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true, FewThreads: true}
+	return device.Traits{SharedRow: sharedRow, NestsLoops: true, Interprets: true, InOrder: true, FewThreads: true}
 }
 
 // Compile implements nest.Compiler.
