@@ -40,6 +40,8 @@ type member struct {
 	closing sync.Mutex
 	drained atomic.Bool // the stream is closed
 
+	lastVector atomic.Pointer[allocation] // see NewVector
+
 	// Guarded by family.mu.
 	owned       []*allocation
 	emptied     bool                  // by close

@@ -101,13 +101,18 @@ func (h *Handle) NewShortLived(t dtype.Type, extents ...int) (a array.Array, err
 	return a, err
 }
 
-// NewVector is NewUnzeroed for a vector.
+// NewVector is NewUnzeroed for a vector. It is taken to be short-lived if the one before has been freed already:
+// a server frees each graph before it builds the next, and a data set keeps them all.
 func (h *Handle) NewVector(t dtype.Type, length int) (array.Vector, error) {
 	if err := h.Check(); err != nil || length < 0 || length > array.MaxLen {
 		_, refusal := array.RowMajor(t, length)
 		return array.Vector{}, cmp.Or(err, refusal)
 	}
-	data, memory, err := h.newBlock(purpose{use: device.Scratch}, length*t.Size())
+	last := h.member.lastVector.Load()
+	data, memory, err := h.newBlock(purpose{use: device.Scratch, shortLived: last != nil && last.Freed()}, length*t.Size())
+	if err == nil {
+		h.member.lastVector.Store(memory.(*buffer).allocation)
+	}
 	return array.Vector{Data: data, Memory: memory, Len: length, Type: t}, err
 }
 

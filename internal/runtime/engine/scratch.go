@@ -56,10 +56,9 @@ func (s *Scratch) HoldMemory(memory array.Memory, data array.Pointer) (_ array.P
 		return data, true
 	}
 	if !b.small {
-		if !b.pin() {
+		if !s.pin(b) {
 			return array.Pointer{}, false
 		}
-		s.notePin(b)
 		if !b.owner.onHost() {
 			b.noteUser(m)
 			return data, true
@@ -82,13 +81,19 @@ func (s *Scratch) HoldAll(arrays ...*array.Array) (err error) {
 	return nil
 }
 
-func (s *Scratch) notePin(b *buffer) {
-	if s.pins < len(s.firstPins) {
+// pin skips a buffer that it has just pinned, as the arrays of a graph come one after another and share theirs.
+func (s *Scratch) pin(b *buffer) bool {
+	switch {
+	case s.pins > 0 && s.firstPins[s.pins-1] == b:
+	case !b.pin():
+		return false
+	case s.pins < len(s.firstPins):
 		s.firstPins[s.pins] = b
 		s.pins++
-	} else {
+	default:
 		s.laterPins = append(s.laterPins, b)
 	}
+	return true
 }
 
 // Bytes returns raw memory.
@@ -137,20 +142,25 @@ func (s *Scratch) Return(data array.Pointer) {
 
 // Release gives every temporary back, behind the work queued so far, and lets go of the operands.
 func (s *Scratch) Release() {
-	for _, b := range s.blocks {
+	for i, b := range s.blocks {
 		s.Handle.member.freeTemporary(b)
+		s.blocks[i] = block{}
 	}
-	for _, pins := range [...][]*buffer{s.firstPins[:s.pins], s.laterPins} {
-		for i, b := range pins {
-			b.unpin(s.Handle.member)
-			pins[i] = nil
-		}
-	}
+	s.unpin(s.firstPins[:s.pins])
+	s.unpin(s.laterPins)
 	if s.entered {
 		s.Handle.member.leave()
 	}
-	clear(s.blocks)
-	s.blocks, s.laterPins, s.pins, s.entered = s.blocks[:0], s.laterPins[:0], 0, false
+	s.blocks = s.blocks[:0]
+	s.laterPins = s.laterPins[:0]
+	s.pins, s.entered = 0, false
+}
+
+func (s *Scratch) unpin(pins []*buffer) {
+	for i, b := range pins {
+		b.unpin(s.Handle.member)
+		pins[i] = nil
+	}
 }
 
 func (m *member) freeTemporary(b block) {
