@@ -46,11 +46,25 @@ func (p *parts) Part(id int) (array.Vector, bool, error) {
 		out := g.src.adjacency.value.Load()
 		return ends.Vector(), out != nil && out.ids.Absent(), nil
 	default:
-		in, err := g.incoming()
-		if err != nil {
-			return array.Vector{}, false, err
+		in := g.dst.adjacency.value.Load()
+		if in == nil || g.store.check() != nil {
+			var err error
+			if in, err = g.incoming(); err != nil {
+				return array.Vector{}, false, err
+			}
 		}
-		return *[...]*array.Vector{&in.offsets, &in.neighbors, &in.ids}[part(id)%numParts], false, nil
+		return *in.part(part(id) % numParts), false, nil
+	}
+}
+
+func (a *adjacency) part(p part) *array.Vector {
+	switch p {
+	case offsetsPart:
+		return &a.offsets
+	case neighborsPart:
+		return &a.neighbors
+	default:
+		return &a.ids
 	}
 }
 

@@ -50,15 +50,20 @@ func FromEdges[I constraints.Integer](res *resources.Handle, src, dst mdspan.Vie
 }
 
 func fromEdges(h *engine.Handle, src, dst *array.Array, numSrc, numDst int, o *graphOptions) (*Graph, error) {
-	if err := cmp.Or(src.CheckIndices("src"), checkPerEdge("dst", dst, src.Len())); err != nil {
+	if err := src.CheckIndices("src"); err != nil {
+		return nil, err
+	}
+	if err := checkPerEdge("dst", dst, src.Len()); err != nil {
 		return nil, err
 	}
 	if !o.ids.Absent() {
 		return nil, array.Errorf(array.ErrShape, "the option EdgeIDs applies to FromCSC and FromELL; here an edge's id is its position in src and dst")
 	}
 	return construct(h, numSrc, numDst, src.Len(), o, func(b *builder, in *adjacency) error {
-		if err := cmp.Or(b.bringOver(src), b.bringOver(dst)); err != nil {
-			return err
+		for _, ends := range [...]*array.Array{src, dst} {
+			if err := b.bringOver(ends); err != nil {
+				return err
+			}
 		}
 		if src.Len() <= fewEdges && numDst > 0 {
 			return in.checkAndGroup(b, src, dst, numSrc, numDst)
@@ -163,7 +168,10 @@ func collect(opts []GraphOption) *graphOptions {
 
 // construct checks what every constructor takes, and has fill make the CSC form.
 func construct(h *engine.Handle, numSrc, numDst, numEdges int, o *graphOptions, fill func(*builder, *adjacency) error) (*Graph, error) {
-	err := cmp.Or(h.Check(), checkCount("numSrc", numSrc), checkCount("numDst", numDst), checkCount("numTypes", o.numTypes))
+	err := h.Check()
+	if err == nil && !(isCount(numSrc) && isCount(numDst) && isCount(o.numTypes)) {
+		err = cmp.Or(checkCount("numSrc", numSrc), checkCount("numDst", numDst), checkCount("numTypes", o.numTypes))
+	}
 	if err == nil && !o.ids.Absent() {
 		err = checkPerEdge("EdgeIDs", &o.ids, numEdges)
 	}
@@ -203,8 +211,10 @@ func construct(h *engine.Handle, numSrc, numDst, numEdges int, o *graphOptions, 
 	return g, nil
 }
 
+func isCount(n int) bool { return 0 <= n && n < array.MaxLen }
+
 func checkCount(name string, count int) error {
-	if count < 0 || count >= array.MaxLen {
+	if !isCount(count) {
 		return array.Errorf(array.ErrShape, "%s is %d, which is negative or more than can be addressed", name, count)
 	}
 	return nil

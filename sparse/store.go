@@ -26,9 +26,11 @@ type store struct {
 	others []*store        // of graphs that are kept with this one
 }
 
+var errClosed = array.Errorf(array.ErrDevice, "the graph is closed, or the handle that made it")
+
 func (s *store) check() error {
 	if s.closed.Load() || s.owner.Check() != nil {
-		return array.Errorf(array.ErrDevice, "the graph is closed, or the handle that made it")
+		return errClosed
 	}
 	return nil
 }
@@ -97,11 +99,15 @@ func (b *builder) keepTogether(lengths []int, vectors ...*array.Vector) error {
 		total += padded(length)
 	}
 	rest, err := b.keepVector(b.store.index, total)
-	for i := 0; err == nil && i < len(lengths); i++ {
-		*vectors[i] = rest
-		vectors[i].Len, rest.Data = lengths[i], rest.Data.Add(padded(lengths[i])*rest.Type.Size())
+	if err != nil {
+		return err
 	}
-	return err
+	for i, length := range lengths {
+		v := vectors[i]
+		v.Data, v.Memory, v.Len, v.Type = rest.Data, rest.Memory, length, rest.Type
+		rest.Data = rest.Data.Add(padded(length) * rest.Type.Size())
+	}
+	return nil
 }
 
 var builders = sync.Pool{New: func() any { return new(builder) }}
@@ -111,17 +117,19 @@ func (s *store) build(h *engine.Handle, fill func(*builder) error) error {
 	b := builders.Get().(*builder)
 	b.Handle, b.store = h, s
 	defer b.end()
-	err := cmp.Or(fill(b), h.Stream().Sync())
+	filled, synced := fill(b), h.Stream().Sync()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err = cmp.Or(err, s.check()); err != nil {
+	if closed := s.check(); filled != nil || synced != nil || closed != nil {
 		free(b.kept)
-		return err
+		return cmp.Or(filled, synced, closed)
 	}
 	if s.arrays == nil {
 		s.arrays = s.room[:0]
 	}
-	s.arrays = append(s.arrays, b.kept...)
+	for _, memory := range b.kept { //nolint:staticcheck // there is mostly one, which is not worth a call to copy it
+		s.arrays = append(s.arrays, memory)
+	}
 	return nil
 }
 

@@ -14,6 +14,6 @@ type Pairs struct {
 // would take longer than all of those do.
 type SmallGrouper interface {
 	// GroupSmall reports whether it is done. It may decline, and does so if a key is out of range or a value
-	// outside [0, ValueLimit). It has then written nothing.
+	// outside [0, ValueLimit). The outputs may then hold anything.
 	GroupSmall(p Pairs) bool
 }

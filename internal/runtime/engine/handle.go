@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"runtime"
@@ -130,7 +129,10 @@ func (h *Handle) Fork() (*Handle, error) {
 
 // Wait makes later work on h follow what other has queued so far. It checks both handles.
 func (h *Handle) Wait(other *Handle) error {
-	if err := cmp.Or(h.Check(), other.Check()); err != nil || h == other {
+	if err := h.Check(); err != nil || h == other {
+		return err
+	}
+	if err := other.Check(); err != nil {
 		return err
 	}
 	if h.Space() != other.Space() {

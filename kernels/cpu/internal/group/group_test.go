@@ -49,7 +49,7 @@ func checkGrouping[Position, Key index](t *testing.T, n, keyCount int, key func(
 	}
 }
 
-func TestSmallGroupsPairsOrWritesNothing(t *testing.T) {
+func TestSmallGroupsPairsThatAreInRange(t *testing.T) {
 	for _, c := range []struct {
 		keys, values []int64
 		want         []int32 // the offsets, the order and the values in that order
@@ -60,16 +60,14 @@ func TestSmallGroupsPairsOrWritesNothing(t *testing.T) {
 		{[]int64{2, 0, 2, 2, 0}, []int64{9, 6, 7, 8, 0}, nil},
 		{[]int64{2, 0, 2, 2, 0}, []int64{5, 1 << 32, 7, 8, 0}, nil},
 	} {
-		untouched := slices.Repeat([]int32{-1}, 14)
-		got := slices.Clone(untouched)
+		got := slices.Repeat([]int32{-1}, 14)
 		done := Small(&device.Pairs{
 			Offsets: vector(got[:4]), Order: vector(got[4:9]), Sorted: vector(got[9:]), Keys: vector(c.keys), Values: vector(c.values), ValueLimit: 9,
 		})
 		require.Equal(t, c.want != nil, done)
-		if !done {
-			c.want = untouched
+		if done {
+			require.Equal(t, c.want, got)
 		}
-		require.Equal(t, c.want, got)
 	}
 }
 
