@@ -95,6 +95,9 @@ func Const[T mdspan.Number](c T) Expr[T] {
 
 // literal is a constant that never changes, and so may be compiled in.
 func literal[T mdspan.Number](c T) Expr[T] {
+	if dtype.Bits(c) == 0 {
+		return wrap[T](ir.Zero(dtype.Of[T]()))
+	}
 	return wrap[T](ir.NewLiteral(dtype.Of[T](), dtype.Bits(c)))
 }
 

@@ -49,6 +49,7 @@ type Call struct {
 	values      []int
 	arguments   []argument // by slot
 	nodes       []described
+	met         uint64          // the bitOf each of those
 	number      map[uintptr]int // the position in nodes, once there are too many to search
 	spareNumber map[uintptr]int
 	parts       Parts
@@ -206,6 +207,7 @@ func (c *Call) planAndRun(recipe *Recipe, build func(*Builder), cached *atomic.V
 // bindParts finds the parts that p needs, and reports whether p is right for them. A part may turn out to be
 // local while p is made. That is only a hint, which the next call gets a plan for.
 func (c *Call) bindParts(p *plan, fresh bool) (fits bool, err error) {
+	var last array.Memory // which parts often share
 	for _, need := range p.parts {
 		part, local, err := c.parts.Part(need.id)
 		if err != nil || part.Absent() != (need.slot == NoSlot) || local != need.local && !fresh {
@@ -214,15 +216,18 @@ func (c *Call) bindParts(p *plan, fresh bool) (fits bool, err error) {
 		if need.slot == NoSlot {
 			continue
 		}
-		data, held := part.Data, c.handle.Takes(part.Memory)
-		if held {
-			data, held = c.scratch.HoldMemory(part.Memory, data)
+		if part.Memory != last || last == nil {
+			data, held := part.Data, c.handle.Takes(part.Memory)
+			if held {
+				data, held = c.scratch.HoldMemory(part.Memory, data)
+			}
+			if !held {
+				return false, c.refusal("the graph", part.Array())
+			}
+			c.keepAlive(data.Host)
+			last = part.Memory
 		}
-		if !held {
-			return false, c.refusal("the graph", part.Array())
-		}
-		c.keepAlive(data.Host)
-		c.slots[need.slot] = device.Operand{Address: data.Address(), Bytes: part.Len * part.Type.Size()}
+		c.slots[need.slot] = device.Operand{Address: part.Data.Address(), Bytes: part.Len * part.Type.Size()}
 	}
 	return true, nil
 }
@@ -257,7 +262,7 @@ func (c *Call) end() {
 		c.Options, c.declared, c.hasOptions = Options{}, declaredReduction{}, false
 	}
 	c.arguments = c.arguments[:0]
-	c.nodes = c.nodes[:0]
+	c.nodes, c.met = c.nodes[:0], 0
 	c.alive = c.alive[:0]
 	c.handle, c.scratch.Handle, c.parts, c.err, c.launch.Trace, c.pocket.used = nil, nil, nil, nil, nil, 0
 	calls.Put(c)

@@ -49,9 +49,12 @@ const (
 
 // visit declares the nodes under n that are new, and returns its number.
 func (c *Call) visit(n *ir.Node) int {
-	if i := c.numberOf(n); i >= 0 || c.err != nil {
-		return i
+	if c.met&bitOf(n) != 0 || c.err != nil {
+		if i := c.numberOf(n); i >= 0 || c.err != nil {
+			return i
+		}
 	}
+	c.met |= bitOf(n)
 	word, value, slot := uint64(0), size.Zero, NoSlot
 	switch args := n.Args(); {
 	case n.Op == ir.View:
@@ -167,3 +170,6 @@ func (c *Call) numberOf(n *ir.Node) int {
 }
 
 func addressOf(n *ir.Node) uintptr { return uintptr(unsafe.Pointer(n)) }
+
+// bitOf spares most new nodes a search. Those that were built together lie side by side, and so get different bits.
+func bitOf(n *ir.Node) uint64 { return 1 << (addressOf(n) / 16 % 64) }

@@ -24,13 +24,19 @@ func LeafAt(a *array.Array, bound int) *Node {
 	var n *Node
 	switch a.Rank {
 	case 0, 1:
-		n = &new(withTail[leaf[[2]int]]).Node
+		both := new(withTail[leaf[[2]int]])
+		n, both.tail.axes[0], both.tail.axes[1] = &both.Node, a.Extent[0], a.Stride[0]
 	case 2:
-		n = &new(withTail[leaf[[4]int]]).Node
+		both := new(withTail[leaf[[4]int]])
+		axes := &both.tail.axes // an array assigned whole would pass through the stack
+		n, axes[0], axes[1], axes[2], axes[3] = &both.Node, a.Extent[0], a.Extent[1], a.Stride[0], a.Stride[1]
 	case 3:
-		n = &new(withTail[leaf[[6]int]]).Node
+		both := new(withTail[leaf[[6]int]])
+		n, both.tail.axes = &both.Node, [6]int{a.Extent[0], a.Extent[1], a.Extent[2], a.Stride[0], a.Stride[1], a.Stride[2]}
 	default:
-		n = &new(withTail[leaf[[2 * array.MaxRank]int]]).Node
+		both := new(withTail[leaf[[2 * array.MaxRank]int]])
+		n = &both.Node
+		copy(both.tail.axes[copy(both.tail.axes[:], a.Extents()):], a.Stride[:a.Rank])
 	}
 	n.Op, n.Type, n.Extent, n.rank, n.minRank = View, a.Type, bound, int8(a.Rank), int8(a.Rank)
 	if a.Rank == 0 {
@@ -39,10 +45,6 @@ func LeafAt(a *array.Array, bound int) *Node {
 	l := tailOf[leaf[int]](n)
 	if l.data = a.Data; a.Memory != nil {
 		l.memory = a.Memory
-	}
-	extents, strides := n.Axes()
-	for axis := range extents {
-		extents[axis], strides[axis] = a.Extent[axis], a.Stride[axis]
 	}
 	return n
 }
