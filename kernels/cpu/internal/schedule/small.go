@@ -17,7 +17,7 @@ type small struct {
 	extents    []count
 	length     count
 	mostWork   float64
-	mostPoints int // of a map
+	mostPoints int // of a map whose cost follows from those alone; otherwise 0
 	mostRows   int // that are one chunk; a formula with shorter chunks is too much work anyway
 }
 
@@ -43,7 +43,9 @@ func smallOf(v *variant) small {
 	if v.threadsFor(minSharedWork) == 1 && !v.transposes {
 		s.mostWork = maxTaskWork
 	}
-	s.mostPoints = int(s.mostWork / v.work.perPoint)
+	if v.Reduction == nil && len(v.work.loops) == 0 && len(v.prefetches) == 0 {
+		s.mostPoints = int(s.mostWork / v.work.perPoint)
+	}
 	for _, d := range v.Dims {
 		s.extents = append(s.extents, countOf(d.Extent))
 	}
@@ -74,10 +76,7 @@ func (v *variant) runAtOnce(args *device.Launch, f *nest.Frame) bool {
 		*(*[3]uint64)(words[at : at+3]) = [3]uint64{0, uint64(extent), uint64(extent - 1)}
 		at, points = at+3, points*extent
 	}
-	if v.Reduction == nil && len(v.work.loops) == 0 && len(v.prefetches) == 0 {
-		if points >= v.small.mostPoints {
-			return false
-		}
+	if points < v.small.mostPoints {
 		*(*[5]uint64)(words[at : at+5]) = [5]uint64{}
 		v.whole.call(args, f)
 		return true
