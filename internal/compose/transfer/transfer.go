@@ -83,9 +83,26 @@ func Read[T dtype.Number](h *engine.Handle, a array.Array) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
+	if h.OnHost() && a.Space() == "" && a.IsRowMajor() && len(elements) <= fewElements {
+		return readFew(h, elements, &a)
+	}
 	if err := Copy(h, packedAt(unsafe.Pointer(unsafe.SliceData(elements)), &a), a); err != nil {
 		return nil, err
 	}
+	return elements, nil
+}
+
+// fewElements are copied sooner than a kernel is launched for them.
+const fewElements = 4096
+
+// readFew is Read for a row-major array on the host.
+func readFew[T dtype.Number](h *engine.Handle, elements []T, a *array.Array) (_ []T, err error) {
+	s, flat := engine.Scratch{Handle: h}, a.Flat()
+	defer s.Release()
+	if flat.Data, err = s.Hold("the source", a); err != nil {
+		return nil, err
+	}
+	copy(elements, array.Elements[T](flat))
 	return elements, nil
 }
 
