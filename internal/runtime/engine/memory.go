@@ -101,15 +101,15 @@ func (h *Handle) NewShortLived(t dtype.Type, extents ...int) (a array.Array, err
 	return a, err
 }
 
-// NewVector is NewUnzeroed for a vector. It is taken to be short-lived if the one before has been freed already:
+// NewVector is NewUnzeroed for a vector. A small one is taken to be short-lived if the one before has been freed already:
 // a server frees each graph before it builds the next, and a data set keeps them all.
 func (h *Handle) NewVector(t dtype.Type, length int) (array.Vector, error) {
 	if err := h.Check(); err != nil || length < 0 || length > array.MaxLen {
 		_, refusal := array.RowMajor(t, length)
 		return array.Vector{}, cmp.Or(err, refusal)
 	}
-	last := h.member.lastVector.Load()
-	data, memory, err := h.newBlock(purpose{use: device.Scratch, shortLived: last != nil && last.Freed()}, length*t.Size())
+	last, bytes := h.member.lastVector.Load(), length*t.Size()
+	data, memory, err := h.newBlock(purpose{use: device.Scratch, shortLived: bytes <= device.SmallBlock && last != nil && last.Freed()}, bytes)
 	if err == nil {
 		h.member.lastVector.Store(memory.(*buffer).allocation)
 	}

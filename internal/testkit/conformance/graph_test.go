@@ -88,6 +88,37 @@ func TestClosingAGraphFreesItsReverse(t *testing.T) {
 	})
 }
 
+// A graph may get the memory of one that was closed, which is not zeroed, and never that of one that is open.
+func TestGraphsThatAreClosedInTurn(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		const nodes, edges = 21, 70
+		x, out := Whole[int32](1, 0, 100, nodes), Output[int32](t, res, RowMajor, nodes)
+		msg := sparse.Src(Upload(t, res, x))
+		var kept []func()
+		for seed := range uint64(8) {
+			src, dst, want := Whole[int32](2*seed, 0, nodes, edges).Data, Whole[int32](2*seed+1, 0, nodes, edges).Data, make([]int32, nodes)
+			for e, v := range dst {
+				want[v] += x.Data[src[e]]
+			}
+			g, err := sparse.FromEdges(res, mdspan.Of(src), mdspan.Of(dst), nodes, nodes)
+			require.NoError(t, err)
+			check := func() {
+				require.NoError(t, sparse.SpMM(res, out, msg, g, expr.Sum))
+				Equal(t, want, Read(t, res, out))
+			}
+			if check(); seed%3 == 2 {
+				kept = append(kept, check)
+				continue
+			}
+			require.NoError(t, g.Close())
+			require.ErrorIs(t, sparse.SpMM(res, out, msg, g, expr.Sum), mdspan.ErrDevice)
+		}
+		for _, check := range kept {
+			check()
+		}
+	})
+}
+
 func TestSpMMIsOneKernel(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		const numTypes, width = 3, 16
