@@ -116,7 +116,7 @@ func propagate[T constraints.Float](res *resources.Handle, out, x, bias, scale m
 	if biased {
 		shift = expr.Row(bias)
 	}
-	msg := butLoops(sparse.Src(scale)).Mul(expr.Take(row, 0, sparse.SrcID()))
+	msg := butLoops(expr.Take(own, 0, sparse.SrcID())).Mul(expr.Take(row, 0, sparse.SrcID()))
 	return sparse.SpMM(res, out, msg, g, expr.Sum, linalg.Final(func(sum expr.Expr[T]) expr.Expr[T] {
 		if sum = sum.Add(own.Mul(row)).Mul(own); biased {
 			return sum.Add(shift)
