@@ -169,7 +169,7 @@ func collect(opts []GraphOption) *graphOptions {
 // construct checks what every constructor takes, and has fill make the CSC form.
 func construct(h *engine.Handle, numSrc, numDst, numEdges int, o *graphOptions, fill func(*builder, *adjacency) error) (*Graph, error) {
 	err := h.Check()
-	if err == nil && !(isCount(numSrc) && isCount(numDst) && isCount(o.numTypes)) {
+	if err == nil && (!isCount(numSrc) || !isCount(numDst) || !isCount(o.numTypes)) {
 		err = cmp.Or(checkCount("numSrc", numSrc), checkCount("numDst", numDst), checkCount("numTypes", o.numTypes))
 	}
 	if err == nil && !o.ids.Absent() {
