@@ -16,7 +16,7 @@ import (
 // bandedGraph is just large enough for a CPU to look for its diagonals. Unless period is 0, one destination in so
 // many breaks the pattern: in turn it has no edges, one edge more, or one source moved.
 func bandedGraph(degree, period int) edgeList {
-	g := edgeList{numDst: (1<<18 + 1<<12) / degree / 16 * 16}
+	g := edgeList{numDst: ((1<<18+1<<12)/degree/16 + 1) * 16}
 	if period > 0 {
 		g.numDst += 7
 	}

@@ -59,7 +59,10 @@ func (g *generator) forEachHalfClass(body func()) {
 	within := func(class kernel.Class) func() {
 		t := g.tiling
 		t.class = class
-		return func() { g.retiled(t, body) }
+		return func() {
+			g.scope.guarded = true // a load of the wider half would pass the end of a narrower row
+			g.retiled(t, body)
+		}
 	}
 	g.either(lir.Inst{Cond: lir.AtMost, Args: args{g.general(g.prepare(g.extent, nil))}, Imm: int64(middle)},
 		within(kernel.Class{Least: c.Least, Most: middle}), within(kernel.Class{Least: middle + 1, Most: c.Most}))
