@@ -2,6 +2,7 @@ package size
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 )
@@ -18,11 +19,26 @@ type step struct {
 	into Size
 }
 
-// guard compares a + plusA with b + plusB. A constant is Zero plus its value, so that no step need store it.
+// guard holds if a − b lies in the span that starts at low, which may wrap round. So all comparisons have one form,
+// and no step need store their constants.
 type guard struct {
-	op           op
-	a, b         Size
-	plusA, plusB int
+	a, b Size
+	low  int
+	span uint
+}
+
+// guardOf returns the guard that compares a − b with a constant.
+func guardOf(o op, a, b Size, limit int) guard {
+	switch o {
+	case equal:
+		return guard{a, b, limit, 0}
+	case unequal:
+		return guard{a, b, limit + 1, math.MaxUint - 1}
+	case less:
+		return guard{a, b, math.MinInt, uint(limit - 1 - math.MinInt)}
+	default:
+		return guard{a, b, limit, uint(math.MaxInt - limit)}
+	}
 }
 
 // Program returns the steps for what has been used or guarded.
@@ -39,11 +55,10 @@ func (t *Table) Program() Program {
 		needed[s] = true
 		return s, 0
 	}
-	for _, x := range t.guards {
-		g := guard{op: x.op}
-		g.a, g.plusA = side(x.a)
-		g.b, g.plusB = side(x.b)
-		p.guards = append(p.guards, g)
+	for _, g := range t.guards {
+		a, plusA := side(g.a)
+		b, plusB := side(g.b)
+		p.guards = append(p.guards, guardOf(g.op, a, b, plusB-plusA))
 	}
 	for s, x := range slices.Backward(t.terms) {
 		if needed[s] && x.op != input {
@@ -69,10 +84,8 @@ func (p *Program) Bind(inputs *[]int) (fits bool) {
 			values[s.into] = evaluate(s.op, values[s.a], values[s.b])
 		}
 	}
-	for i := range p.guards {
-		g := &p.guards[i]
-		a, b := values[g.a]+g.plusA, values[g.b]+g.plusB
-		if g.op == equal && a != b || g.op == unequal && a == b || g.op == less && a >= b || g.op == atLeast && a < b {
+	for _, g := range p.guards {
+		if uint(values[g.a]-values[g.b]-g.low) > g.span {
 			return false
 		}
 	}
