@@ -33,7 +33,7 @@ func (g *generator) foldSegment(f *fold, totals [][]lir.Value) {
 	length := g.b.Op(ir.Sub, f.end, f.first)
 	// The short way comes first in the code, so that the long one can have the registers that it is done with.
 	byLength := func(most int, short, long func()) {
-		g.either(lir.Inst{Cond: lir.AtLeast, Args: args{g.general(length)}, Imm: int64(most + 1)}, func() { g.seldom(long) }, short)
+		g.either(lir.Inst{Cond: lir.AtLeast, Args: args{g.general(length)}, Imm: int64(most + 1)}, long, short)
 	}
 	if len(g.scattered) > 0 {
 		byLength(scalarRows, func() { g.foldInOneLane(f, totals) }, func() { g.foldGathering(f, totals) })
@@ -107,15 +107,26 @@ func (g *generator) foldFew(f *fold, accs []lir.Value) {
 }
 
 // foldGathering is foldLong with a last vector that is gathered whole, since a gather branches for each lane that it may leave out.
+// Most segments are one block of elements that the cache holds. They get a loop with nothing to test, which gives the same bits.
 func (g *generator) foldGathering(f *fold, totals [][]lir.Value) {
-	plain, row := *f, g.counter(f.first)
-	plain.own = false
-	g.foldWholeTiles(f, totals, row, g.define(lir.Inst{Op: ir.Add, Args: args{g.general(f.end)}, Imm: int64(-g.lanes)}), 1)
-	last := func(f *fold, readsAll bool) func() {
-		return func() {
-			g.atRow(row, func() { g.accumulate(f, []slot{{count: g.rowsLeft(f, g.lanes), readsAll: readsAll}}, totals) })
-		}
+	row, limit := g.counter(f.first), g.define(lir.Inst{Op: ir.Add, Args: args{g.general(f.end)}, Imm: int64(-g.lanes)})
+	asks := g.b.Op(ir.Min, g.b.Op(ir.And, g.word(g.Prefetching()), g.int(-nest.PrefetchLanes)), g.int(1)) // 1 or 0
+	plainest := g.b.Op(ir.Mul, g.b.Op(ir.Sub, g.int(1), asks), g.int(nest.BlockLength*g.lanes))
+	step := func(s slot) {
+		g.prefetchLines([]slot{s})
+		g.accumulate(&fold{Reduction: f.Reduction, v: f.v}, []slot{s}, totals)
 	}
-	g.either(lir.Inst{Cond: lir.AtLeast, Args: args{row, g.general(g.readableBefore(g.lanes))}}, last(&plain, false), last(f, true))
+	g.either(lir.Inst{Cond: lir.Less, Args: args{g.general(plainest), g.general(g.b.Op(ir.Sub, f.end, f.first))}},
+		func() {
+			g.seldom(func() {
+				g.foldWholeTiles(f, totals, row, limit, 1)
+				g.atRow(row, func() { g.prefetchLanes([]slot{{}}) })
+			})
+		},
+		func() { g.loop(f.v, row, limit, g.lanes, func() { step(slot{}) }) })
+	last := func(readsAll bool) func() {
+		return func() { g.atRow(row, func() { step(slot{count: g.rowsLeft(f, g.lanes), readsAll: readsAll}) }) }
+	}
+	g.either(lir.Inst{Cond: lir.AtLeast, Args: args{row, g.general(g.readableBefore(g.lanes))}}, func() { g.seldom(last(false)) }, last(true))
 	g.mergeLanes(f, totals[0], g.lanes)
 }
