@@ -102,7 +102,7 @@ func (b *Builder) termOf(f fold, x *kernel.Node) *kernel.Node {
 // resultOf turns what f has accumulated over count terms into its result.
 func (b *Builder) resultOf(f fold, acc, count *kernel.Node) *kernel.Node {
 	if f.kind == ir.Mean {
-		acc = b.nodes.Op(ir.Div, acc, b.nodes.Cast(acc.Type, b.nodes.Op(ir.Max, count, b.nodes.Int(dtype.Int64, 1))))
+		acc = b.nodes.Op(ir.Div, acc, b.nodes.Cast(acc.Type, b.nodes.Op(ir.Max, count, b.nodes.Int(count.Type, 1))))
 	}
 	return b.wrap(f.t, b.nodes.Cast(f.t.Arithmetic(), acc))
 }

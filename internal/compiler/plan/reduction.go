@@ -223,7 +223,11 @@ func (b *Builder) reduce(r *Reduction, l *reducing) {
 	if !r.Shift.Absent() {
 		total, beside = b.shifted(l, term, r.Shift, at.coords[:])
 	}
-	result := b.resultOf(f, total, l.count)
+	count := l.count
+	if s := b.segments; s != nil && s.offsets.Type == dtype.Int32 { // few vector units convert 64 bits to a float
+		count = k.Cast(dtype.Int32, count)
+	}
+	result := b.resultOf(f, total, count)
 	if r.Accumulate {
 		result = b.combined(f, b.load(r.Out, at.coords[:]), result)
 	}

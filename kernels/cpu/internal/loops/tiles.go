@@ -193,6 +193,7 @@ func (g *generator) tile(tile, ahead []slot) {
 	g.ifNeeded(tile, func() {
 		if g.Reduction != nil {
 			g.prefetchOutput(tile)
+			g.computeDivisors()
 			accs = g.foldDown(g.ownFold(), tile, ahead)
 		} else {
 			g.prefetch(ahead)
@@ -211,6 +212,20 @@ func (g *generator) computeTerms(update *kernel.Node) {
 			g.natural(operand)
 		}
 	}
+}
+
+// computeDivisors computes before its fold what divides all results of a segment, as in a mean. Afterwards the
+// accumulators would hold every register, and the divisions would wait for a long chain of spills.
+func (g *generator) computeDivisors() {
+	if g.Segmented() == nil || len(g.folds) > 0 || kernel.Holds(kernel.IsLoop, g.Roots()...) {
+		return
+	}
+	segment := kernel.SetOf(kernel.Var(g.Segmented().Dim))
+	kernel.Walk(func(n *kernel.Node) {
+		if n.Op == ir.Div && n.Args[0].Vars.Has(kernel.Acc) && n.Args[1].Vars == segment && !g.Scalar {
+			g.vector(g.prepare(n.Args[1], nil))
+		}
+	}, g.Results()...)
 }
 
 // ifNeeded runs body unless the kernel's When fails at every point of a tile.
