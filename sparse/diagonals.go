@@ -20,6 +20,7 @@ import (
 const (
 	leastDiagonalEdges = 1 << 18 // a smaller graph's indices stay in the cache
 	leastRegularShare  = 2       // one block in so many must be regular
+	triedBlocks        = 251
 )
 
 // diagonals has the parts of plan.Diagonals. They are absent if too few blocks are regular.
@@ -80,38 +81,57 @@ func (e binder) aggregateDiagonals(r *plan.Reduction, n diagonalCounts) {
 	})
 }
 
+// looksDiagonal tries two rows each of a few blocks, so that a graph without diagonals costs next to nothing.
+func looksDiagonal(c *chain.Chain, offsets, sources mdspan.View[int32], blocks int) bool {
+	const middle = plan.DiagonalBlock / 2 // the edge of a mesh often lies at the start of a block
+	tried := min(blocks, triedBlocks)
+	firstSource := func(row int) expr.Expr[int32] {
+		starts := offsets.Slice(0, 0, blocks/tried*tried*plan.DiagonalBlock).Reshape(tried, -1).Select(1, row)
+		return expr.Gather(sources, chain.Clamped(expr.Of(starts), sources.Len()))
+	}
+	rises := firstSource(middle + 1).Sub(firstSource(middle)).Equal(expr.Const[int32](1))
+	return 2*leastRegularShare*int(chain.Total(c, expr.Indicator[int32](rises), expr.Sum)) >= tried
+}
+
+// regularDegrees returns the degree in each block that is regular, and 0 for the others.
+func regularDegrees(c *chain.Chain, offsets, sources, degrees mdspan.View[int32]) mdspan.View[int32] {
+	numEdges, one := sources.Len(), expr.Const[int32](1)
+	above := chain.Clamped(chain.Positions[int32](numEdges).Sub(expr.Gather(degrees, expr.Segment())), numEdges)
+	stray, strays := expr.Of(sources).Sub(expr.Gather(sources, above)).NotEqual(one), chain.New[int32](c, degrees.Len())
+	c.Do(func() error {
+		return linalg.ReduceSegments(c.Res, strays, expr.Indicator[int32](stray), offsets, expr.Sum)
+	})
+
+	later := func(v mdspan.View[int32]) expr.Expr[int32] {
+		return expr.Of(byBlock(v).Slice(1, 1, plan.DiagonalBlock))
+	}
+	first, lengths := byBlock(degrees).Slice(1, 0, 1), chain.New[int32](c, degrees.Len()/plan.DiagonalBlock)
+	follows := later(strays).Add(later(degrees).Sub(expr.Of(first)).Abs()).Less(one)
+	c.Do(func() error {
+		return linalg.Reduce(c.Res, lengths, expr.Indicator[int32](follows).Mul(expr.Of(first)), linalg.PerRow, expr.Min)
+	})
+	return lengths
+}
+
+// byBlock gives each whole block of a vector a row.
+func byBlock(v mdspan.View[int32]) mdspan.View[int32] {
+	return v.Slice(0, 0, v.Len()/plan.DiagonalBlock*plan.DiagonalBlock).Reshape(-1, plan.DiagonalBlock)
+}
+
 func (d *diagonals) build(b *builder, g *Graph) error {
 	in, err := g.incoming()
 	if err != nil {
 		return err
 	}
-	const block = plan.DiagonalBlock
 	c, vector := chain.Begin((*resources.Handle)(b.Handle)), array.As[mdspan.View[int32]]
 	offsets, sources, zero := vector(in.offsets.Array()), vector(in.neighbors.Array()), expr.Const[int32](0)
-	numDst, numEdges, blocks := g.NumDst(), g.NumEdges(), g.NumDst()/block
-	byBlock := func(v mdspan.View[int32]) mdspan.View[int32] {
-		return v.Slice(0, 0, blocks*block).Reshape(blocks, block)
-	}
-	degrees := chain.Store(c, expr.Cast[int32](g.InDegrees()), numDst)
-
-	// lengths is the degree in each block that is regular as far as is known, and otherwise 0.
-	lengths, worst := chain.Store(c, expr.Of(byBlock(degrees).Select(1, 0)), blocks), chain.New[int32](c, blocks)
-	enoughWithout := func(flaws expr.Expr[int32]) bool {
-		c.Do(func() error { return linalg.Reduce(c.Res, worst, flaws, linalg.PerRow, expr.Max) })
-		chain.Assign(c, lengths, expr.Where(zero.Less(expr.Of(worst)), zero, expr.Of(lengths)))
-		return leastRegularShare*int(chain.Total(c, expr.Indicator[int32](zero.Less(expr.Of(lengths))), expr.Sum)) >= blocks
-	}
-	if blocks == 0 || !enoughWithout(expr.Of(byBlock(degrees)).Sub(expr.Of(lengths.Unsqueeze(1))).Abs()) {
+	numDst, blocks := g.NumDst(), g.NumDst()/plan.DiagonalBlock
+	if blocks == 0 || !looksDiagonal(c, offsets, sources, blocks) {
 		return c.End("")
 	}
-	owners, strays := chain.New[int32](c, numEdges), chain.New[int32](c, numDst)
-	c.Do(func() error { return linalg.SegmentIDs(c.Res, owners, offsets) })
-	above := chain.Clamped(chain.Positions[int32](numEdges).Sub(expr.Gather(degrees, chain.Below(owners, numDst))), numEdges)
-	stray := expr.Of(sources).Sub(expr.Gather(sources, above)).NotEqual(expr.Const[int32](1))
-	c.Do(func() error {
-		return linalg.ReduceSegments(c.Res, strays, expr.Indicator[int32](stray), offsets, expr.Sum)
-	})
-	if !enoughWithout(expr.Of(byBlock(strays).Slice(1, 1, block))) {
+	degrees := chain.Store(c, expr.Cast[int32](g.InDegrees()), numDst)
+	lengths := regularDegrees(c, offsets, sources, degrees)
+	if leastRegularShare*int(chain.Total(c, expr.Indicator[int32](zero.Less(expr.Of(lengths))), expr.Sum)) < blocks {
 		return c.End("")
 	}
 
@@ -129,7 +149,7 @@ func (d *diagonals) build(b *builder, g *Graph) error {
 	regular := chain.Store(c, zero, numDst)
 	chain.Assign(c, byBlock(regular), expr.Of(lengths.Unsqueeze(1)))
 	listed, count := chain.Find[int32](c, expr.Of(regular).Equal(zero), numDst)
-	keepExcerpt(firstsPart, blocks, expr.Of(byBlock(offsets).Select(1, 0)), expr.Of(lengths))
+	keepExcerpt(firstsPart, blocks, expr.Of(byBlock(offsets.Slice(0, 0, numDst)).Select(1, 0)), expr.Of(lengths))
 	keepExcerpt(othersPart, count, expr.Gather(offsets, expr.Of(listed)), expr.Gather(degrees, expr.Of(listed)))
 	keep(listedPart, count, expr.Of(listed))
 	return c.End("")
