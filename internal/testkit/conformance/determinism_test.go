@@ -54,6 +54,25 @@ func TestBitsDependOnNeitherThreadsNorAddresses(t *testing.T) {
 	})
 }
 
+// A CPU takes several narrow heads together, and which are left over depends on where its threads' shares end.
+func TestBitsOfGatheredHeadsDependOnNoThreads(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		const tableRows = 50
+		rows := Size(res, 900, 90)
+		for _, s := range [][2]int{{203, 8}, {67, 16}, {37, 32}} {
+			heads, width := s[0], s[1]
+			x, weights, index := Normal[float32](1, tableRows, heads, width), Normal[float32](2, rows, heads, 1), Whole[int32](3, 0, tableRows, rows)
+			sum := func(threads int) []float32 {
+				res := BackendOf(res).Open(t, resources.Threads(threads))
+				out, f := Output[float32](t, res, RowMajor, heads, width), expr.Gather(Upload(t, res, x), leaf(t, res, index)).Mul(leaf(t, res, weights))
+				require.NoError(t, linalg.Reduce(res, out, f, linalg.PerColumn, expr.Sum))
+				return Read(t, res, out)
+			}
+			Equal(t, sum(1), sum(7), "%d heads of %d", heads, width)
+		}
+	})
+}
+
 func TestALongSegmentSplitsFromItsOwnStart(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		for _, width := range []int{1, 12} {

@@ -35,7 +35,7 @@ func (g *generator) foldDown(f *fold, tile, ahead []slot) [][]lir.Value {
 			identities = append(identities, g.prepare(a.Identity, nil))
 		}
 	}
-	if g.takesTurns(len(tile)) {
+	if g.takesTurns() {
 		f.opening = func(position lir.Value, endBlock func()) { g.foldInTurns(f, tile, ahead, accs, position, endBlock) }
 	} else if g.takesHalves() {
 		f.opening = func(position lir.Value, endBlock func()) { g.foldHalvesDown(f, tile, accs, position, endBlock) }

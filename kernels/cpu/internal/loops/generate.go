@@ -288,7 +288,7 @@ func (g *generator) form() string {
 	note(len(g.BlockLoads()) > 0, "a run for each lane")
 	note(g.takesHalves(), "both halves at once")
 	note(g.chases, "chasing")
-	note(g.unrolled() && g.takesTurns(len(g.rest(1, 0))), "in turns")
+	note(g.takesTurns(), "in turns")
 	note(g.batch != nil, "in batches")
 	heads, strip := g.headsAtOnce()
 	note(heads > 1, "several heads")

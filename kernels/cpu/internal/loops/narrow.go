@@ -11,10 +11,15 @@ import (
 // blocks take several rows in a step, and give them to two sets of accumulators in turn.
 const narrowSums, narrowStep = 4, 4
 
-// takesTurns reports whether the kernel's fold is such a one, in a tile of some slots.
-func (g *generator) takesTurns(slots int) bool {
+// takesTurns reports whether the kernel's fold is such a one. It counts the sums of the largest tile, also for heads that
+// are left over and go alone: which those are depends on the number of threads, and turns change the order of a sum.
+func (g *generator) takesTurns() bool {
 	r := g.Reduction
-	return r != nil && !g.across() && !g.Scans() && !g.Scalar && r.Rounds() && slots*len(r.Accumulators) <= narrowSums && g.unrolled() &&
+	if r == nil || g.across() || g.Scans() || g.Scalar || !r.Rounds() || !g.unrolled() {
+		return false
+	}
+	heads, _ := g.headsAtOnce()
+	return len(g.rest(heads, 0))*len(r.Accumulators) <= narrowSums &&
 		len(g.indirect) > 0 && len(g.BlockLoads()) == 0 && g.suitsShortSegments(&fold{Reduction: *r}) && !kernel.Holds(kernel.IsLoop, g.Roots()...)
 }
 
