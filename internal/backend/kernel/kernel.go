@@ -129,7 +129,7 @@ type Operand struct {
 	Type dtype.Type
 	// Small says that any two of its elements are less than 2³¹ elements apart.
 	Small bool
-	// Local says that what is read through it needs no prefetch: its values never fall.
+	// Local says that what is read through it needs no prefetch: its values never fall. It must change no bit of a result.
 	Local bool
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/resources"
+	"github.com/skiff/skiff/sparse"
 )
 
 // sums returns every kind of sum of x. Other orders of addition would round differently.
@@ -69,6 +70,28 @@ func TestBitsOfGatheredHeadsDependOnNoThreads(t *testing.T) {
 				return Read(t, res, out)
 			}
 			Equal(t, sum(1), sum(7), "%d heads of %d", heads, width)
+		}
+	})
+}
+
+// A graph learns that its sources ascend only when its reverse is first used.
+func TestBitsDependOnNoEarlierUseOfAGraph(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		const nodes, edges = 50, 3000
+		e := edgeList{numSrc: nodes, numDst: nodes, dst: Whole[int](1, 0, nodes, edges).Data}
+		for id := range edges {
+			e.src = append(e.src, id*nodes/edges)
+		}
+		for _, width := range []int{8, 100} {
+			g, x, gradOut := e.build(t, res), Upload(t, res, Normal[float32](1, nodes, width)), Upload(t, res, Normal[float32](2, edges, width))
+			scale, grad := Upload(t, res, Normal[float32](3, width)), Output[float32](t, res, RowMajor, width)
+			gradient := func() []float32 {
+				require.NoError(t, sparse.SDDMMBwd(res, grad, scale, gradOut, sparse.Src(x).Mul(expr.Row(scale)), g))
+				return Read(t, res, grad)
+			}
+			before := gradient()
+			require.NoError(t, sparse.SpMM(res, Output[float32](t, res, RowMajor, nodes, width), sparse.Src(x), g.Reverse(), expr.Sum))
+			Equal(t, before, gradient(), "width %d", width)
 		}
 	})
 }

@@ -96,6 +96,8 @@ type generator struct {
 	scattered []nest.IndirectLoad
 	batch     *batch // or nil
 
+	gathersRows bool // what shapes a sum asks this, and not indirect; see nest.Nest.GathersRows
+
 	lowerings map[*kernel.Node]func(*kernel.Node) *kernel.Node // by the number of lanes that take part
 	narrow    map[*kernel.Node]*kernel.Node
 	shifts    map[*kernel.Node]bool         // of the slots that overlap
@@ -121,7 +123,7 @@ func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
 	g.legalise = expand.Rewriter(&g.b, target, laneNumber)
 	g.Kernel = n.Rewrite(g.b.Rewriter(func(kernel.Spec) *kernel.Node { return nil })) // into this builder
 	g.indirect, g.streamed, g.scattered = g.IndirectLoads(), g.StreamedLoads(), g.ScatteredLoads()
-	g.chases = g.isChase()
+	g.gathersRows, g.chases = g.GathersRows(), g.isChase()
 	g.Kernel = g.Rewrite(g.hider(g.lane()))
 	g.tileNest()
 	g.batch = g.chooseBatch()
@@ -231,7 +233,7 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	if g.Reduction != nil || across { // short vectors would make too many passes over the rows
 		most = min(g.unit.Registers/2, Tile/(g.unit.VectorBytes/4))
 	}
-	if g.Reduction != nil && !across && (len(g.indirect) > 0 || g.class.Most > most*g.lanes && !g.Scans()) && accumulators == 1 {
+	if g.Reduction != nil && !across && (g.gathersRows || g.class.Most > most*g.lanes && !g.Scans()) && accumulators == 1 {
 		// A row comes fastest in one piece, even if a few of its sums must then stay in memory.
 		most = min(gatheredSlots, Tile/(g.unit.VectorBytes/4))
 	}

@@ -20,7 +20,7 @@ const (
 // takesHalves reports whether the kernel's fold has that way.
 func (g *generator) takesHalves() bool {
 	r := g.Reduction
-	if r == nil || r.Segments != nil || g.Scans() || g.Scalar || len(g.streamed) == 0 || len(g.indirect) > 0 || len(g.folds) > 0 {
+	if r == nil || r.Segments != nil || g.Scans() || g.Scalar || len(g.streamed) == 0 || g.gathersRows || len(g.folds) > 0 {
 		return false
 	}
 	nodes, formulas := 0, g.formulasOf(r.Accumulators)

@@ -20,7 +20,7 @@ func (g *generator) takesTurns() bool {
 	}
 	heads, _ := g.headsAtOnce()
 	return len(g.rest(heads, 0))*len(r.Accumulators) <= narrowSums &&
-		len(g.indirect) > 0 && len(g.BlockLoads()) == 0 && g.suitsShortSegments(&fold{Reduction: *r}) && !kernel.Holds(kernel.IsLoop, g.Roots()...)
+		g.gathersRows && len(g.BlockLoads()) == 0 && g.suitsShortSegments(&fold{Reduction: *r}) && !kernel.Holds(kernel.IsLoop, g.Roots()...)
 }
 
 // foldInTurns takes each block but the last.

@@ -15,7 +15,15 @@ type IndirectLoad struct {
 }
 
 // IndirectLoads finds those of the innermost loop whose lanes lie side by side, or all read one element.
-func (n *Nest) IndirectLoads() []IndirectLoad { return n.loadsThroughIndices(false) }
+func (n *Nest) IndirectLoads() []IndirectLoad { return n.loadsThroughIndices(false, n.isLocal) }
+
+// GathersRows reports whether there would be IndirectLoads if no operand were Local. That is a hint which earlier
+// calls may change, so the order of a sum must not depend on it.
+func (n *Nest) GathersRows() bool {
+	return len(n.loadsThroughIndices(false, func(*kernel.Node) bool { return false })) > 0
+}
+
+func (n *Nest) isLocal(load *kernel.Node) bool { return n.Operands[load.Bits].Local }
 
 // maxScatteredLoads bounds the size of a loop, since each is prefetched lane by lane.
 const maxScatteredLoads = 4
@@ -32,7 +40,7 @@ func (n *Nest) ScatteredLoads() []IndirectLoad {
 	if n.Reduction != nil && n.Lane != kernel.Row || n.InOrder() || n.Scalar {
 		return nil
 	}
-	found := slices.DeleteFunc(n.loadsThroughIndices(true), func(load IndirectLoad) bool { return load.Along != n.Lane })
+	found := slices.DeleteFunc(n.loadsThroughIndices(true, n.isLocal), func(load IndirectLoad) bool { return load.Along != n.Lane })
 	return found[:min(len(found), maxScatteredLoads)]
 }
 
@@ -53,7 +61,7 @@ func (n *Nest) readsAhead(node *kernel.Node) bool {
 		node.Vars < kernel.SetOf(kernel.FirstLoop) && !kernel.Holds(kernel.IsLoop, node)
 }
 
-func (n *Nest) loadsThroughIndices(scattered bool) (found []IndirectLoad) {
+func (n *Nest) loadsThroughIndices(scattered bool, skips func(index *kernel.Node) bool) (found []IndirectLoad) {
 	lane := n.Lane
 	if n.Scalar {
 		lane = NoLane
@@ -67,7 +75,7 @@ func (n *Nest) loadsThroughIndices(scattered bool) (found []IndirectLoad) {
 		if indices[node] = vars; node.Op != ir.Load {
 			return
 		}
-		if !n.Operands[node.Bits].Local {
+		if !skips(node) {
 			indices[node] = node.Vars
 		}
 		if vars != 0 && n.readsAhead(node) && (node.Args[0].AccessAlong(lane) == kernel.Scattered) == scattered {
