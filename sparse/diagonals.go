@@ -96,6 +96,7 @@ func (d *diagonals) build(b *builder, g *Graph) error {
 
 	// lengths is the degree in each block that is regular as far as is known, and otherwise 0.
 	lengths, worst := chain.Store(c, expr.Of(byBlock(degrees).Select(1, 0)), blocks), chain.New[int32](c, blocks)
+	// enoughWithout drops each block that has a flaw, and reports whether enough are left.
 	enoughWithout := func(flaws expr.Expr[int32]) bool {
 		c.Do(func() error { return linalg.Reduce(c.Res, worst, flaws, linalg.PerRow, expr.Max) })
 		chain.Assign(c, lengths, expr.Where(zero.Less(expr.Of(worst)), zero, expr.Of(lengths)))
@@ -106,6 +107,7 @@ func (d *diagonals) build(b *builder, g *Graph) error {
 	}
 	owners, strays := chain.New[int32](c, numEdges), chain.New[int32](c, numDst)
 	c.Do(func() error { return linalg.SegmentIDs(c.Res, owners, offsets) })
+	// In a block of equal degrees, above is the matching edge of the destination before. An edge strays unless its source is that one's, plus 1.
 	above := chain.Clamped(chain.Positions[int32](numEdges).Sub(expr.Gather(degrees, chain.Below(owners, numDst))), numEdges)
 	stray := expr.Of(sources).Sub(expr.Gather(sources, above)).NotEqual(expr.Const[int32](1))
 	c.Do(func() error {

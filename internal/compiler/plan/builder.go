@@ -36,7 +36,7 @@ type Builder struct {
 	faults    []fault
 	rowAxis   int        // that the row variable runs along
 	segments  *segments  // of the reduction that is being planned, or nil
-	diagonals *Diagonals // another way over those, or nil
+	diagonals *Diagonals // a faster walk over those segments, or nil
 	empty     bool       // whether the formula that is being lowered is evaluated at no point
 }
 

@@ -49,7 +49,7 @@ type Call struct {
 	values      []int
 	arguments   []argument // by slot
 	nodes       []described
-	met         uint64          // the bitOf each of those
+	met         uint64          // bitOf of all nodes, or-ed together
 	number      map[uintptr]int // the position in nodes, once there are too many to search
 	spareNumber map[uintptr]int
 	parts       Parts

@@ -12,7 +12,7 @@ import (
 // A sum of one integer by key is a count, and needs no pass to check its keys. It goes into a table with a spare bin,
 // which takes the keys that are out of range. The output is written from the table, and only if that bin is empty.
 
-// sharedCount is the rows for each key from which threads would share the work, each with a table of its own.
+// With at least sharedCount rows for each key, the usual way is faster: its threads share the work, each with a table of its own.
 const sharedCount = 128
 
 // CheckAndReduceByKey is ReduceByKey for keys that have not been checked.

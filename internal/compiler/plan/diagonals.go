@@ -22,8 +22,8 @@ type Diagonals struct {
 	Listed Place
 }
 
-// Excerpt is some segments, with a copy of their indices. Shifts is how far the rows of each lie past those of its copy.
-// These never fall, so a kernel that reads ahead in the copy stays within the rows.
+// Excerpt is some segments, with their indices copied end to end. Row r of the copy, in segment i, is row r + Shifts[i]
+// of the whole. The shifts never fall, so a kernel that reads ahead in the copy stays within the rows of the whole.
 type Excerpt struct{ Offsets, Indices, Shifts Place }
 
 // ReduceDiagonals is ReduceSegments along axis 0 with sound offsets, where each segment has one result.
@@ -40,7 +40,8 @@ func (b *Builder) emitDiagonals(l *loop) bool {
 		return false
 	}
 	sum, indexAtRow := func(x, y *kernel.Node) *kernel.Node { return k.Op(ir.Add, x, y) }, b.element(d.Index, all.row)
-	// emit goes over an excerpt with the first of some variables. A point is a segment of l, which lies some way past the copied one.
+	// emit adds a kernel in which dims[0] runs over the segments of an excerpt. Each point stands for a segment of l, whose
+	// rows and indices are those of the excerpt's, plus rowsPast and indexPast.
 	emit := func(e Excerpt, dims []*kernel.Node, segment, rowsPast, indexPast, when *kernel.Node) {
 		m := l.rewritten(k.Replacer(func(n *kernel.Node) *kernel.Node {
 			switch {

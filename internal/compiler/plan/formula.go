@@ -171,5 +171,6 @@ func (c *Call) numberOf(n *ir.Node) int {
 
 func addressOf(n *ir.Node) uintptr { return uintptr(unsafe.Pointer(n)) }
 
-// bitOf spares most new nodes a search. Those that were built together lie side by side, and so get different bits.
+// bitOf hashes a node to one bit of Call.met. If that is clear the node is new, and needs no search.
+// Nodes that were built together lie side by side, and so get different bits.
 func bitOf(n *ir.Node) uint64 { return 1 << (addressOf(n) / 16 % 64) }

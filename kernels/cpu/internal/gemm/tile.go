@@ -34,7 +34,7 @@ const TermGrain = 8
 // Kernels are the micro-kernels of a code path for one element type.
 type Kernels struct {
 	// ByWidth[n-1] serves strips of n columns. Its vectors run along the rows of b and c, which are contiguous.
-	// The length of ByWidth is the width of a panel.
+	// The length of ByWidth is the width of a panel, which copyRows needs to be a multiple of 32 bytes.
 	ByWidth []Kernel
 	// Dots serves a strip of one column. Its vectors run along the rows of a and down b, which are contiguous.
 	Dots  Kernel

@@ -28,7 +28,8 @@ type Machine struct {
 	Generals, Vectors int
 	// InPlace says that an FMA overwrites its addend and a Where its mask. Any other place for the result costs a copy.
 	InPlace bool
-	// Fused holds, by value, the Read of each that its one user takes straight from memory. Those get no place.
+	// Fused is indexed by value. An entry is the Read that defines it, if its one user takes it straight from memory.
+	// Such a value needs neither a register nor a slot.
 	Fused []*Inst
 }
 

@@ -96,7 +96,7 @@ type generator struct {
 	scattered []nest.IndirectLoad
 	batch     *batch // or nil
 
-	gathersRows bool // what shapes a sum asks this, and not indirect; see nest.Nest.GathersRows
+	gathersRows bool // unlike indirect, it may decide the order of a sum; see nest.Nest.GathersRows
 
 	lowerings map[*kernel.Node]func(*kernel.Node) *kernel.Node // by the number of lanes that take part
 	narrow    map[*kernel.Node]*kernel.Node

@@ -10,14 +10,14 @@ import (
 )
 
 // A core reads two streams that lie far apart faster than one, if their prefetching is left to it. So a long fold
-// whose terms are cheap goes through both halves of its rows at once. Whether it does follows from their number alone,
-// since the order of a sum changes.
+// whose terms are cheap goes through both halves of its rows at once. That changes the order of a sum, so the choice
+// follows from the number of rows, and not from the cache or the threads.
 const (
 	leastHalvedAcross, leastHalvedDown = 1 << 15, 1 << 9 // rows
 	streamedNodes                      = 32              // the most in a fold for which memory sets the pace
 )
 
-// takesHalves reports whether the kernel's fold has that way.
+// takesHalves reports whether the kernel's fold gets code for halves, which runs if there are enough rows.
 func (g *generator) takesHalves() bool {
 	r := g.Reduction
 	if r == nil || r.Segments != nil || g.Scans() || g.Scalar || len(g.streamed) == 0 || g.gathersRows || len(g.folds) > 0 {
@@ -35,8 +35,9 @@ func (g *generator) takesHalves() bool {
 	return g.unrolled() && r.Rounds() && !slices.ContainsFunc(r.Accumulators, func(a kernel.Accumulator) bool { return a.Step != nil })
 }
 
-// inHalves moves row past all but the last few rows of a fold, if it has at least so many. It calls block for as long as
-// row is below the end of the first half. That is a multiple of step rows long, and second has the terms of the other.
+// inHalves splits a fold of at least some rows into two halves, each a multiple of step long. It calls block until row
+// reaches limit, the end of the first half; at the same row, second gives the terms of the other half.
+// It leaves row past both, so that the caller folds the few rows that remain.
 func (g *generator) inHalves(f *fold, row lir.Value, least, step int, block func(limit lir.Value, first, second *fold)) {
 	length := g.b.Op(ir.Sub, f.end, f.first)
 	g.skipping(lir.Inst{Cond: lir.Less, Args: args{g.general(length)}, Imm: int64(least)}, g.guarded(func() {

@@ -38,8 +38,8 @@ func (g *generator) overlapped(tile []slot) []slot {
 	return tile
 }
 
-// halvedAt returns the last width of the narrower half of the class, if gathered rows there would repeat a whole slot,
-// and otherwise 0. With code of its own, a row of 100 has 13 vectors of 8, and not the 14 that its class needs.
+// halvedAt returns the width at which a class of gathered rows is split in two, or 0 if it stays whole. The class of
+// 97 to 111 needs 14 vectors of 8. Split at 104, its narrower half has code of its own, and reads a row of 100 with 13.
 func (g *generator) halvedAt() int {
 	const half = 8
 	middle := g.class.Most / half * half

@@ -56,7 +56,7 @@ func (g *generator) squaresOf(accesses []*kernel.Node) map[*kernel.Node]square {
 	return found
 }
 
-// noteSquares finds those that a tile of a map reads, and asks for their later lines. It returns the end of that tile.
+// noteSquares finds the squares that a tile of a map reads, and prefetches for them. Call end once the tile is emitted.
 func (g *generator) noteSquares(tile []slot) (end func()) {
 	if g.Reduction != nil || !g.movesSquares() {
 		return func() {}

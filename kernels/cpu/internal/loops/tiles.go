@@ -235,7 +235,8 @@ func (g *generator) ifNeeded(tile []slot, body func()) {
 	g.skipping(lir.Inst{Cond: lir.Equal, Args: args{g.any(needed)}}, g.guarded(body))
 }
 
-// forSegment is guarded, but that what is cheap and the same for all segments may be computed beforehand.
+// forSegment returns the code of body for one segment. Unlike guarded, it lets what all segments share be hoisted,
+// unless that could be a whole loop.
 func (g *generator) forSegment(body func()) []lir.Inst {
 	s := g.Segmented()
 	if s == nil || len(g.folds) > 0 || kernel.Holds(kernel.IsLoop, g.Roots()...) {

@@ -59,7 +59,8 @@ func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 		return b.Op(ir.Add, sum, b.Op(ir.Mul, b.Var(dtype.Int64, v), stride))
 	}
 	point, last := b.Param(dtype.Int64, cellOrigin), len(n.Dims)-1
-	abreast := n.Reduction.Keys != nil && n.Reduction.Keys.Dim < last && n.Dims[last].Extent.Op == ir.Literal // as in device.Traits
+	// With rows abreast (see device.Traits) each key has a fixed number of sums. No cell cuts those, so their stride is compiled in.
+	abreast := n.Reduction.Keys != nil && n.Reduction.Keys.Dim < last && n.Dims[last].Extent.Op == ir.Literal
 	for d := range last {
 		stride := b.Param(dtype.Int64, firstStride-d)
 		if abreast && d == last-1 {

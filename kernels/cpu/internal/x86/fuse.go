@@ -8,8 +8,10 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 )
 
-// fuseReads finds the vectors that the arithmetic which needs them can take from memory by itself. That saves an
-// instruction and a register. It returns the Read of each, by value, and makes it the second argument.
+// fuseReads finds each Read that can become the memory operand of its one user, as in vaddps ymm3, ymm4, [rdi]. That
+// saves an instruction and a register. It makes the Read the user's second argument, and returns lir.Machine.Fused.
+//
+// The user must follow at once, since the registers of the address may be reused after the Read.
 func fuseReads(p *lir.Program, uses []int) []*lir.Inst {
 	fused := make([]*lir.Inst, p.Values)
 	for i := range p.Code {
@@ -18,7 +20,7 @@ func fuseReads(p *lir.Program, uses []int) []*lir.Inst {
 			continue
 		}
 		next := i + 1
-		if next < len(p.Code) && p.Code[next].Op == lir.ReadSplat { // which leaves the registers of the address alone
+		if next < len(p.Code) && p.Code[next].Op == lir.ReadSplat { // it may lie between, as it writes only a vector register
 			next++
 		}
 		if next == len(p.Code) {
