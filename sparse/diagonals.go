@@ -96,6 +96,7 @@ func looksDiagonal(c *chain.Chain, offsets, sources mdspan.View[int32], blocks i
 // regularDegrees returns the degree in each block that is regular, and 0 for the others.
 func regularDegrees(c *chain.Chain, offsets, sources, degrees mdspan.View[int32]) mdspan.View[int32] {
 	numEdges, one := sources.Len(), expr.Const[int32](1)
+	// In a block of equal degrees, above is the matching edge of the destination before. An edge strays unless its source is that one's, plus 1.
 	above := chain.Clamped(chain.Positions[int32](numEdges).Sub(expr.Gather(degrees, expr.Segment())), numEdges)
 	stray, strays := expr.Of(sources).Sub(expr.Gather(sources, above)).NotEqual(one), chain.New[int32](c, degrees.Len())
 	c.Do(func() error {

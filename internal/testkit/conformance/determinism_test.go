@@ -10,6 +10,7 @@ import (
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/resources"
+	"github.com/skiff/skiff/sparse"
 )
 
 // sums returns every kind of sum of x. Other orders of addition would round differently.
@@ -50,6 +51,47 @@ func TestBitsDependOnNeitherThreadsNorAddresses(t *testing.T) {
 					}
 				}
 			})
+		}
+	})
+}
+
+// A CPU takes several narrow heads together, and which are left over depends on where its threads' shares end.
+func TestBitsOfGatheredHeadsDependOnNoThreads(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		const tableRows = 50
+		rows := Size(res, 900, 90)
+		for _, s := range [][2]int{{203, 8}, {67, 16}, {37, 32}} {
+			heads, width := s[0], s[1]
+			x, weights, index := Normal[float32](1, tableRows, heads, width), Normal[float32](2, rows, heads, 1), Whole[int32](3, 0, tableRows, rows)
+			sum := func(threads int) []float32 {
+				res := BackendOf(res).Open(t, resources.Threads(threads))
+				out, f := Output[float32](t, res, RowMajor, heads, width), expr.Gather(Upload(t, res, x), leaf(t, res, index)).Mul(leaf(t, res, weights))
+				require.NoError(t, linalg.Reduce(res, out, f, linalg.PerColumn, expr.Sum))
+				return Read(t, res, out)
+			}
+			Equal(t, sum(1), sum(7), "%d heads of %d", heads, width)
+		}
+	})
+}
+
+// A graph learns that its sources ascend only when its reverse is first used.
+func TestBitsDependOnNoEarlierUseOfAGraph(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		const nodes, edges = 50, 3000
+		e := edgeList{numSrc: nodes, numDst: nodes, dst: Whole[int](1, 0, nodes, edges).Data}
+		for id := range edges {
+			e.src = append(e.src, id*nodes/edges)
+		}
+		for _, width := range []int{8, 100} {
+			g, x, gradOut := e.build(t, res), Upload(t, res, Normal[float32](1, nodes, width)), Upload(t, res, Normal[float32](2, edges, width))
+			scale, grad := Upload(t, res, Normal[float32](3, width)), Output[float32](t, res, RowMajor, width)
+			gradient := func() []float32 {
+				require.NoError(t, sparse.SDDMMBwd(res, grad, scale, gradOut, sparse.Src(x).Mul(expr.Row(scale)), g))
+				return Read(t, res, grad)
+			}
+			before := gradient()
+			require.NoError(t, sparse.SpMM(res, Output[float32](t, res, RowMajor, nodes, width), sparse.Src(x), g.Reverse(), expr.Sum))
+			Equal(t, before, gradient(), "width %d", width)
 		}
 	})
 }

@@ -10,9 +10,9 @@ import (
 
 // Registers that hold no value from one instruction to the next. They stand in for spilled values.
 const (
-	generalA, generalB        = asm.RAX, asm.RCX
-	vectorA, vectorB, vectorC = asm.Reg(0), asm.Reg(1), asm.Reg(2)
-	laneMask                  = asm.Reg(1)
+	generalA, generalB = asm.RAX, asm.RCX
+	vectorA, vectorB   = asm.Reg(0), asm.Reg(1)
+	laneMask           = asm.Reg(1)
 )
 
 // firstVector returns the first register that may hold a value. Where there are only 16, a program that has no use for vectorC gets it.
@@ -20,9 +20,17 @@ func (t target) firstVector(p *lir.Program) asm.Reg {
 	if t.avx512 || slices.ContainsFunc(p.Code, func(in lir.Inst) bool {
 		return in.Op == lir.Slide || in.Op == lir.ReadLane || in.Op == ir.OnesCount || in.Op == lir.Read && in.Args[2] != lir.None
 	}) {
-		return vectorC + 1
+		return vectorB + 2
 	}
-	return vectorC
+	return vectorB + 1
+}
+
+// vectorC returns a third register that stands in for others. firstVector must list each instruction that needs it.
+func (e *encoder) vectorC() asm.Reg {
+	if e.first == vectorB+1 {
+		panic("the third stand-in register holds a value")
+	}
+	return vectorB + 1
 }
 
 // RSP and RBP belong to Go.

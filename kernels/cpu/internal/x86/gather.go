@@ -21,7 +21,10 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 	size, counted, indexOf := in.Type.Size(), in.Args[2] != lir.None, e.indicesOf(in)
 	base, done := e.general(in.Args[0], generalA), e.NewLabel()
 
-	halves, perHalf := []asm.Reg{vectorA, vectorC}[:1+out.Size/(2*halfBytes)], halfBytes/size
+	halves, perHalf := []asm.Reg{vectorA}, halfBytes/size
+	if out.Size > halfBytes {
+		halves = append(halves, e.vectorC())
+	}
 	lanes := int(cmp.Or(in.Lane, in.Lanes))
 	for i, half := range halves {
 		if counted || i*perHalf >= lanes {
@@ -51,7 +54,7 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 		return
 	}
 	out.Src, out.Imm = vectorA, firstHalves
-	e.unary(out, asm.VSHUFF32X4, asm.R(vectorC))
+	e.unary(out, asm.VSHUFF32X4, asm.R(halves[1]))
 }
 
 // pairUp fills the second, third and fourth lane of 8 bytes, in that order, with fewer instructions than insert.

@@ -22,7 +22,7 @@ func (e *encoder) readLane(in *lir.Inst, out asm.Inst) {
 		e.unary(first, asm.VMOVD, at)
 		at = asm.R(vectorB)
 	}
-	out.Src = e.vector(in.Args[3], vectorC)
+	out.Src = e.vector(in.Args[3], e.vectorC())
 	e.insert(out, in.Type, in.Lane, at)
 }
 

@@ -42,7 +42,7 @@ func (e *encoder) read(in *lir.Inst, out asm.Inst) {
 		out.Mask, out.Zero = e.mask(mask, in.Type, out.Size), true
 		e.unary(out, readLanes.of(in.Type), at)
 	default:
-		out.Src = e.vector(mask, vectorC)
+		out.Src = e.vector(mask, e.vectorC())
 		e.unary(out, readMasked.of(in.Type), at)
 	}
 }

@@ -15,7 +15,7 @@ func (e *encoder) slide(in *lir.Inst, out asm.Inst) {
 		return
 	}
 	emit := func(last bool, op asm.VectorOp, src asm.Reg, rm asm.Operand, imm uint8) asm.Reg {
-		dst := vectorC
+		dst := e.vectorC()
 		if last {
 			dst = out.Reg
 		}
@@ -24,7 +24,7 @@ func (e *encoder) slide(in *lir.Inst, out asm.Inst) {
 	}
 	var below asm.Reg // in each half, the 16 bytes that come before that half of x
 	if out.Size == 16 {
-		below = e.vector(in.Args[1], vectorC)
+		below = e.vector(in.Args[1], e.vectorC())
 	} else {
 		below = emit(bytes == 16, asm.VPERM2F128, x, e.vectorOperand(in.Args[1]), lowHalves)
 	}

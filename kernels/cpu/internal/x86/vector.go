@@ -145,7 +145,7 @@ func (e *encoder) compare(in *lir.Inst, out asm.Inst) {
 // mask returns the mask register, with the lanes of v. Those are as wide as a t.
 func (e *encoder) mask(v lir.Value, t dtype.Type, size int) asm.Reg {
 	if e.masked != v {
-		e.unary(asm.Inst{Size: size, Reg: laneMask}, vectorToMask.of(t), asm.R(e.vector(v, vectorC)))
+		e.unary(asm.Inst{Size: size, Reg: laneMask}, vectorToMask.of(t), asm.R(e.vector(v, e.vectorC())))
 		e.masked = v
 	}
 	return laneMask
@@ -216,7 +216,7 @@ func (e *encoder) onesCount(in *lir.Inst, out asm.Inst) {
 		e.unary(out, populationCount.of(in.Type), e.vectorOperand(in.Args[0]))
 		return
 	}
-	const low, high, counts = vectorA, vectorB, vectorC
+	low, high, counts := vectorA, vectorB, e.vectorC()
 	emit := func(op asm.VectorOp, dst, src asm.Reg, rm asm.Operand) {
 		e.Vector(asm.Inst{Op: op, Size: out.Size, Reg: dst, Src: src, RM: rm, Imm: 4})
 	}
