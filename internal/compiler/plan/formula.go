@@ -55,7 +55,8 @@ func (c *Call) visit(n *ir.Node) int {
 		}
 	}
 	c.met |= bitOf(n)
-	word, value, slot := uint64(0), size.Zero, NoSlot
+	var word uint64
+	value, slot := size.Zero, NoSlot
 	switch args := n.Args(); {
 	case n.Op == ir.View:
 		word, value, slot = c.visitView(n)

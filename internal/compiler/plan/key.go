@@ -145,7 +145,7 @@ func (c *Call) OutputVector(role string, v *array.Vector) Slot {
 // classesIfPlain returns the classes and the length of a row-major layout. The length of any other is 0.
 func classesIfPlain(extents, strides []int) (classes uint32, length int) {
 	length = 1
-	for axis := len(extents) - 1; axis >= 0; axis-- {
+	for axis := len(extents) - 1; axis >= 0; axis-- { //nolint:modernize // every call runs this, so it does without an iterator
 		class := uint32(extentOne)
 		if extents[axis] != 1 {
 			if class = strideDense<<extentBits | extentMore; strides[axis] != length {
@@ -177,7 +177,7 @@ func (c *Call) addPlain(u use, s shape, address uint64, length int, extents []in
 	a.shape, a.use, a.plain, a.twin, a.pair = s, u, true, false, NoSlot
 	a.address, a.first, a.end, a.firstValue = address, address, end, size.Size(next)
 	word = s.word(u, length-1)
-	for axis := len(extents) - 1; axis >= 0; axis-- {
+	for axis := len(extents) - 1; axis >= 0; axis-- { //nolint:modernize // every call runs this, so it does without an iterator
 		if extent := extents[axis]; extent > 1 {
 			values[next] = extent
 			next++

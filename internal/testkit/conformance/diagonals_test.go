@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,11 +36,9 @@ func bandedGraph(degree, period int) edgeList {
 
 func TestSpMMOnDiagonals(t *testing.T) {
 	reversed := func(g edgeList) edgeList { // whose edge ids are no positions
-		r := edgeList{numSrc: g.numSrc, numDst: g.numDst}
-		for e := len(g.src) - 1; e >= 0; e-- {
-			r.src, r.dst = append(r.src, g.src[e]), append(r.dst, g.dst[e])
-		}
-		return r
+		slices.Reverse(g.src)
+		slices.Reverse(g.dst)
+		return g
 	}
 	cases := []struct {
 		graph   edgeList
@@ -55,7 +54,7 @@ func TestSpMMOnDiagonals(t *testing.T) {
 				g, x, w := edges.build(t, res), Whole[float64](1, -9, 9, edges.numSrc), Whole[float64](2, -9, 9, len(edges.src))
 				want := Whole[float64](3, -9, 9, edges.numDst)
 				out, msg := Place(t, res, RowMajor, want), sparse.Src(Place(t, res, RowMajor, x)).Mul(sparse.Edge(Place(t, res, RowMajor, w)))
-				sums := append([]float64(nil), want.Data...)
+				sums := slices.Clone(want.Data)
 				for e, v := range edges.dst {
 					sums[v] += x.Data[edges.src[e]] * w.Data[e]
 				}
