@@ -27,9 +27,13 @@ type GCN[T constraints.Float] struct {
 	lin  Linear[T]
 	bias mdspan.View[T]
 
-	// The SpMM that gives the scales of an unweighted graph. It reads no view, so it is built once for all graphs.
+	unweighted *scaling[T] // a pointer, so that layers stay comparable
+}
+
+// scaling is the SpMM that gives the scales of an unweighted graph. It reads no view, so it is built once for all graphs.
+type scaling[T constraints.Float] struct {
 	counts  expr.Expr[T]
-	toScale []linalg.Option
+	options []linalg.Option
 }
 
 // GCNConfig configures [NewGCN].
@@ -42,11 +46,12 @@ type GCNConfig struct {
 // NewGCN adds the parameters "lin.weight" and "bias" to p.
 func NewGCN[T constraints.Float](p *Params[T], in, out int, cfg GCNConfig) *GCN[T] {
 	l := &GCN[T]{name: p.layerName("GCN"), cfg: cfg, lin: newLinear(p.Sub("lin"), in, out, Glorot[T], true), bias: newBias(p, out, cfg.NoBias)}
-	if l.counts = expr.Const[T](1); !cfg.NoSelfLoops {
-		l.counts = butLoops(l.counts)
+	counts := expr.Const[T](1)
+	if !cfg.NoSelfLoops {
+		counts = butLoops(counts)
 	}
 	scale := inverseRoot(ir.As[expr.Expr[T]](ir.ResultOf(dtype.Of[T]())))
-	l.toScale = []linalg.Option{linalg.Init(l.loops()), linalg.Final(func(expr.Expr[T]) expr.Expr[T] { return scale })}
+	l.unweighted = &scaling[T]{counts, []linalg.Option{linalg.Init(l.loops()), linalg.Final(func(expr.Expr[T]) expr.Expr[T] { return scale })}}
 	return l
 }
 
@@ -177,7 +182,7 @@ func (l *GCN[T]) unweightedScales(t *Tape[T], g *sparse.Graph) mdspan.View[T] {
 		if g.NumSrc() > g.NumDst() {
 			err = linalg.Map(res, scale.Slice(0, g.NumDst(), g.NumSrc()), expr.Const(l.loops()))
 		}
-		return cmp.Or(err, sparse.SpMM(res, scale.Slice(0, 0, g.NumDst()), l.counts, g, expr.Sum, l.toScale...))
+		return cmp.Or(err, sparse.SpMM(res, scale.Slice(0, 0, g.NumDst()), l.unweighted.counts, g, expr.Sum, l.unweighted.options...))
 	})
 }
 
