@@ -72,7 +72,7 @@ func (g *generator) loopAhead(position, limit lir.Value, ahead []slot, atOnce in
 	safeEnd := g.general(g.b.Op(ir.Mul, g.b.Op(ir.Add, g.word(g.Last(kernel.Row)), g.int(1-rows)), pays))
 	g.either(lir.Inst{Cond: lir.AtMost, Args: args{limit, safeEnd}},
 		func() {
-			g.atRow(position, func() { g.askFor(g.listLines()) })
+			g.atRow(position, func() { g.askFor(g.listLines(nest.BlockLength)) })
 			loop(func(row int) { g.askFor(g.laterLines(ahead, rows+row, kernel.Row)) })
 		},
 		func() { loop(func(int) {}) })
@@ -89,7 +89,7 @@ func (g *generator) rowsAhead(tile []slot) int {
 // laterLines lists all that a tile prefetches. The variable safe is known to stay in its range for so many rows.
 func (g *generator) laterLines(tile []slot, rows int, safe kernel.Var) []line {
 	// A reversed row of bytes, for one, is gathered, and so has no one address.
-	return slices.DeleteFunc(slices.Concat(g.streamedLines(tile), g.blockLines(), g.gatheredLines(tile, rows, safe)), func(l line) bool { return l.access.Op == lir.Gather })
+	return slices.DeleteFunc(slices.Concat(g.streamedLines(tile), g.gatheredLines(tile, rows, safe)), func(l line) bool { return l.access.Op == lir.Gather })
 }
 
 func (g *generator) askFor(lines []line) {
@@ -100,21 +100,14 @@ func (g *generator) askFor(lines []line) {
 	}
 }
 
-// prefetchOutput asks for what a reduction will add to at its end, if an index says where that is. A block of
-// segments is soon done, and so asks for the results of a later one.
+// prefetchOutput asks for what a reduction will add to at its end, if an index says where that is.
 func (g *generator) prefetchOutput(tile []slot) {
-	address, skip := g.Stores[0].Address, int64(0)
-	switch listed := kernel.Holds(kernel.IsLoad, address); {
-	case address.AccessAlong(g.lane()) != kernel.Contiguous:
-		return
-	case !listed && len(g.BlockLoads()) > 0:
-		skip = bytesAhead / 4
-	case !listed || !g.Reads(0):
+	if address := g.Stores[0].Address; !g.Reads(0) || !kernel.Holds(kernel.IsLoad, address) || address.AccessAlong(g.lane()) != kernel.Contiguous {
 		return
 	}
 	var lines []line
 	for _, s := range tile {
-		lines = g.withLine(lines, line{g.prepare(g.at(s, g.destination(0)), nil), skip})
+		lines = g.withLine(lines, line{g.prepare(g.at(s, g.destination(0)), nil), 0})
 	}
 	g.askFor(lines)
 }
@@ -162,13 +155,13 @@ func (g *generator) updateAhead(position lir.Value, end *kernel.Node, tile []slo
 	}))
 }
 
-// listLines lists those that a later block of rows will take from indices and weights, which have an element for each row.
-func (g *generator) listLines() (lines []line) {
+// listLines lists those that some later rows will take from indices and weights, which have an element for each row.
+func (g *generator) listLines(rows int) (lines []line) {
 	kernel.Walk(func(n *kernel.Node) {
 		if n.Op != ir.Load || n.Vars != kernel.SetOf(kernel.Row) || n.Args[0].AccessAlong(kernel.Row) != kernel.Contiguous {
 			return
 		}
-		for skip := 0; skip < nest.BlockLength*g.Operands[n.Bits].Type.Size(); skip += g.unit.LineBytes {
+		for skip := 0; skip < rows*g.Operands[n.Bits].Type.Size(); skip += g.unit.LineBytes {
 			lines = append(lines, line{g.prepare(n, nil), int64(bytesAhead + skip)})
 		}
 	}, g.Reduction.Terms()...)
@@ -180,20 +173,6 @@ func (g *generator) streamedLines(tile []slot) (lines []line) {
 	for _, load := range g.streamed {
 		for _, s := range tile {
 			lines = g.withLine(lines, line{g.prepare(g.at(s, load), nil), bytesAhead})
-		}
-	}
-	return lines
-}
-
-// blockLines lists as many bytes of each of the BlockLoads as one row takes, in the order of memory and some way ahead.
-func (g *generator) blockLines() (lines []line) {
-	for _, load := range g.BlockLoads() {
-		first, _ := g.bounds(kernel.Row)
-		row := g.variable(kernel.Row)
-		passed := g.b.Op(ir.Mul, g.b.Op(ir.Sub, row, first), g.int(g.class.Most-1))
-		access := g.prepare(g.b.Load(load.Type, int(load.Bits), g.b.Op(ir.Add, g.b.Substitute(load.Args[0], g.Lane, g.int(0)), passed)), nil)
-		for skip := 0; skip < g.class.Most*storedType(access).Size(); skip += g.unit.LineBytes {
-			lines = append(lines, line{access, int64(bytesAhead + skip)})
 		}
 	}
 	return lines

@@ -35,7 +35,11 @@ func (g *generator) foldSegment(f *fold, totals [][]lir.Value) {
 	byLength := func(most int, short, long func()) {
 		g.either(lir.Inst{Cond: lir.AtLeast, Args: args{g.general(length)}, Imm: int64(most + 1)}, long, short)
 	}
-	if len(g.scattered) > 0 {
+	switch {
+	case len(g.scattered) > 0 && g.unit.Gathers && g.lanes <= fewRows: // so short a vector wastes less than another branch
+		g.foldGathering(f, totals)
+		return
+	case len(g.scattered) > 0:
 		byLength(scalarRows, func() { g.foldInOneLane(f, totals) }, func() { g.foldGathering(f, totals) })
 		return
 	}
@@ -113,7 +117,11 @@ func (g *generator) foldGathering(f *fold, totals [][]lir.Value) {
 	asks := g.b.Op(ir.Min, g.b.Op(ir.And, g.word(g.Prefetching()), g.int(-nest.PrefetchLanes)), g.int(1)) // 1 or 0
 	plainest := g.b.Op(ir.Mul, g.b.Op(ir.Sub, g.int(1), asks), g.int(nest.BlockLength*g.lanes))
 	step := func(s slot) {
-		g.prefetchLines([]slot{s})
+		if len(g.indirect) == 0 { // asking for the streams costs no more than testing whether to
+			g.askFor(g.laterLines([]slot{s}, 0, nest.NoLane))
+		} else {
+			g.prefetchLines([]slot{s})
+		}
 		g.accumulate(&fold{Reduction: f.Reduction, v: f.v}, []slot{s}, totals)
 	}
 	g.either(lir.Inst{Cond: lir.Less, Args: args{g.general(plainest), g.general(g.b.Op(ir.Sub, f.end, f.first))}},

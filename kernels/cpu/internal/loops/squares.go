@@ -56,21 +56,30 @@ func (g *generator) squaresOf(accesses []*kernel.Node) map[*kernel.Node]square {
 	return found
 }
 
+// stridedLoads lists the accesses of some formulas in a tile that may be read as squares.
+func (g *generator) stridedLoads(tile []slot, formulas []*kernel.Node) (loads []*kernel.Node) {
+	for _, s := range tile {
+		for _, formula := range formulas {
+			kernel.Walk(func(n *kernel.Node) {
+				if strideOf(n) != nil && !g.readsOutput(n) {
+					loads = append(loads, n)
+				}
+			}, g.prepare(g.at(s, formula), s.count))
+		}
+	}
+	return loads
+}
+
 // noteSquares finds the squares that a tile of a map reads, and prefetches for them. Call end once the tile is emitted.
 func (g *generator) noteSquares(tile []slot) (end func()) {
 	if g.Reduction != nil || !g.movesSquares() {
 		return func() {}
 	}
-	var loads []*kernel.Node
-	for _, s := range tile {
-		for _, store := range g.Stores {
-			kernel.Walk(func(n *kernel.Node) {
-				if strideOf(n) != nil && !g.readsOutput(n) {
-					loads = append(loads, n)
-				}
-			}, g.prepare(g.at(s, store.Value), s.count))
-		}
+	var values []*kernel.Node
+	for _, store := range g.Stores {
+		values = append(values, store.Value)
 	}
+	loads := g.stridedLoads(tile, values)
 	g.squares = g.squaresOf(loads)
 	for _, load := range loads {
 		if s := g.squares[load]; s != nil && s[0] == load {

@@ -37,7 +37,7 @@ func (l *launch) run() {
 	}
 	l.prefetching = l.prefetchingFor(l.args, l.points)
 	l.cost = l.work.at(params, l.extents[len(l.Dims)-1])
-	l.streaming = l.mayStream && l.points*l.Operands[0].Type.Size() >= streamingBytes
+	l.streaming = l.streams(l.args, l.points)
 	if l.Reduction != nil {
 		l.length = l.Reduction.Length.Count(params)
 		l.chunk, l.lastRow = l.chunkLength(), max(l.length-1, 0)
@@ -45,7 +45,7 @@ func (l *launch) run() {
 			l.prefetching &^= nest.PrefetchLines
 		}
 		if l.Scans() {
-			l.streaming = l.mayStream && l.points*l.length*l.Operands[0].Type.Size() >= streamingBytes
+			l.streaming = l.streams(l.args, l.points*l.length)
 		}
 	}
 
@@ -62,16 +62,6 @@ func (l *launch) run() {
 		l.cut(work)
 		l.share(l.cells.count, work, (*runner).reduceCell)
 	}
-}
-
-// prefetchingFor returns the word at nest.Nest.Prefetching.
-func (v *variant) prefetchingFor(args *device.Launch, points int) (bits uint64) {
-	for _, p := range v.prefetches {
-		if args.Operands[p.operand].Bytes > p.bytes && (v.Reduction != nil || points >= v.prefetchedPoints()) {
-			bits |= p.bit
-		}
-	}
-	return bits
 }
 
 // prefetchedPoints is the size of a map below which the processor runs far enough ahead by itself.

@@ -65,6 +65,7 @@ type variant struct {
 	mayStream      bool
 	rowsAreStreams bool // whether a fold goes down long rows, and gathers none
 	prefetches     []prefetch
+	walked         []int // the operands that are read straight through
 	small          small
 
 	whole, partial, combine, finish stage
@@ -100,7 +101,7 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 	n := vectorise(k, params)
 	v := &variant{
 		Nest: n, work: estimateOf(n, params), threads: s.threads, tile: s.compiler.Tile(), segments: n.Segmented(), inOrder: n.InOrder(),
-		sharesRow: sharesRow(k), transposes: transposes(n), mayStream: !n.Reads(0), prefetches: s.prefetchesOf(n),
+		sharesRow: sharesRow(k), transposes: transposes(n), mayStream: !n.Reads(0), prefetches: s.prefetchesOf(n), walked: walkedOperands(n),
 	}
 	stages := []*stage{&v.whole}
 	if v.whole = wholeStage(n); n.Reduction != nil {
@@ -131,43 +132,6 @@ func (v *variant) trace(w io.Writer, path string) {
 		main = &v.partial
 	}
 	fmt.Fprintf(w, "  on %s: %s\n", path, main.routine.Form())
-}
-
-// streamingBytes is the size of an output that would push everything else out of the last-level
-// cache, and not stay there itself. No benchmark chose it.
-const streamingBytes = 16 << 20
-
-// The sizes up to which gathered rows, and single elements, come soon enough without a prefetch.
-const cachedRows, cachedElements = 512 << 10, 2 << 20
-
-// fewStreams is how many a processor follows by itself. Asking for them too would only evict lines, where they
-// lie a power of two apart.
-const fewStreams = 16
-
-// prefetch is a bit of nest.Prefetching, which pays if an operand has more than some bytes.
-type prefetch struct {
-	operand, bytes int
-	bit            uint64
-}
-
-func (s *Scheduler) prefetchesOf(n *nest.Nest) (all []prefetch) {
-	for _, load := range n.IndirectLoads() {
-		all = append(all, prefetch{int(load.Bits), cachedRows, nest.PrefetchLines})
-	}
-	for _, load := range append(n.StreamedLoads(), n.BlockLoads()...) {
-		all = append(all, prefetch{int(load.Bits), streamingBytes, nest.PrefetchLines})
-	}
-	for _, load := range n.ColumnLoads() {
-		all = append(all, prefetch{int(load.Bits), streamingBytes, nest.PrefetchColumns})
-	}
-	cached := cachedElements
-	if e, knows := s.compiler.(nest.EagerStorer); knows && e.StoresEagerly() && n.InOrder() { // then only memory is too far
-		cached = streamingBytes
-	}
-	for i, load := range n.ScatteredLoads() {
-		all = append(all, prefetch{int(load.Bits), cached, nest.PrefetchLanes << i})
-	}
-	return all
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

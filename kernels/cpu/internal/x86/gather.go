@@ -25,7 +25,7 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 	if out.Size > halfBytes {
 		halves = append(halves, e.vectorC())
 	}
-	lanes := int(cmp.Or(in.Lane, in.Lanes))
+	lanes, filled := int(cmp.Or(in.Lane, in.Lanes)), vectorA
 	for i, half := range halves {
 		if counted || i*perHalf >= lanes {
 			e.Vector(asm.Inst{Op: asm.VXORPS, Size: 16, Reg: half, Src: half, RM: asm.R(half)})
@@ -40,17 +40,21 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 		if lane > 0 || in.Op != lir.GatherStrided {
 			at = asm.Indexed(base, indexOf(lane), size, int32(in.Imm))
 		}
-		switch half, place := halves[lane/perHalf], lane%perHalf; {
+		half, place := halves[lane/perHalf], lane%perHalf
+		if filled = half; lane == lanes-1 && len(halves) == 1 && !counted { // the last step saves a copy
+			filled = out.Reg
+		}
+		switch {
 		case place == 0:
-			e.unary(asm.Inst{Size: 16, Reg: half}, readFirst.of(in.Type), at)
+			e.unary(asm.Inst{Size: 16, Reg: filled}, readFirst.of(in.Type), at)
 		case size == 8 && !counted && lanes == int(in.Lanes):
-			e.pairUp(half, place, at)
+			e.pairUp(filled, half, place, at)
 		default:
-			e.insert(asm.Inst{Size: min(out.Size, halfBytes), Reg: half, Src: half}, in.Type, uint8(place), at)
+			e.insert(asm.Inst{Size: min(out.Size, halfBytes), Reg: filled, Src: half}, in.Type, uint8(place), at)
 		}
 	}
 	if e.Bind(done); len(halves) == 1 {
-		e.copyVector(out.Reg, asm.R(vectorA), out.Size)
+		e.copyVector(out.Reg, asm.R(filled), out.Size)
 		return
 	}
 	out.Src, out.Imm = vectorA, firstHalves
@@ -58,15 +62,15 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 }
 
 // pairUp fills the second, third and fourth lane of 8 bytes, in that order, with fewer instructions than insert.
-func (e *encoder) pairUp(x asm.Reg, lane int, from asm.Operand) {
+func (e *encoder) pairUp(out, x asm.Reg, lane int, from asm.Operand) {
 	switch lane {
 	case 1:
-		e.unary(asm.Inst{Size: 16, Reg: x, Src: x}, asm.VMOVHPS, from)
+		e.unary(asm.Inst{Size: 16, Reg: out, Src: x}, asm.VMOVHPS, from)
 	case 2:
 		e.unary(asm.Inst{Size: 16, Reg: vectorB}, asm.VMOVQ, from)
 	default:
 		e.unary(asm.Inst{Size: 16, Reg: vectorB, Src: vectorB}, asm.VMOVHPS, from)
-		e.unary(asm.Inst{Size: halfBytes, Reg: x, Src: x, Imm: 1}, asm.VINSERTI128, asm.R(vectorB))
+		e.unary(asm.Inst{Size: halfBytes, Reg: out, Src: x, Imm: 1}, asm.VINSERTI128, asm.R(vectorB))
 	}
 }
 
