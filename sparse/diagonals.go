@@ -19,7 +19,8 @@ import (
 // That changes the order of a sum, so these numbers are the same on every machine.
 const (
 	leastDiagonalEdges = 1 << 18 // a smaller graph's indices stay in the cache
-	leastRegularShare  = 2       // one block in so many must be regular
+	leastRegularShare  = 2       // one destination in so many must be in a regular block
+	blockAlignment     = 4       // a block that starts at a multiple stores whole vectors of float64
 	triedBlocks        = 251
 )
 
@@ -28,14 +29,14 @@ type diagonals [numDiagonalParts]array.Vector
 
 // The parts of an excerpt, and where each excerpt starts.
 const (
-	excerptOffsets = iota
+	excerptListed = iota
+	excerptOffsets
 	excerptSources
 	excerptShifts
 	numExcerptParts
 
 	firstsPart, othersPart = 0, numExcerptParts
-	listedPart             = 2 * numExcerptParts
-	numDiagonalParts       = listedPart + 1
+	numDiagonalParts       = 2 * numExcerptParts
 )
 
 // firstDiagonalPart is the id of the first of them among the parts of a graph.
@@ -47,16 +48,21 @@ func (g *Graph) diagonals() (*diagonals, error) {
 
 // diagonalCounts is the lengths of the parts that depend on the edges, in a call.
 type diagonalCounts struct {
-	present                bool
-	firsts, others, listed size.Size // edges, edges and destinations
+	present        bool
+	firsts, others excerptCounts
 }
+
+type excerptCounts struct{ segments, edges size.Size }
 
 // declareDiagonals makes those of a declared graph an argument of a call, if they serve its output.
 func (g *Graph) declareDiagonals(c *plan.Call, out *array.Array) (n diagonalCounts) {
 	if !c.Failed() && g.store.numEdges >= leastDiagonalEdges && out.Len() == g.dst.count && g.store.index == dtype.Int32 && g.store.owner.Space() == "" {
 		d, err := g.diagonals()
 		if c.Fail(err); err == nil && !d[firstsPart].Absent() {
-			n = diagonalCounts{true, c.Count(d[firstsPart+excerptSources].Len), c.Count(d[othersPart+excerptSources].Len), c.Count(d[listedPart].Len)}
+			counts := func(first int) excerptCounts {
+				return excerptCounts{c.Count(d[first+excerptListed].Len), c.Count(d[first+excerptSources].Len)}
+			}
+			n = diagonalCounts{true, counts(firstsPart), counts(othersPart)}
 		}
 	}
 	c.Flag(n.present)
@@ -68,16 +74,18 @@ func (e binder) aggregateDiagonals(r *plan.Reduction, n diagonalCounts) {
 	if result, role := r.Result(); !e.requireRows(role, result, e.dst, "destinations") {
 		return
 	}
-	s, place := e.Sizes, func(which int, length size.Size) plan.Place { return e.recipe.Part(firstDiagonalPart+which, length) }
-	excerpt := func(first int, segments, edges size.Size) plan.Excerpt {
+	excerpt := func(first int, n excerptCounts) plan.Excerpt {
+		place := func(which int, length size.Size) plan.Place {
+			return e.recipe.Part(firstDiagonalPart+first+which, length)
+		}
 		return plan.Excerpt{
-			Offsets: place(first+excerptOffsets, s.Add(segments, size.One)), Indices: place(first+excerptSources, edges), Shifts: place(first+excerptShifts, segments),
+			Listed: place(excerptListed, n.segments), Offsets: place(excerptOffsets, e.Sizes.Add(n.segments, size.One)),
+			Indices: place(excerptSources, n.edges), Shifts: place(excerptShifts, n.segments),
 		}
 	}
-	blocks := s.CeilDiv(s.Sub(e.dst, s.Const(plan.DiagonalBlock-1)), plan.DiagonalBlock)
 	r.Formula = e.sortedRows(r.Formula)
 	e.recipe.ReduceDiagonals(r, e.place(offsetsPart), &plan.Diagonals{
-		Index: e.place(neighborsPart), Firsts: excerpt(firstsPart, blocks, n.firsts), Others: excerpt(othersPart, n.listed, n.others), Listed: place(listedPart, n.listed),
+		Index: e.place(neighborsPart), Firsts: excerpt(firstsPart, n.firsts), Others: excerpt(othersPart, n.others),
 	})
 }
 
@@ -93,30 +101,37 @@ func looksDiagonal(c *chain.Chain, offsets, sources mdspan.View[int32], blocks i
 	return 2*leastRegularShare*int(chain.Total(c, expr.Indicator[int32](rises), expr.Sum)) >= tried
 }
 
-// regularDegrees returns the degree in each block that is regular, and 0 for the others.
-func regularDegrees(c *chain.Chain, offsets, sources, degrees mdspan.View[int32]) mdspan.View[int32] {
-	numEdges, one := sources.Len(), expr.Const[int32](1)
-	// In a block of equal degrees, above is the matching edge of the destination before. An edge strays unless its source is that one's, plus 1.
+// streakStarts lists the destinations that do not follow the one before, and then the number of all.
+func streakStarts(c *chain.Chain, offsets, sources, degrees mdspan.View[int32]) mdspan.View[int32] {
+	numEdges, numDst, zero, one := sources.Len(), degrees.Len(), expr.Const[int32](0), expr.Const[int32](1)
+	// Among equal degrees, above is the matching edge of the destination before. An edge strays unless its source is that one's, plus 1.
 	above := chain.Clamped(chain.Positions[int32](numEdges).Sub(expr.Gather(degrees, expr.Segment())), numEdges)
-	stray, strays := expr.Of(sources).Sub(expr.Gather(sources, above)).NotEqual(one), chain.New[int32](c, degrees.Len())
+	stray, strays := expr.Of(sources).Sub(expr.Gather(sources, above)).NotEqual(one), chain.New[int32](c, numDst)
 	c.Do(func() error {
 		return linalg.ReduceSegments(c.Res, strays, expr.Indicator[int32](stray), offsets, expr.Sum)
 	})
 
-	later := func(v mdspan.View[int32]) expr.Expr[int32] {
-		return expr.Of(byBlock(v).Slice(1, 1, plan.DiagonalBlock))
-	}
-	first, lengths := byBlock(degrees).Slice(1, 0, 1), chain.New[int32](c, degrees.Len()/plan.DiagonalBlock)
-	follows := later(strays).Add(later(degrees).Sub(expr.Of(first)).Abs()).Less(one)
-	c.Do(func() error {
-		return linalg.Reduce(c.Res, lengths, expr.Indicator[int32](follows).Mul(expr.Of(first)), linalg.PerRow, expr.Min)
-	})
-	return lengths
+	later := func(v mdspan.View[int32]) expr.Expr[int32] { return expr.Of(v.Slice(0, 1, numDst)) }
+	follows := later(strays).Equal(zero).And(later(degrees).Equal(expr.Of(degrees.Slice(0, 0, numDst-1)))).And(zero.Less(later(degrees)))
+	following := chain.Store(c, zero, numDst+1)
+	chain.Assign(c, following.Slice(0, 1, numDst), expr.Indicator[int32](follows))
+	starts, _ := chain.Find[int32](c, expr.Of(following).Equal(zero), numDst+1)
+	return starts
 }
 
-// byBlock gives each whole block of a vector a row.
-func byBlock(v mdspan.View[int32]) mdspan.View[int32] {
-	return v.Slice(0, 0, v.Len()/plan.DiagonalBlock*plan.DiagonalBlock).Reshape(-1, plan.DiagonalBlock)
+// regularBlocks returns the first destination of each block. A streak of destinations that each follow the one before
+// is cut into as many as it holds.
+func regularBlocks(c *chain.Chain, offsets, sources, degrees mdspan.View[int32]) mdspan.View[int32] {
+	starts, number := streakStarts(c, offsets, sources, degrees), func(n int32) expr.Expr[int32] { return expr.Const(n) }
+	if c.Failed() {
+		return starts
+	}
+	count := starts.Len() - 1
+	start := expr.Of(starts.Slice(0, 0, count))
+	length, skip := expr.Of(starts.Slice(0, 1, count+1)).Sub(start), expr.And(start.Neg(), number(blockAlignment-1))
+	first := expr.Where(skip.LessEqual(expr.And(length, number(plan.DiagonalBlock-1))), start.Add(skip), start)
+	blocks := chain.NewRuns(c, length.Div(number(plan.DiagonalBlock)), count)
+	return chain.Store(c, blocks.Of(first).Add(blocks.Place().Scale(plan.DiagonalBlock)), blocks.Total)
 }
 
 func (d *diagonals) build(b *builder, g *Graph) error {
@@ -131,8 +146,8 @@ func (d *diagonals) build(b *builder, g *Graph) error {
 		return c.End("")
 	}
 	degrees := chain.Store(c, expr.Cast[int32](g.InDegrees()), numDst)
-	lengths := regularDegrees(c, offsets, sources, degrees)
-	if leastRegularShare*int(chain.Total(c, expr.Indicator[int32](zero.Less(expr.Of(lengths))), expr.Sum)) < blocks {
+	firsts := regularBlocks(c, offsets, sources, degrees)
+	if c.Failed() || leastRegularShare*firsts.Len() < blocks {
 		return c.End("")
 	}
 
@@ -141,17 +156,18 @@ func (d *diagonals) build(b *builder, g *Graph) error {
 			chain.Assign(c, vector(d[part].Array()), f)
 		}
 	}
-	keepExcerpt := func(first, count int, starts, lengths expr.Expr[int32]) {
-		copies := chain.NewRuns(c, lengths, count)
+	keepExcerpt := func(first int, listed mdspan.View[int32]) {
+		count, starts := listed.Len(), expr.Gather(offsets, expr.Of(listed))
+		copies := chain.NewRuns(c, expr.Gather(degrees, expr.Of(listed)), count)
+		keep(first+excerptListed, count, expr.Of(listed))
 		keep(first+excerptOffsets, count+1, expr.Of(copies.Offsets))
 		keep(first+excerptSources, copies.Total, expr.Gather(sources, copies.From(c, starts)))
 		keep(first+excerptShifts, count, starts.Sub(copies.Starts()))
 	}
-	regular := chain.Store(c, zero, numDst)
-	chain.Assign(c, byBlock(regular), expr.Of(lengths.Unsqueeze(1)))
-	listed, count := chain.Find[int32](c, expr.Of(regular).Equal(zero), numDst)
-	keepExcerpt(firstsPart, blocks, expr.Of(byBlock(offsets.Slice(0, 0, numDst)).Select(1, 0)), expr.Of(lengths))
-	keepExcerpt(othersPart, count, expr.Gather(offsets, expr.Of(listed)), expr.Gather(degrees, expr.Of(listed)))
-	keep(listedPart, count, expr.Of(listed))
+	inBlocks := chain.Store(c, expr.Of(firsts.Unsqueeze(1)).Add(expr.Cast[int32](expr.Iota(1, plan.DiagonalBlock))), firsts.Len(), plan.DiagonalBlock)
+	regular := chain.Place(c, chain.Store(c, zero, numDst), chain.Below(inBlocks.Reshape(-1), numDst), expr.Const[int32](1))
+	others, _ := chain.Find[int32](c, expr.Of(regular).Equal(zero), numDst)
+	keepExcerpt(firstsPart, firsts)
+	keepExcerpt(othersPart, others)
 	return c.End("")
 }

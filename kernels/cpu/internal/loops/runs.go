@@ -10,13 +10,17 @@ import (
 // In a block of segments, such as the rows of a mesh, each lane reads a run of values that follows the last lane's.
 // A step takes a few values of each run, as a square, and adds them in the order that single steps would.
 
-// loopOverRuns is loopAhead for a fold with BlockLoads. What else it reads moves on evenly from block to block, which
-// the processor foresees.
+// loopOverRuns is loopAhead for a fold with BlockLoads.
 func (g *generator) loopOverRuns(f *fold, tile []slot, accs [][]lir.Value, position, limit lir.Value) {
 	g.atRow(position, func() { g.askFor(g.listLines(1)) })
 	steps := func(limit lir.Value, atOnce int) {
 		g.loop(kernel.Row, position, limit, atOnce, func() {
-			g.skipping(g.ifCached(nest.PrefetchLines), g.detached(func() { g.askFor(g.blockLines(atOnce)) }, binding{g.variable(kernel.Row), position}))
+			g.skipping(g.ifCached(nest.PrefetchLines), g.detached(func() {
+				g.askFor(g.blockLines(atOnce))
+				for row := range atOnce {
+					g.askFor(g.laterLines(tile, g.rowsAhead(tile)+row, nest.NoLane))
+				}
+			}, binding{g.variable(kernel.Row), position}))
 			var rows []*fold
 			var terms []*kernel.Node
 			for row := range atOnce {
