@@ -89,10 +89,8 @@ func (g *generator) foldInOneLane(f *fold, totals [][]lir.Value) {
 	})
 }
 
-// rowsLeft is the number from the current row to the end of the segment, up to some most.
-func (g *generator) rowsLeft(f *fold, most int) *kernel.Node {
-	return g.b.Op(ir.Min, g.b.Op(ir.Sub, f.end, g.variable(f.v)), g.int(most))
-}
+// rowsLeft is the number from the current row to the end of the segment.
+func (g *generator) rowsLeft(f *fold) *kernel.Node { return g.b.Op(ir.Sub, f.end, g.variable(f.v)) }
 
 // foldFew takes fewRows steps, and keeps the outcome of those that lie in the segment.
 func (g *generator) foldFew(f *fold, accs []lir.Value) {
@@ -103,7 +101,7 @@ func (g *generator) foldFew(f *fold, accs []lir.Value) {
 		}
 		for i, a := range f.Accumulators {
 			t := dtype.Signed(a.Identity.Type.Size())
-			within := g.b.Op(ir.Less, g.b.Int(t, int64(row)), g.b.Cast(t, g.rowsLeft(f, fewRows)))
+			within := g.b.Op(ir.Less, g.b.Int(t, int64(row)), g.b.Cast(t, g.rowsLeft(f)))
 			steps[i] = g.prepare(g.b.Op(ir.Where, within, g.b.Step(a.Stepping(), terms...), g.b.Part(a.Identity.Type, kernel.Left, i)), nil)
 		}
 		g.update(accs, nil, steps, true)
@@ -111,29 +109,35 @@ func (g *generator) foldFew(f *fold, accs []lir.Value) {
 }
 
 // foldGathering is foldLong with a last vector that is gathered whole, since a gather branches for each lane that it may leave out.
-// Most segments are one block of elements that the cache holds. They get a loop with nothing to test, which gives the same bits.
+// Where the cache holds what is gathered, the loops have nothing to test. All of them give the same bits.
 func (g *generator) foldGathering(f *fold, totals [][]lir.Value) {
 	row, limit := g.counter(f.first), g.define(lir.Inst{Op: ir.Add, Args: args{g.general(f.end)}, Imm: int64(-g.lanes)})
 	asks := g.b.Op(ir.Min, g.b.Op(ir.And, g.word(g.Prefetching()), g.int(-nest.PrefetchLanes)), g.int(1)) // 1 or 0
 	plainest := g.b.Op(ir.Mul, g.b.Op(ir.Sub, g.int(1), asks), g.int(nest.BlockLength*g.lanes))
-	step := func(s slot) {
+	step := func(s slot, accs [][]lir.Value) {
 		if len(g.indirect) == 0 { // asking for the streams costs no more than testing whether to
 			g.askFor(g.laterLines([]slot{s}, 0, nest.NoLane))
 		} else {
 			g.prefetchLines([]slot{s})
 		}
-		g.accumulate(&fold{Reduction: f.Reduction, v: f.v}, []slot{s}, totals)
+		g.accumulate(&fold{Reduction: f.Reduction, v: f.v}, []slot{s}, accs)
+	}
+	oneBlock := func() { g.loop(f.v, row, limit, g.lanes, func() { step(slot{}, totals) }) }
+	manyBlocks := func() {
+		g.while(row, limit, func() {
+			accs := g.started(f, 1)
+			g.loop(f.v, row, g.blockEnd(row, limit, nest.BlockLength*g.lanes), g.lanes, func() { step(slot{}, accs) })
+			g.merge(f, totals[0], accs[0])
+		})
+	}
+	asking := func() {
+		g.foldWholeTiles(f, totals, row, limit, 1)
+		g.atRow(row, func() { g.prefetchLanes([]slot{{}}) })
 	}
 	g.either(lir.Inst{Cond: lir.Less, Args: args{g.general(plainest), g.general(g.b.Op(ir.Sub, f.end, f.first))}},
-		func() {
-			g.seldom(func() {
-				g.foldWholeTiles(f, totals, row, limit, 1)
-				g.atRow(row, func() { g.prefetchLanes([]slot{{}}) })
-			})
-		},
-		func() { g.loop(f.v, row, limit, g.lanes, func() { step(slot{}) }) })
+		func() { g.either(lir.Inst{Cond: lir.Equal, Args: args{g.general(asks)}}, manyBlocks, func() { g.seldom(asking) }) }, oneBlock)
 	last := func(readsAll bool) func() {
-		return func() { g.atRow(row, func() { step(slot{count: g.rowsLeft(f, g.lanes), readsAll: readsAll}) }) }
+		return func() { g.atRow(row, func() { step(slot{count: g.rowsLeft(f), readsAll: readsAll}, totals) }) }
 	}
 	g.either(lir.Inst{Cond: lir.AtLeast, Args: args{row, g.general(g.readableBefore(g.lanes))}}, func() { g.seldom(last(false)) }, last(true))
 	g.mergeLanes(f, totals[0], g.lanes)
