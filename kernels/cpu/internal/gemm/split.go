@@ -28,6 +28,8 @@ const (
 	deepParts, shortestPart, shallowDepth = 8, 256, 96
 	// Up to half of that depth is given up if the block of B then has no more than nearVectors.
 	nearVectors = 768
+	// With up to fewTerms, writing the output is much of the work, and goes fastest in whole rows.
+	fewTerms = 32
 	// tasksPerThread evens out the threads' shares.
 	tasksPerThread = 4
 )
@@ -54,7 +56,7 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 	m, n, panel := p.Rows, p.Cols, len(k.ByWidth)
 	// At this depth, all copies of the output together are about the size of the larger factor.
 	s.depth, s.terms = max(partDepth, roundUp(min(m, n), blockDepth)), blockDepth
-	widest := taskCols
+	widest, wholeRows := taskCols, false
 	switch {
 	case dots:
 		s.terms *= k.Lanes // each lane has a sum of its own
@@ -69,6 +71,8 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 		s.terms = roundUp(ceilDiv(s.depth, ceilDiv(s.depth, s.terms)), TermGrain) // no block is much shallower than the rest
 	case p.a.Col != 1 && k.Across >= blockDepth*taskCols:
 		s.terms /= 2 // each term has lines of its own in A, which the tile below should still find in the first-level cache
+	case p.Depth <= fewTerms && m >= n && k.Across >= blockDepth*taskCols:
+		widest, wholeRows = blockDepth*taskCols/fewTerms, true
 	}
 	s.partial = ceilDiv(p.Depth, s.depth)
 	s.rowBoxes, s.colBoxes = ceilDiv(m, taskRows), ceilDiv(n, widest)
@@ -83,7 +87,7 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 		switch {
 		case threads == 1 || s.tasks() >= tasksPerThread*threads || steps < 2*leastSteps:
 			return
-		case s.cols > panel && (s.cols >= rows || rows <= rowGrain): // square boxes read the least
+		case s.cols > panel && (s.cols >= rows && !wholeRows || rows <= rowGrain): // square boxes read the least
 			s.colBoxes *= 2
 		case rows > rowGrain:
 			s.rowBoxes *= 2

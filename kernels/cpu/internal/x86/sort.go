@@ -196,8 +196,8 @@ func (n *network) shuffle(dst, src asm.Reg, m int) {
 	}
 }
 
-// filterAhead is how far a filter prefetches, in bytes.
-const filterAhead = 3 << 10
+// filterAhead is how far a filter prefetches, in bytes. Memory then has work while the marked values are looked at.
+const filterAhead = 12 << 10
 
 // SortingFilter implements radix.Generator.
 func (t target) SortingFilter(element dtype.Type, descending bool) (radix.Filter, error) {
