@@ -44,7 +44,8 @@ func TestSpMMOnDiagonals(t *testing.T) {
 		graph   edgeList
 		kernels int // over segments, on a CPU
 	}{
-		{bandedGraph(5, 301), 2}, {bandedGraph(3, 0), 1}, {bandedGraph(5000, 0), 1}, {reversed(bandedGraph(7, 100)), 2}, {bandedGraph(4, 17), 1},
+		{bandedGraph(5, 301), 2}, {bandedGraph(3, 0), 1}, {bandedGraph(5000, 0), 1}, {reversed(bandedGraph(7, 100)), 2},
+		{bandedGraph(4, 17), 2}, {bandedGraph(6, 16), 1},
 	}
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		for i, c := range cases[:Size(res, len(cases), 1)] {
@@ -62,7 +63,7 @@ func TestSpMMOnDiagonals(t *testing.T) {
 				Equal(t, sums, Read(t, res, out))
 				if _, plan, _ := strings.Cut(trace.String(), "plan for sparse.SpMM"); OnHost(res) {
 					require.Equal(t, c.kernels, strings.Count(plan, "kernel with"), plan)
-					require.Equal(t, i < 4, strings.Contains(plan, "j < 16"), "whether it takes blocks:\n%s", plan)
+					require.Equal(t, i < len(cases)-1, strings.Contains(plan, "j < 16"), "whether it takes blocks:\n%s", plan)
 				}
 			})
 		}

@@ -61,7 +61,7 @@ var wantedForms = []struct {
 		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
 	}},
 	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares", "fold down.*in turns"}},
-	{vectorPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold down.*a run for each lane"}},
+	{vectorPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold down.*a run for each lane, several terms at once"}},
 	{overlapping, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
 	{overlapping, []string{"fold down.*by half classes"}},
 	{[]string{"neon"}, []string{": map, 2 lanes", "fold down, 2 lanes", "fold across, 2 lanes"}},
@@ -273,7 +273,7 @@ func randomSquares[E mdspan.Number](s scope, seen *coverage) {
 
 // randomBanded reduces messages over a graph whose edges lie on diagonals.
 func randomBanded[E mdspan.Number](s scope, seen *coverage, weighted bool) {
-	g := bandedGraph(pick(s, "degree", 5, 9, 70), 301)
+	g := bandedGraph(pick(s, "degree", 5, 7, 9, 70), pick(s, "period", 19, 100, 301))
 	s.graph, s.extents = &g, []int{len(g.src)}
 	f := drawOperand[E](s)
 	if weighted {

@@ -42,7 +42,7 @@ func (g *generator) foldDown(f *fold, tile, ahead []slot) [][]lir.Value {
 	}
 	g.inBlocks(f, f.Rounds(), slices.Concat(accs...), identities, true,
 		func(position, limit lir.Value) {
-			if f.own && len(g.BlockLoads()) > 0 {
+			if len(g.BlockLoads()) > 0 {
 				g.loopOverRuns(f, tile, accs, position, limit)
 			} else {
 				g.loopAhead(position, limit, ahead, 1, func(int) { g.accumulate(f, tile, accs) })

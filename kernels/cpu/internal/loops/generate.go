@@ -288,6 +288,7 @@ func (g *generator) form() string {
 	note(g.overlaps(), "overlapping")
 	note(g.halvedAt() > 0, "by half classes")
 	note(len(g.BlockLoads()) > 0, "a run for each lane")
+	note(g.rowsOfRunsAtOnce() > 1, "several terms at once")
 	note(g.takesHalves(), "both halves at once")
 	note(g.chases, "chasing")
 	note(g.takesTurns(), "in turns")

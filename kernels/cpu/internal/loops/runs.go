@@ -10,6 +10,15 @@ import (
 // In a block of segments, such as the rows of a mesh, each lane reads a run of values that follows the last lane's.
 // A step takes a few values of each run, as a square, and adds them in the order that single steps would.
 
+// rowsOfRunsAtOnce is the side of those squares, or 1 if the terms are too long to be repeated.
+func (g *generator) rowsOfRunsAtOnce() int {
+	loads := g.BlockLoads()
+	if len(loads) == 0 || !g.suitsShortSegments(&fold{Reduction: *g.Reduction}) {
+		return 1
+	}
+	return lir.UnzipBytes / loads[0].Type.Size()
+}
+
 // loopOverRuns is loopAhead for a fold with BlockLoads.
 func (g *generator) loopOverRuns(f *fold, tile []slot, accs [][]lir.Value, position, limit lir.Value) {
 	g.atRow(position, func() { g.askFor(g.listLines(1)) })
@@ -34,7 +43,7 @@ func (g *generator) loopOverRuns(f *fold, tile []slot, accs [][]lir.Value, posit
 			g.squares = nil
 		})
 	}
-	if side := lir.UnzipBytes / g.BlockLoads()[0].Type.Size(); g.suitsShortSegments(f) {
+	if side := g.rowsOfRunsAtOnce(); side > 1 {
 		steps(g.define(lir.Inst{Op: ir.Add, Args: args{limit}, Imm: int64(1 - side)}), side)
 	}
 	steps(limit, 1)

@@ -173,6 +173,20 @@ func TestOnlyALargeOutputThatIsNotReadStreams(t *testing.T) {
 	}
 }
 
+func TestASmallerOutputStreamsBesideALargeInput(t *testing.T) {
+	const rows = 8
+	for _, c := range []struct {
+		bytes, length int
+		want          uint64
+	}{{streamingBytes / 4, rows, 1}, {streamingBytes / 4, rows - 1, 0}, {streamingBytes / 8, 2 * rows, 0}} {
+		out := make([]int64, c.bytes/8)
+		f := lineSum(out, make([]int64, c.length*len(out)), c.length, 1, len(out))
+		f.Stores[0].Value = f.Var(dtype.Int64, kernel.Acc) // so that it does not read its output
+		calls := f.run(t, 2)
+		require.Equal(t, c.want, calls[0].words[calls[0].Streaming()], "%+v", c)
+	}
+}
+
 type broken struct{ portable.Compiler }
 
 func (broken) Compile(*nest.Nest) (nest.Routine, error) { return nil, errors.ErrUnsupported }

@@ -14,6 +14,9 @@ const (
 	firstHalves, secondHalves = 0b01_00_01_00, 0b11_10_11_10
 )
 
+// vexRegisters is how many the instructions that insert a lane can name.
+const vexRegisters = 16
+
 // gather loads one lane at a time. The gather instructions are no faster
 // than that on any processor by much. They are slower on AMD's, and far slower on those of Intel's whose microcode
 // guards against Gather Data Sampling.
@@ -41,7 +44,7 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 			at = asm.Indexed(base, indexOf(lane), size, int32(in.Imm))
 		}
 		half, place := halves[lane/perHalf], lane%perHalf
-		if filled = half; lane == lanes-1 && len(halves) == 1 && !counted { // the last step saves a copy
+		if filled = half; lane == lanes-1 && len(halves) == 1 && !counted && out.Reg < vexRegisters { // the last step saves a copy
 			filled = out.Reg
 		}
 		switch {
