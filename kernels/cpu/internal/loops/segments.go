@@ -135,7 +135,9 @@ func (g *generator) foldGathering(f *fold, totals [][]lir.Value) {
 		g.atRow(row, func() { g.prefetchLanes([]slot{{}}) })
 	}
 	g.either(lir.Inst{Cond: lir.Less, Args: args{g.general(plainest), g.general(g.b.Op(ir.Sub, f.end, f.first))}},
-		func() { g.either(lir.Inst{Cond: lir.Equal, Args: args{g.general(asks)}}, manyBlocks, func() { g.seldom(asking) }) }, oneBlock)
+		func() {
+			g.either(lir.Inst{Cond: lir.Equal, Args: args{g.general(asks)}}, manyBlocks, func() { g.seldom(asking) })
+		}, oneBlock)
 	last := func(readsAll bool) func() {
 		return func() { g.atRow(row, func() { step(slot{count: g.rowsLeft(f), readsAll: readsAll}, totals) }) }
 	}
