@@ -122,7 +122,7 @@ func streakStarts(c *chain.Chain, offsets, sources, degrees mdspan.View[int32]) 
 // regularBlocks returns the first destination of each block. A streak of destinations that each follow the one before
 // is cut into as many as it holds.
 func regularBlocks(c *chain.Chain, offsets, sources, degrees mdspan.View[int32]) mdspan.View[int32] {
-	starts, number := streakStarts(c, offsets, sources, degrees), func(n int32) expr.Expr[int32] { return expr.Const(n) }
+	starts, number := streakStarts(c, offsets, sources, degrees), expr.Const[int32]
 	if c.Failed() {
 		return starts
 	}
