@@ -134,10 +134,15 @@ func (g *generator) foldLong(f *fold, totals [][]lir.Value) []lir.Value {
 
 // foldWholeTiles adds a tile at a time to the totals, for as long as row is below limit.
 func (g *generator) foldWholeTiles(f *fold, totals [][]lir.Value, row, limit lir.Value, slots int) {
+	g.foldWholeTilesBy(f, totals, row, limit, slots, func(accs [][]lir.Value) { g.accumulate(f, g.whole(slots*g.lanes), accs) })
+}
+
+// foldWholeTilesBy is foldWholeTiles with another way to add a tile to the accumulators of its block.
+func (g *generator) foldWholeTilesBy(f *fold, totals [][]lir.Value, row, limit lir.Value, slots int, step func(accs [][]lir.Value)) {
 	width := slots * g.lanes
 	g.while(row, limit, func() {
 		accs := g.started(f, slots)
-		g.loop(f.v, row, g.blockEnd(row, limit, nest.BlockLength*width), width, func() { g.accumulate(f, g.whole(width), accs) })
+		g.loop(f.v, row, g.blockEnd(row, limit, nest.BlockLength*width), width, func() { step(accs) })
 		g.merge(f, totals[0], g.mergeAll(f, accs))
 	})
 }

@@ -123,13 +123,7 @@ func (g *generator) foldGathering(f *fold, totals [][]lir.Value) {
 		g.accumulate(&fold{Reduction: f.Reduction, v: f.v}, []slot{s}, accs)
 	}
 	oneBlock := func() { g.loop(f.v, row, limit, g.lanes, func() { step(slot{}, totals) }) }
-	manyBlocks := func() {
-		g.while(row, limit, func() {
-			accs := g.started(f, 1)
-			g.loop(f.v, row, g.blockEnd(row, limit, nest.BlockLength*g.lanes), g.lanes, func() { step(slot{}, accs) })
-			g.merge(f, totals[0], accs[0])
-		})
-	}
+	manyBlocks := func() { g.foldWholeTilesBy(f, totals, row, limit, 1, func(accs [][]lir.Value) { step(slot{}, accs) }) }
 	asking := func() {
 		g.foldWholeTiles(f, totals, row, limit, 1)
 		g.atRow(row, func() { g.prefetchLanes([]slot{{}}) })
