@@ -187,6 +187,28 @@ func sortLongLines[E float](t *testing.T, res *resources.Handle) {
 	}
 }
 
+// A CPU guesses the threshold of a long line from its start, which sorted and tied draws mislead, and filters two runs at once.
+func TestSelectingFewOfLongLines(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		for _, test := range []func(*testing.T, *resources.Handle){
+			selectFew[float32], selectFew[float64], selectFew[uint32], selectFew[int64],
+		}[:Size(res, 4, 1)] {
+			test(t, res)
+		}
+	})
+}
+
+func selectFew[E mdspan.Number](t *testing.T, res *resources.Handle) {
+	const lines = 18 // more than go without a guess after one that fails
+	k, length := cycle([]int{8, 3, 100, 128, 20}), cycle([]int{4096, 4161, Size(res, 9001, 4100)})
+	for i, draw := range keyDraws[E]()[:Size(res, 8, 1)] {
+		x := Random(uint64(i), []int{Size(res, lines, 1), length()}, draw)
+		for _, order := range bothOrders {
+			checkSorting[int32](t, res, RowMajor, leaf(t, res, x), x, 1, k(), order)
+		}
+	}
+}
+
 func TestSortingProperties(t *testing.T) {
 	limitBlocks(t, 90)
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {

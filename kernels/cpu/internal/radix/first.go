@@ -1,102 +1,137 @@
 package radix
 
 import (
+	"math"
 	"math/bits"
 	"unsafe"
-
-	"github.com/skiff/skiff/internal/core/dtype"
 )
 
-// filterMasks is how many masks are filled before the threshold is brought up to date.
-const filterMasks = 32
+// The top-k row of bench/compare chose these.
+const (
+	// A core streams faster from two places than from one, so a long line is filtered in two runs at once.
+	shortestRun, longestRun = 1 << 11, 1 << 15
+	// sampledPart is the part of a stretch, as a denominator, from which a threshold for all of it is guessed.
+	sampledPart = 16
+	// A guess saves more than its sample costs from this k on, in a stretch of so many times k.
+	leastGuessed, stretchPerGuessed = 8, 32
+	// patience is how many lines go without a guess once one has failed. They are likely to be sorted or tied as well.
+	patience = 15
+)
 
 // roomFor returns how many candidates for the first k are collected before they are sorted and cut back to k.
 func roomFor(k int) int {
 	return max(min(max(1<<bits.Len(uint(3*k)), 32), NetworkLength), 2*k)
 }
 
-// firstOf returns the first k items, in sorted order, of the values of a line from start on.
-//
-// Once it has k candidates, only a value that sorts before the last of them can take a place. Few do, so most of
-// the line meets nothing but the filter.
+// search finds the first k items of a line. Once it has k candidates, only a value that sorts before the last of
+// them can take a place. Few do, so most of the line meets nothing but the filter.
+type search[K, P word] struct {
+	*job[K, P]
+	w            *worker[K, P]
+	line         []K
+	k            int
+	items, spare []item[K, P]
+	count        int        // of candidates
+	low          K          // none has a lesser key
+	last         item[K, P] // a new one must sort before this
+}
+
+// firstOf returns the first K items, in sorted order, of the values of a line from start on.
 func (j *job[K, P]) firstOf(w *worker[K, P], room []item[K, P], line []K, start int) []item[K, P] {
-	items, spare := room[:j.room], room[j.room:]
-	next := min(start+NetworkLength, len(line))
-	best := items[:min(j.K, next-start)]
-	vectors := w.network != nil && unsafe.Sizeof(line[0]) == 4 && (next == len(line) || j.room <= NetworkLength) && next-start > tinyLength
-	if !vectors || !w.sortShort(j.coding, best, line[start:next], start) {
-		next = min(start+j.room, len(line))
-		low, high := encode(j.coding, items, line[start:next], start)
-		best = w.sorted(items[:next-start], spare, j.K, low, high)
+	s := search[K, P]{job: j, w: w, line: line, k: j.K, items: room[:j.room], spare: room[j.room:]}
+	switch end := min(len(line), start+2*longestRun); {
+	case s.k < leastGuessed || end-start < max(2*shortestRun, stretchPerGuessed*s.k):
+	case w.unguessed > 0:
+		w.unguessed--
+	case s.guess(start, end):
+		s.scan(end, len(line), end-start)
+		return s.best()
+	default:
+		w.unguessed = patience
 	}
-	if next == len(line) {
+	return s.from(start, len(line))
+}
+
+// guess searches a stretch under the threshold of a sample, which few more than k values should pass. That spares
+// the many candidates that only lead for a while. If too few pass, the stretch is still in the cache for another search.
+func (s *search[K, P]) guess(start, end int) (found bool) {
+	expected := float64(s.k) / sampledPart
+	sample := *s
+	sample.k = int(expected+2.5*math.Sqrt(expected)) + 2 // which fails in under 1% of shuffled lines
+	sample.items = s.items[:min(roomFor(sample.k), len(s.items))]
+	s.last = sample.from(start, start+(end-start)/sampledPart)[sample.k-1]
+	s.low = s.last.key
+	s.scan(start, end, end-start)
+	return s.count >= s.k
+}
+
+// from returns the first k items of a stretch, with no guess.
+func (s *search[K, P]) from(start, end int) []item[K, P] {
+	next := min(start+NetworkLength, end)
+	best := s.items[:min(s.k, next-start)]
+	vectors := s.w.network != nil && unsafe.Sizeof(s.low) == 4 && (next == end || len(s.items) <= NetworkLength) && next-start > tinyLength
+	if !vectors || !s.w.sortShort(s.coding, best, s.line[start:next], start) {
+		next = min(start+len(s.items), end)
+		low, high := encode(s.coding, s.items, s.line[start:next], start)
+		best = s.w.sorted(s.items[:next-start], s.spare, s.k, low, high)
+	}
+	if next == end {
 		return best
 	}
-	count, low, last := copy(items, best), best[0].key, best[j.K-1]
-	for next < len(line) {
-		length := min(len(line)-next, (next-start+63)&^63, 64*filterMasks)
-		masks := w.masks[:(length+63)/64]
-		j.mark(masks, line[next:next+length], &line[last.position])
-		for m, mask := range masks {
-			for ; mask != 0; mask &= mask - 1 {
-				position := next + 64*m + bits.TrailingZeros64(mask)
-				key := j.coding.key(line[position])
-				if items[count] = (item[K, P]{key, P(position)}); key < last.key {
-					count++
-				}
-				if low = min(low, key); count == j.room {
-					count = copy(items, w.sorted(items, spare, j.K, low, last.key))
-					last = items[j.K-1]
-				}
+	s.count, s.low, s.last = copy(s.items, best), best[0].key, best[s.k-1]
+	if s.scan(next, end, next-start); s.count == s.k {
+		return s.items[:s.k]
+	}
+	return s.best()
+}
+
+func (s *search[K, P]) best() []item[K, P] {
+	return s.w.sorted(s.items[:s.count], s.spare, s.k, s.low, s.last.key)
+}
+
+// scan filters the values from next to end. The threshold is as good as that of seen values, and no run is longer,
+// so about k pass in each.
+func (s *search[K, P]) scan(next, end, seen int) {
+	for length := 0; next < end; next, seen = next+length, seen+length {
+		run := min((end-next)/2, seen, longestRun) &^ 63
+		if length = 2 * run; run >= shortestRun && s.filter != nil && !s.coding.isNaN(s.line[s.last.position]) {
+			s.scanTwoRuns(next, run)
+			continue
+		}
+		length = min(end-next, (seen+63)&^63, 64*filterMasks)
+		masks := s.w.masks[:(length+63)/64]
+		s.mark(masks, s.line[next:next+length], &s.line[s.last.position])
+		s.admit(appendMarked(s.w.marked[:0], masks, 1, next))
+	}
+}
+
+// scanTwoRuns lets what is marked in the second run wait for the first, so that ties keep their order.
+func (s *search[K, P]) scanTwoRuns(first, run int) {
+	size, waiting := int(unsafe.Sizeof(s.low)), s.w.waiting[:0]
+	for at := first; at < first+run; at += 64 * filterMasks {
+		masks := s.w.masks[:2*min((first+run-at)/64, filterMasks)]
+		s.filter(masks, unsafe.Pointer(&s.line[at]), unsafe.Pointer(&s.line[s.last.position]), run*size)
+		waiting = appendMarked(waiting, masks[1:], 2, at+run)
+		s.admit(appendMarked(s.w.marked[:0], masks, 2, at))
+	}
+	s.admit(waiting)
+}
+
+// admit makes candidates of the marked values that still sort early enough.
+func (s *search[K, P]) admit(groups []group) {
+	line, items, coding, count, low := s.line, s.items, s.coding, s.count, s.low
+	for _, g := range groups {
+		for mask := g.mask; mask != 0; mask &= mask - 1 {
+			position := g.first + bits.TrailingZeros64(mask)
+			key := coding.key(line[position])
+			if items[count] = (item[K, P]{key, P(position)}); key < s.last.key {
+				count++
+			}
+			if low = min(low, key); count == len(items) {
+				count = copy(items, s.w.sorted(items, s.spare, s.k, low, s.last.key))
+				s.last = items[count-1]
 			}
 		}
-		next += length
 	}
-	if count == j.K {
-		return items[:count]
-	}
-	return w.sorted(items[:count], spare, j.K, low, last.key)
-}
-
-// mark is a Filter for any threshold and any number of values. It may mark too many.
-func (j *job[K, _]) mark(masks []uint64, values []K, threshold *K) {
-	whole := 0
-	if j.coding.infinity != 0 && *threshold&^signBit[K]() > j.coding.infinity {
-		for m := range masks {
-			masks[m] = ^uint64(0) >> max(64*(m+1)-len(values), 0)
-		}
-		return
-	}
-	if j.filter != nil && len(values) >= 64 {
-		whole = len(values) / 64
-		j.filter(masks[:whole], unsafe.Pointer(&values[0]), unsafe.Pointer(threshold))
-	}
-	if rest := values[64*whole:]; len(rest) > 0 {
-		j.plainFilter(masks[whole:], unsafe.Pointer(&rest[0]), unsafe.Pointer(threshold), len(rest), j.Descending)
-	}
-}
-
-type plainFilter func(masks []uint64, values, threshold unsafe.Pointer, count int, descending bool)
-
-var plainFilters = map[dtype.Type]plainFilter{
-	dtype.Int32: filter[int32], dtype.Uint32: filter[uint32], dtype.Float32: filter[float32],
-	dtype.Int64: filter[int64], dtype.Uint64: filter[uint64], dtype.Float64: filter[float64],
-}
-
-func filter[T dtype.Number](masks []uint64, first, threshold unsafe.Pointer, count int, descending bool) {
-	clear(masks)
-	values, limit := unsafe.Slice((*T)(first), count), *(*T)(threshold)
-	if descending {
-		for i, v := range values {
-			if v > limit {
-				masks[i>>6] |= 1 << (i & 63)
-			}
-		}
-		return
-	}
-	for i, v := range values {
-		if v < limit {
-			masks[i>>6] |= 1 << (i & 63)
-		}
-	}
+	s.count, s.low = count, low
 }

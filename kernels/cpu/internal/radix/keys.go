@@ -18,6 +18,8 @@ func signBit[K word]() K { return ^(^K(0) >> 1) }
 // negative is all ones if the highest bit of x is set, and otherwise 0.
 func negative[K word](x K) K { return -(x >> (8*unsafe.Sizeof(x) - 1)) }
 
+func (c coding[K]) isNaN(value K) bool { return c.infinity != 0 && value&^signBit[K]() > c.infinity }
+
 func (c coding[K]) key(value K) K {
 	if value ^= c.flip; c.infinity == 0 {
 		return value

@@ -22,7 +22,11 @@ type worker[K, P word] struct {
 	counts  []P // a stack, with the bins of each digit that is being worked on
 	digits  [3][1 << passBits]P
 	short   Short
-	masks   [filterMasks]uint64
+
+	masks     [2 * filterMasks]uint64
+	marked    [filterMasks]group
+	waiting   [longestRun / 64]group
+	unguessed int // the lines to come that are searched without a guess
 }
 
 func (w *worker[_, _]) leafLength() int {

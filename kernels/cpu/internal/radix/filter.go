@@ -1,0 +1,71 @@
+package radix
+
+import (
+	"unsafe"
+
+	"github.com/skiff/skiff/internal/core/dtype"
+)
+
+// filterMasks is how many masks are filled for a run before the threshold is brought up to date.
+const filterMasks = 32
+
+// group is 64 values, some of which a filter has marked.
+type group struct {
+	mask  uint64
+	first int
+}
+
+// appendMarked adds the groups of every step-th mask that is not 0, without a branch that could not be foreseen.
+// The list must have room for all.
+func appendMarked(list []group, masks []uint64, step, first int) []group {
+	count, room := len(list), list[:cap(list)]
+	for i := 0; i < len(masks); i, first = i+step, first+64 {
+		mask := masks[i]
+		room[count] = group{mask, first}
+		count += int((mask | -mask) >> 63)
+	}
+	return room[:count]
+}
+
+// mark is a Filter for any threshold and any number of values. It may mark too many.
+func (j *job[K, _]) mark(masks []uint64, values []K, threshold *K) {
+	whole := 0
+	if j.coding.isNaN(*threshold) {
+		for m := range masks {
+			masks[m] = ^uint64(0) >> max(64*(m+1)-len(values), 0)
+		}
+		return
+	}
+	if j.filter != nil && len(values) >= 64 {
+		whole = len(values) / 64
+		j.filter(masks[:whole], unsafe.Pointer(&values[0]), unsafe.Pointer(threshold), 0)
+	}
+	if rest := values[64*whole:]; len(rest) > 0 {
+		j.plainFilter(masks[whole:], unsafe.Pointer(&rest[0]), unsafe.Pointer(threshold), len(rest), j.Descending)
+	}
+}
+
+type plainFilter func(masks []uint64, values, threshold unsafe.Pointer, count int, descending bool)
+
+var plainFilters = map[dtype.Type]plainFilter{
+	dtype.Int32: filter[int32], dtype.Uint32: filter[uint32], dtype.Float32: filter[float32],
+	dtype.Int64: filter[int64], dtype.Uint64: filter[uint64], dtype.Float64: filter[float64],
+}
+
+func filter[T dtype.Number](masks []uint64, first, threshold unsafe.Pointer, count int, descending bool) {
+	clear(masks)
+	values, limit := unsafe.Slice((*T)(first), count), *(*T)(threshold)
+	if descending {
+		for i, v := range values {
+			if v > limit {
+				masks[i>>6] |= 1 << (i & 63)
+			}
+		}
+		return
+	}
+	for i, v := range values {
+		if v < limit {
+			masks[i>>6] |= 1 << (i & 63)
+		}
+	}
+}
