@@ -39,6 +39,28 @@ func TestSumsByKeyInPieces(t *testing.T) {
 	})
 }
 
+// The outputs are large enough to bypass the cache, which only those do whose rows and start are aligned.
+func TestManyRowsWrittenInSquares(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		const cols = 5
+		for _, c := range []struct{ numKeys, skipped int }{{12, 0}, {12, 1}, {6, 0}} {
+			rows := Size(res, 1<<22/c.numKeys+3, 43)
+			x, keys := Whole[float32](1, -3, 4, rows, cols), Whole[int16](2, 0, c.numKeys, cols)
+			want := make([]float32, rows*c.numKeys)
+			for i, v := range x.Data {
+				want[i/cols*c.numKeys+int(keys.Data[i%cols])] += v
+			}
+			out := Output[float32](t, res, RowMajor, c.skipped+len(want)).Slice(0, c.skipped, c.skipped+len(want))
+			require.NoError(t, linalg.ReduceColsByKey(res, out.Reshape(rows, c.numKeys), leaf(t, res, x), Upload(t, res, keys), expr.Sum))
+			Equal(t, want, Read(t, res, out), "%+v", c)
+		}
+		tall := Whole[float32](3, -99, 99, Size(res, 1<<19+4, 44), 8)
+		wide := Output[float32](t, res, RowMajor, 8, tall.Extents[0])
+		require.NoError(t, linalg.Map(res, wide.Transpose(), leaf(t, res, tall)))
+		Equal(t, tall.Data, Read(t, res, wide.Transpose()))
+	})
+}
+
 // A count checks its keys as it goes.
 func TestCountsByKey(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {

@@ -48,7 +48,7 @@ const (
 	Write
 	WriteLane // the lane that Lane names
 	WritePart // the part that Lane names, which is not the first
-	Stream    // a Write of a whole aligned vector that bypasses the cache
+	Stream    // a Write or a WritePart, of a whole aligned vector or part, that bypasses the cache
 	Scatter   // Args[1] is a vector of type Index
 	Prefetch
 	PrefetchNear // as Prefetch, into the first level of the cache

@@ -202,8 +202,9 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 		}
 		accesses[i] = g.prepare(accesses[i], s.count)
 	}
+	inSquares := g.squaresOf(accesses)
 	cached := func() {
-		inSquares := g.writeSquares(accesses, values)
+		g.writeSquares(accesses, values, inSquares, false)
 		for i, access := range accesses {
 			if inSquares[access] == nil {
 				g.write(access, values[i])
@@ -212,22 +213,33 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	}
 	first := accesses[0]
 	vectorBytes := int64(g.lanes * first.Type.Size())
-	if !g.unit.Streams || g.batch != nil && g.Reduction != nil || g.Reads(store) || storedType(first).Size() < 4 || slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
+	switch {
+	case !g.unit.Streams || g.batch != nil && g.Reduction != nil || g.Reads(store) || storedType(first).Size() < 4:
+		cached()
+	case g.fillsLines(accesses, inSquares):
+		g.ifStreaming(g.addressing(lir.Advance, g.runOfRow(first, first.Args[0], 0)), g.rowsOf(first, first.Type.Size()), lir.UnzipBytes, cached,
+			func() { g.writeSquares(accesses, values, inSquares, true) })
+	case slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
 		return a.Op != lir.Read || a.Args[3] != nil || a.Args[0] != first.Args[0] || a.Args[1] != first.Args[1] ||
 			(displacement(a)-displacement(first))%vectorBytes != 0
-	}) {
+	}):
 		cached()
-		return
+	default:
+		g.ifStreaming(g.addressing(lir.Advance, first), g.int(0), vectorBytes, cached, func() {
+			for i, access := range accesses {
+				in := g.lanewise(lir.Stream, access)
+				in.Args[3] = values[i]
+				g.emit(in)
+			}
+		})
 	}
+}
+
+// ifStreaming emits both ways to store. The second needs the frame to ask for it, and an address and a step that are aligned.
+func (g *generator) ifStreaming(address lir.Inst, step *kernel.Node, alignment int64, cached, streamed func()) {
 	g.streams = true
-	forbidden := g.general(g.b.Op(ir.Max, g.b.Op(ir.Sub, g.int(1), g.word(g.Streaming())), g.int(0)))
-	address := g.define(lir.Inst{Op: ir.Or, Args: args{g.define(g.addressing(lir.Advance, first)), forbidden}})
-	misaligned := g.define(lir.Inst{Op: ir.And, Args: args{address}, Imm: vectorBytes - 1})
-	g.either(lir.Inst{Cond: lir.NotEqual, Args: args{misaligned}}, cached, func() {
-		for i, access := range accesses {
-			in := g.lanewise(lir.Stream, access)
-			in.Args[3] = values[i]
-			g.emit(in)
-		}
-	})
+	forbidden := g.b.Op(ir.Max, g.b.Op(ir.Sub, g.int(1), g.word(g.Streaming())), g.int(0))
+	bits := g.define(lir.Inst{Op: ir.Or, Args: args{g.define(address), g.general(g.legalise(g.b.Op(ir.Or, forbidden, step)))}})
+	misaligned := g.define(lir.Inst{Op: ir.And, Args: args{bits}, Imm: alignment - 1})
+	g.either(lir.Inst{Cond: lir.NotEqual, Args: args{misaligned}}, cached, streamed)
 }

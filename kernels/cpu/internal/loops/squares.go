@@ -14,6 +14,9 @@ import (
 // Where lanes run down the columns of a matrix, each element would be moved alone. But a tile that covers a few
 // neighbouring columns can move a short run of each row at once, and transpose those in registers.
 
+// mostOpenLines is how many lines of the cache a core can put together at once from stores that bypass it.
+const mostOpenLines = 8
+
 // square is the accesses to as many neighbouring columns as one part of a vector has lanes, from left to right.
 type square []*kernel.Node
 
@@ -108,17 +111,24 @@ func (g *generator) prefetchSquare(s square) {
 // runOf addresses the run of elements that lies in one part of the i-th vector of a square, before that is transposed.
 func (g *generator) runOf(op ir.Op, s square, base *kernel.Node, part, i int) lir.Inst {
 	first := s[0]
-	rows := func(count int) *kernel.Node {
-		return g.legalise(g.b.Op(ir.Mul, g.b.Cast(dtype.Int64, strideOf(first)), g.int(count)))
-	}
 	if part > 0 { // so that the parts share the registers of their indices
-		base = g.access(lir.Advance, dtype.Int64, storedType(first), base, rows(part*len(s)), 0)
+		base = g.access(lir.Advance, dtype.Int64, storedType(first), base, g.rowsOf(first, part*len(s)), 0)
 	}
-	in := g.addressing(op, g.access(lir.ReadSplat, first.Type, storedType(first), base, rows(i), displacement(first)))
+	in := g.addressing(op, g.runOfRow(first, base, i))
 	if in.Lanes, in.Lane = uint8(g.lanes), uint8(part); part == 0 {
 		in.Lanes = uint8(len(s))
 	}
 	return in
+}
+
+// runOfRow is the start of a run, some rows past base.
+func (g *generator) runOfRow(first, base *kernel.Node, row int) *kernel.Node {
+	return g.access(lir.ReadSplat, first.Type, storedType(first), base, g.rowsOf(first, row), displacement(first))
+}
+
+// rowsOf is the number of elements in some rows of a square.
+func (g *generator) rowsOf(first *kernel.Node, count int) *kernel.Node {
+	return g.legalise(g.b.Op(ir.Mul, g.b.Cast(dtype.Int64, strideOf(first)), g.int(count)))
 }
 
 // readSquare reads all columns of the square of an access, and returns its own.
@@ -140,15 +150,22 @@ func (g *generator) readSquare(access *kernel.Node) lir.Value {
 	return columns[slices.Index(s, access)]
 }
 
-// writeSquares writes those of some values whose accesses make squares, and returns these.
-func (g *generator) writeSquares(accesses []*kernel.Node, values []lir.Value) map[*kernel.Node]square {
-	squares := g.squaresOf(accesses)
+// fillsLines reports whether the accesses of a tile are one square that covers all rows. The next tiles then
+// complete the lines of the cache that it begins, as stores that bypass the cache need.
+func (g *generator) fillsLines(accesses []*kernel.Node, squares map[*kernel.Node]square) bool {
+	return len(squares[accesses[0]]) == len(accesses) && g.Class.Exact() && g.Class.Most == g.lanes && g.lanes <= mostOpenLines
+}
+
+// writeSquares writes those of some values whose accesses are in squares.
+func (g *generator) writeSquares(accesses []*kernel.Node, values []lir.Value, squares map[*kernel.Node]square, streamed bool) {
 	for _, first := range accesses {
 		s := squares[first]
 		if s == nil || s[0] != first {
 			continue
 		}
-		g.prefetchSquare(s)
+		if !streamed {
+			g.prefetchSquare(s)
+		}
 		var columns []lir.Value
 		for _, access := range s {
 			columns = append(columns, values[slices.Index(accesses, access)])
@@ -156,7 +173,9 @@ func (g *generator) writeSquares(accesses []*kernel.Node, values []lir.Value) ma
 		runs := g.transposed(columns, first.Type)
 		for lane := range g.lanes {
 			op := lir.WritePart
-			if lane < len(s) {
+			if streamed {
+				op = lir.Stream
+			} else if lane < len(s) {
 				op = lir.Write
 			}
 			in := g.runOf(op, s, first.Args[0], lane/len(s), lane%len(s))
@@ -164,7 +183,6 @@ func (g *generator) writeSquares(accesses []*kernel.Node, values []lir.Value) ma
 			g.emit(in)
 		}
 	}
-	return squares
 }
 
 // transposed swaps the place of a lane within its part for the place of its vector.

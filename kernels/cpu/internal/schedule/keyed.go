@@ -5,6 +5,7 @@ import (
 
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
@@ -34,6 +35,22 @@ func keyedStage(b *kernel.Builder, n *nest.Nest, point *kernel.Node) stage {
 	s := stageOf(n, derived, []int{partialOut(0)})
 	s.loops[d] = overRows
 	return s
+}
+
+// abreast reports whether each key has a fixed number of sums, as with the rows of device.Traits.Abreast.
+func abreast(n *nest.Nest) bool {
+	last := len(n.Dims) - 1
+	return n.Reduction.Keys != nil && n.Reduction.Keys.Dim < last && n.Dims[last].Extent.Op == ir.Literal
+}
+
+// tableStage returns a map from one table to the output. With rows abreast that is a good part of the work,
+// and setting up a fold of one piece would be most of it.
+func tableStage(n *nest.Nest) stage {
+	var b kernel.Builder
+	sum := b.Load(n.Reduction.Accumulators[0].Identity.Type, partialsIn(0), packedPoint(&b, n))
+	k := (&kernel.Kernel{Dims: n.Dims, When: n.When, Stores: n.Stores}).
+		Rewrite(func(root *kernel.Node) *kernel.Node { return b.Substitute(root, kernel.Acc, sum) })
+	return stageOf(n, nest.Nest{Kernel: k, Lane: n.Lane, Class: n.Class, Heads: n.Heads}, upTo(len(n.Stores)))
 }
 
 // runKeyed chooses the cells, the pieces and the rows of one call.
@@ -67,6 +84,6 @@ func (r *runner) reduceKeyedCell(cell int) {
 	r.cells.locate(&r.box, cell)
 	table := memory.Borrow(r.pieceBytes())
 	r.addByKey(table, interval{0, r.length})
-	r.call(&r.finish, interval{0, 1}, nil, table)
+	r.call(r.fromTable, interval{0, 1}, nil, table)
 	memory.Return(table, r.pieceBytes())
 }

@@ -68,7 +68,8 @@ type variant struct {
 	walked         []int // the operands that are read straight through
 	small          small
 
-	whole, partial, combine, finish stage
+	whole, partial, combine, finish stage  // a reduction by key has a whole stage only as its tableStage
+	fromTable                       *stage // finishes a reduction by key that has one piece
 }
 
 // Run carries out the kernel.
@@ -115,6 +116,10 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 	if n.Reduction != nil && !v.uncut {
 		v.partial, v.combine, v.finish = splitStages(n)
 		stages = append(stages, &v.partial, &v.combine, &v.finish)
+	}
+	if v.fromTable = &v.finish; v.keys != nil && abreast(n) && !v.partial.Scalar {
+		v.whole, v.fromTable = tableStage(n), &v.whole
+		stages = append(stages, &v.whole)
 	}
 	for _, stage := range stages {
 		stage.routine, err = s.Routines.Get(stage.AppendKey(nil), func() (nest.Routine, error) { return s.compiler.Compile(stage.Nest) })

@@ -60,7 +60,7 @@ func smallOf(v *variant) small {
 
 // runAtOnce reports whether the launch was small, and is done.
 func (v *variant) runAtOnce(args *device.Launch, f *nest.Frame) bool {
-	if v.keys != nil { // which needs a table, and has no whole stage to size the frame by
+	if v.keys != nil { // which needs a table
 		return false
 	}
 	if !v.whole.fits(f) {

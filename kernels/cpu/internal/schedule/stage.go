@@ -55,21 +55,7 @@ func upTo(count int) []int {
 // The last two do little of the work, so they serve all widths, but for columns by key, where each row has a table of its own.
 func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 	var b kernel.Builder
-	plus := func(sum *kernel.Node, v kernel.Var, stride *kernel.Node) *kernel.Node {
-		return b.Op(ir.Add, sum, b.Op(ir.Mul, b.Var(dtype.Int64, v), stride))
-	}
-	point, last := b.Param(dtype.Int64, cellOrigin), len(n.Dims)-1
-	// With rows abreast (see device.Traits) each key has a fixed number of sums. No cell cuts those, so their stride is compiled in.
-	abreast := n.Reduction.Keys != nil && n.Reduction.Keys.Dim < last && n.Dims[last].Extent.Op == ir.Literal
-	for d := range last {
-		stride := b.Param(dtype.Int64, firstStride-d)
-		if abreast && d == last-1 {
-			stride = b.Int(dtype.Int64, int64(n.Dims[last].Extent.Bits))
-		}
-		point = plus(point, kernel.Var(d), stride)
-	}
-	point = plus(point, kernel.Var(last), b.Int(dtype.Int64, 1))
-
+	point := packedPoint(&b, n)
 	var toPartials []kernel.Store
 	var partials []int
 	pieces := slices.Clone(n.Reduction.Accumulators)
@@ -78,7 +64,7 @@ func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 		if t.Size() == 8 {
 			pitch = widePitch
 		}
-		pieces[i].Term, pieces[i].Step = b.Load(t, partialsIn(i), plus(point, kernel.Row, b.Param(dtype.Int64, pitch))), nil
+		pieces[i].Term, pieces[i].Step = b.Load(t, partialsIn(i), plus(&b, point, kernel.Row, b.Param(dtype.Int64, pitch))), nil
 		toPartials, partials = append(toPartials, kernel.Store{Address: point, Value: b.Part(t, kernel.Acc, i)}), append(partials, partialOut(i))
 	}
 	derive := func(like nest.Nest, accumulators []kernel.Accumulator, stores []kernel.Store, outputs []int) stage {
@@ -90,13 +76,30 @@ func splitStages(n *nest.Nest) (partial, combine, finish stage) {
 	if n.Reduction.Keys != nil {
 		if partial = keyedStage(&b, n, point); partial.Scalar {
 			like.Class = n.Class
-		} else if abreast {
+		} else if abreast(n) {
 			like.Class, like.Heads = n.Class, n.Heads
 		}
 	} else {
 		partial = derive(*n, n.Reduction.Accumulators, toPartials, partials)
 	}
 	return partial, derive(like, pieces, toPartials, partials), derive(like, pieces, n.Stores, upTo(len(n.Stores)))
+}
+
+// packedPoint is the place of a point among the partial results of its cell.
+func packedPoint(b *kernel.Builder, n *nest.Nest) *kernel.Node {
+	point, last := b.Param(dtype.Int64, cellOrigin), len(n.Dims)-1
+	for d := range last {
+		stride := b.Param(dtype.Int64, firstStride-d)
+		if abreast(n) && d == last-1 { // no cell cuts the sums of a key, so their stride is compiled in
+			stride = b.Int(dtype.Int64, int64(n.Dims[last].Extent.Bits))
+		}
+		point = plus(b, point, kernel.Var(d), stride)
+	}
+	return plus(b, point, kernel.Var(last), b.Int(dtype.Int64, 1))
+}
+
+func plus(b *kernel.Builder, sum *kernel.Node, v kernel.Var, stride *kernel.Node) *kernel.Node {
+	return b.Op(ir.Add, sum, b.Op(ir.Mul, b.Var(dtype.Int64, v), stride))
 }
 
 // stageOf numbers the arguments of a nest that is derived from n. It keeps only those in use, so that kernels

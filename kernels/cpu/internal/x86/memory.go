@@ -75,6 +75,10 @@ func (e *encoder) write(in *lir.Inst) {
 	case in.Op == lir.WritePart:
 		out.Imm = in.Lane
 		e.unary(out, asm.VEXTRACTI128, at)
+	case in.Op == lir.Stream && in.Lane > 0:
+		out.Imm = in.Lane
+		e.unary(out, asm.VEXTRACTI128, asm.R(vectorB))
+		e.unary(asm.Inst{Size: lir.UnzipBytes, Reg: vectorB}, asm.VMOVNTPS, at)
 	case in.Op == lir.Stream:
 		e.unary(out, asm.VMOVNTPS, at)
 	case in.Lanes == 1:
