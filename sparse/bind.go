@@ -36,8 +36,7 @@ func (p *parts) Part(id int) (array.Vector, bool, error) {
 		return d[id-firstDiagonalPart], false, nil
 	}
 	if part(id) >= 2*numParts {
-		banded, err := g.bandedPart(id)
-		return banded, false, err
+		return g.laidPart(id - int(2*numParts))
 	}
 	if part(id) >= numParts {
 		g = g.reverse
@@ -79,6 +78,7 @@ func (a *adjacency) part(p part) *array.Vector {
 type counts struct {
 	g                      *Graph
 	src, dst, edges, types size.Size
+	used                   [2]size.Size // the usedSources of the graph and of its reverse, or size.Zero
 }
 
 // declare makes g an argument of a call.
@@ -89,7 +89,12 @@ func (g *Graph) declare(c *plan.Call) counts {
 	c.SetParts((*parts)(g))
 	c.Choice(int(g.store.index))
 	c.Flag(g.store.shifted)
-	return counts{g, c.Count(g.src.count), c.Count(g.dst.count), c.Count(g.store.numEdges), c.Count(g.store.numTypes)}
+	n := counts{g: g, src: c.Count(g.src.count), dst: c.Count(g.dst.count), edges: c.Count(g.store.numEdges), types: c.Count(g.store.numTypes)}
+	large := g.store.numEdges >= leastLaidEdges
+	if c.Flag(large); large { // they only spare work, so no result depends on whether they are known yet
+		n.used = [2]size.Size{c.Count(int(g.dst.extra().usedSources.Load())), c.Count(int(g.src.extra().usedSources.Load()))}
+	}
+	return n
 }
 
 // binder gives messages their graph. In a recipe its formulas serve every graph, and otherwise they read this one.
@@ -105,7 +110,7 @@ func (n counts) in(b *plan.Builder) binder { return binder{counts: n, Shapes: b.
 func (g *Graph) binder() binder {
 	s := ir.NewShapes()
 	number := s.Sizes.Const
-	return binder{counts: counts{g, number(g.NumSrc()), number(g.NumDst()), number(g.NumEdges()), number(g.NumEdgeTypes())}, Shapes: s}
+	return binder{counts: counts{g: g, src: number(g.NumSrc()), dst: number(g.NumDst()), edges: number(g.NumEdges()), types: number(g.NumEdgeTypes())}, Shapes: s}
 }
 
 func (e binder) reversed() binder {
@@ -199,6 +204,11 @@ func (e binder) bind(msg *ir.Node, edges edgeOrder) *ir.Node {
 	if err := e.checkRows(msg); err != nil {
 		return ir.Failed(err)
 	}
+	return e.bindRows(msg, e.edges, edges)
+}
+
+// bindRows is bind for a walk of any length, and checks nothing.
+func (e binder) bindRows(msg *ir.Node, length size.Size, edges edgeOrder) *ir.Node {
 	bindings := ir.Bindings{ir.EdgeID: edges.id} // which marks the formula as a message
 	for role := ir.Segment; role < ir.NumRoles; role++ {
 		if msg.Uses.Has(role) {
@@ -206,9 +216,9 @@ func (e binder) bind(msg *ir.Node, edges edgeOrder) *ir.Node {
 		}
 	}
 	if e.recipe != nil {
-		return e.recipe.Rows(msg, 0, e.edges, edges.id, &bindings)
+		return e.recipe.Rows(msg, 0, length, edges.id, &bindings)
 	}
-	return ir.NewRows(msg, 0, e.g.NumEdges(), edges.id, &bindings)
+	return ir.NewRows(msg, 0, e.Sizes.Value(length), edges.id, &bindings)
 }
 
 func (e binder) property(role ir.Role, edges edgeOrder) *ir.Node {

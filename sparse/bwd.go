@@ -70,6 +70,6 @@ func (e *edgeRows) Runs(f *ir.Node, key ir.Role) (grad.Runs, bool) {
 	}
 	return grad.Runs{
 		Formula: e.bind(f, edges), Offsets: walked.place(offsetsPart), Count: walked.dst, Sound: true,
-		Shortcut: func(r *plan.Reduction) bool { return walked.aggregateInBands(r, f, key == ir.SrcID) },
+		Shortcut: func(r *plan.Reduction) bool { return walked.aggregateInLayout(r, f, key == ir.SrcID) },
 	}, true
 }

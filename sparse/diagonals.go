@@ -40,7 +40,7 @@ const (
 )
 
 // firstDiagonalPart is the id of the first of them among the parts of a graph.
-const firstDiagonalPart = int(2*numParts) + 2*bandSizes*numBandedParts
+const firstDiagonalPart = int(2*numParts) + 2*int(numLayouts)*numLaidParts
 
 func (g *Graph) diagonals() (*diagonals, error) {
 	return g.dst.extra().diagonals.get(g.store, func(b *builder, d *diagonals) error { return d.build(b, g) })

@@ -37,7 +37,7 @@ var spmmRecipe = plan.NewRecipe("SpMM")
 
 // aggregate reduces a message over the edges into each destination.
 func (e binder) aggregate(r *plan.Reduction) {
-	if result, role := r.Result(); e.requireRows(role, result, e.dst, "destinations") && !e.aggregateInBands(r, r.Formula, false) {
+	if result, role := r.Result(); e.requireRows(role, result, e.dst, "destinations") && !e.aggregateInLayout(r, r.Formula, false) {
 		r.Formula = e.sortedRows(r.Formula)
 		e.recipe.ReduceSegments(r, 0, e.place(offsetsPart), true)
 	}

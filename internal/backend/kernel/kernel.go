@@ -115,6 +115,8 @@ func (r *Reduction) Terms() (terms []*Node) {
 type Segments struct {
 	Dim     int
 	Offsets int // the operand: contiguous, of Int32 or Int64
+	// SkipsEmpty says that When fails for each empty segment, so a back end need not visit those.
+	SkipsEmpty bool
 }
 
 // Keys makes each row count only at one value of a parallel loop: its key. The terms do not depend on that loop,

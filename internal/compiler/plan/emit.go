@@ -19,11 +19,12 @@ type loop struct {
 	stores       []store
 	when         *kernel.Node // as in kernel.Kernel
 
-	pinned  *kernel.Node // the variable over segments, over keys or in order, which never merges with another
-	key     *kernel.Node // as in kernel.Keys
-	inOrder bool
-	running kernel.Running
-	aliased []Slot // what may be the very memory that is written
+	pinned     *kernel.Node // the variable over segments, over keys or in order, which never merges with another
+	key        *kernel.Node // as in kernel.Keys
+	inOrder    bool
+	skipsEmpty bool // as in kernel.Segments
+	running    kernel.Running
+	aliased    []Slot // what may be the very memory that is written
 }
 
 type store struct {
@@ -189,7 +190,7 @@ func (n *numbering) reduction(l *loop) *kernel.Reduction {
 		n.vars[idOf(v)], r.Length, r.Width = kernel.Row, n.extent(v), isWidth(v)
 	}
 	if n.overSegments(l) {
-		r.Segments = &kernel.Segments{Dim: slices.Index(l.dims, l.pinned), Offsets: n.operand(n.operandOf(n.segments.offsets))}
+		r.Segments = &kernel.Segments{Dim: slices.Index(l.dims, l.pinned), Offsets: n.operand(n.operandOf(n.segments.offsets)), SkipsEmpty: l.skipsEmpty}
 	} else if l.key != nil {
 		r.Keys = &kernel.Keys{Dim: slices.Index(l.dims, l.pinned), Key: l.key}
 	}

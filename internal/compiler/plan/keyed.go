@@ -181,6 +181,7 @@ func (b *Builder) reduceRuns(r *Reduction, axis int, keys Place) {
 	defer b.enterSegments(r, l, count, offsets, true)()
 	key, _ := b.within(b.load(keys, []*kernel.Node{b.element(order, l.pinned)}), numKeys)
 	b.redirect(l, key, numKeys)
+	b.skipEmpty(l)
 	b.enterRows(r, l, b.segments.row)
 	b.reduce(r, l)
 }

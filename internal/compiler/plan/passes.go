@@ -9,9 +9,10 @@ import (
 
 // Pass is some of the terms of a reduction along axis 0, in segments whose offsets are known to be valid.
 type Pass struct {
+	Formula *ir.Node
 	Offsets Place
 	// Rows is the row of the output that each segment belongs to. They are distinct, but for empty segments.
-	// In the first pass it is absent, and there is a segment for each row.
+	// The first pass has a segment for each row, and needs no Rows if those are in order.
 	Rows Place
 }
 
@@ -23,18 +24,24 @@ func (b *Builder) MayReduceInPasses(r *Reduction) bool {
 		(kind == ir.Sum || kind.Selects() || kind == ir.Mean && r.Formula.Type.IsFloat())
 }
 
+// StripBytes is that of device.Traits.
+func (b *Builder) StripBytes() int { return b.traits.StripBytes }
+
 // ReduceInPasses gives each row of the output its first pass, and then adds the others to it.
 // counts is the vector of the terms that each row has in all.
 func (b *Builder) ReduceInPasses(r *Reduction, counts *ir.Node, passes []Pass) {
 	b.checkOptions(r)
-	for _, p := range passes {
+	for i, p := range passes {
 		part := *r
-		if part.Final = nil; !p.Rows.Absent() {
+		if part.Formula = p.Formula; len(passes) > 1 {
+			part.Final = nil
+		}
+		if i > 0 {
 			part.Init, part.Empty, part.Accumulate = nil, nil, true
 		}
-		b.reducePass(&part, counts, p)
+		b.reducePass(&part, counts, p, i == 0)
 	}
-	if r.Final != nil && !b.Failed() {
+	if r.Final != nil && len(passes) > 1 && !b.Failed() {
 		s := b.enter(r.Out.Extents())
 		s.bindings[ir.Segment] = s.coords[0]
 		value := b.finish(&Reduction{Final: r.Final}, &reducing{}, b.load(r.Out, s.coords[:]), s)
@@ -42,7 +49,7 @@ func (b *Builder) ReduceInPasses(r *Reduction, counts *ir.Node, passes []Pass) {
 	}
 }
 
-func (b *Builder) reducePass(r *Reduction, counts *ir.Node, p Pass) {
+func (b *Builder) reducePass(r *Reduction, counts *ir.Node, p Pass, first bool) {
 	l, _ := b.enterResult(r, r.Formula.RankIn(r.Out.Rank), 0, false)
 	if b.Failed() {
 		return
@@ -53,14 +60,20 @@ func (b *Builder) reducePass(r *Reduction, counts *ir.Node, p Pass) {
 		defer b.enterSegments(r, l, p.Rows.Extent[0], p.Offsets, true)()
 		b.redirect(l, b.element(p.Rows, l.pinned), r.Out.Extent[0])
 	}
+	if !first {
+		b.skipEmpty(l)
+	}
 	l.count = b.lower(counts, l.kept.vector(0))
 	b.enterRows(r, l, b.segments.row)
 	b.reduce(r, l)
 }
 
-// redirect sends the result of each segment to a position below limit, and skips the empty segments.
+// redirect sends the result of each segment to a position below limit.
 func (b *Builder) redirect(l *reducing, position *kernel.Node, limit size.Size) {
 	b.bounds[position] = limit
 	l.kept.coords[l.axis], l.kept.bindings[ir.Segment] = position, position
-	l.when = b.nodes.Op(ir.Less, b.nodes.Int(dtype.Int64, 0), l.count)
+}
+
+func (b *Builder) skipEmpty(l *reducing) {
+	l.when, l.skipsEmpty = b.nodes.Op(ir.Less, b.nodes.Int(dtype.Int64, 0), l.count), true
 }

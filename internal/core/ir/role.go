@@ -90,6 +90,29 @@ func Walk(root *Node, visit func(*Node) bool) {
 	walk(root)
 }
 
+// Replace returns root, which may be nil, with some nodes replaced. The rule gives nil for a node that stays, and then
+// meets its operands. It must replace or leave alone all that is under a Rows.
+func Replace(root *Node, rule func(*Node) *Node) *Node {
+	done := map[*Node]*Node{}
+	var replace func(*Node) *Node
+	replace = func(n *Node) *Node {
+		if n == nil || done[n] != nil {
+			return done[n]
+		}
+		if done[n] = rule(n); done[n] == nil {
+			args := slices.Clone(n.Args())
+			for i := range args {
+				args[i] = replace(args[i])
+			}
+			if done[n] = n; !slices.Equal(args, n.Args()) {
+				done[n] = n.With(args...)
+			}
+		}
+		return done[n]
+	}
+	return replace(root)
+}
+
 // Bind returns root with a value in place of the placeholders of a role.
 func Bind(root *Node, role Role, value *Node) *Node {
 	done := map[*Node]*Node{}

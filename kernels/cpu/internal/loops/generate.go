@@ -70,9 +70,12 @@ const (
 )
 
 // Traits returns those of a code path that is built on this package.
-func Traits() device.Traits {
+func Traits(vectorBytes int) device.Traits {
 	const sharedRow = 1 << 14 // the most elements of a row that stay in the cache from one pass over it to the next
-	return device.Traits{SharedRow: sharedRow, NestsLoops: true, InOrder: true, Abreast: gatheredBytes / 4, FewThreads: true}
+	return device.Traits{
+		SharedRow: sharedRow, NestsLoops: true, InOrder: true, Abreast: gatheredBytes / 4, FewThreads: true,
+		StripBytes: max(4*vectorBytes, 128), // enough to pay for the index of a row, and whole lines of any cache
+	}
 }
 
 // tiling is how vectors lie along a variable. A Loop that lays them along its own has its own.

@@ -12,6 +12,8 @@ import (
 const (
 	// lanesAhead is how many elements are on their way if each lies in a line of its own.
 	lanesAhead = 64
+	// segmentsAhead is how early the row of a result is asked for. Most segments are short.
+	segmentsAhead = 8
 	// leastRowsAhead keeps wide rows early enough.
 	leastRowsAhead = 8
 	// bytesAhead carries a stream over the end of a small page, where the processor's own prefetcher stops.
@@ -100,16 +102,30 @@ func (g *generator) askFor(lines []line) {
 	}
 }
 
-// prefetchOutput asks for what a reduction will add to at its end, if an index says where that is.
+// prefetchOutput asks for where a reduction will store, if an index says where that is. Among segments it looks ahead.
 func (g *generator) prefetchOutput(tile []slot) {
-	if address := g.Stores[0].Address; !g.Reads(0) || !kernel.Holds(kernel.IsLoad, address) || address.AccessAlong(g.lane()) != kernel.Contiguous {
+	address, segments := g.Stores[0].Address, g.Segmented()
+	if !g.Reads(0) && segments == nil || !kernel.Holds(kernel.IsLoad, address) || address.AccessAlong(g.lane()) != kernel.Contiguous {
 		return
 	}
-	var lines []line
-	for _, s := range tile {
-		lines = g.withLine(lines, line{g.prepare(g.at(s, g.destination(0)), nil), 0})
+	ask := func() {
+		var lines []line
+		for _, s := range tile {
+			access := g.at(s, g.destination(0))
+			if segments != nil {
+				v := kernel.Var(segments.Dim)
+				access = g.b.Substitute(access, v, g.b.Op(ir.Min, g.b.Op(ir.Add, g.variable(v), g.int(segmentsAhead)), g.word(g.Last(v))))
+			}
+			lines = g.withLine(lines, line{g.prepare(access, nil), 0})
+		}
+		last := lines[len(lines)-1]
+		g.askFor(append(lines, line{last.access, int64(g.unit.LineBytes - 1)})) // a row may end in one more line
 	}
-	g.askFor(lines)
+	if g.Reads(0) {
+		ask()
+	} else {
+		g.skipping(lir.Inst{Cond: lir.NotEqual, Args: args{g.general(g.word(g.Streaming()))}}, g.forSegment(ask))
+	}
 }
 
 // ifCached is the condition that a bit of Prefetching is clear.

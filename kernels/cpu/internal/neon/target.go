@@ -39,7 +39,7 @@ func (Target) Name() string { return "neon" }
 func (Target) Tile() int { return loops.Tile }
 
 // Traits implements nest.Compiler.
-func (Target) Traits() device.Traits { return loops.Traits() }
+func (Target) Traits() device.Traits { return loops.Traits(vectorBytes) }
 
 // Compile implements nest.Compiler.
 func (t Target) Compile(n *nest.Nest) (nest.Routine, error) { return executable.Routine(t.Code(n)) }

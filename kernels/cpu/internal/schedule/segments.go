@@ -50,7 +50,11 @@ func (o *offsets) find(v *variant, args *device.Launch, count int) {
 func (l *launch) runSegments() {
 	count := l.extents[l.segments.Dim]
 	l.offsets.find(l.variant, l.args, count)
-	l.lastRow = max(l.offsets.at(count)-1, 0)
+	end := l.offsets.at(count)
+	if l.lastRow = max(end-1, 0); l.segments.SkipsEmpty {
+		count = sort.Search(count, func(s int) bool { return l.offsets.at(s) == end })
+		l.offsets.count = count
+	}
 	weight := l.weightBefore(count)
 	l.cut(0)
 	cellWork := weight * float64(l.cells.points)
@@ -76,17 +80,17 @@ func (l *launch) weightBefore(segment int) float64 {
 	return l.perPoint*float64(segment) + l.perRow*float64(l.offsets.rowsOf(interval{0, segment}).len())
 }
 
-// stretchStart returns the first segment of a stretch.
-func (l *launch) stretchStart(stretch int) int {
+// stretchStart returns the first segment of a stretch, given that of an earlier one.
+func (l *launch) stretchStart(stretch, earlier, itsStart int) int {
 	switch stretch {
-	case 0:
-		return 0
+	case earlier:
+		return itsStart
 	case l.stretches:
 		return l.offsets.count
 	}
 	// A search of all offsets would miss the cache at most steps, so it starts from where equal segments would put it.
 	reached := func(s int) bool { return l.weightBefore(s) >= float64(stretch)*l.weight }
-	low := int(float64(l.offsets.count) * float64(stretch) / float64(l.stretches))
+	low := itsStart + int(float64(l.offsets.count-itsStart)*float64(stretch-earlier)/float64(l.stretches-earlier))
 	high := low
 	for step := 16; low > 0 && reached(low); step *= 4 {
 		low, high = max(low-step, 0), low
@@ -106,11 +110,11 @@ func (l *inRuns) Work(tasks *workers.Tasks) {
 	r.launch = (*launch)(l)
 	stretch, segment := 0, 0 // where the last run ended
 	tasks.Runs(l.longestRun, func(first, end int) {
-		start := segment
-		if first != stretch {
-			start = r.stretchStart(first)
+		if first < stretch {
+			stretch, segment = 0, 0
 		}
-		stretch, segment = end, r.stretchStart(end)
+		start := r.stretchStart(first, stretch, segment)
+		stretch, segment = end, r.stretchStart(end, first, start)
 		r.reduceSegments(0, interval{start, segment})
 	})
 	r.launch = nil
@@ -119,7 +123,8 @@ func (l *inRuns) Work(tasks *workers.Tasks) {
 
 func (r *runner) reduceStretch(task int) {
 	stretch := task / r.cells.count
-	r.reduceSegments(task%r.cells.count, interval{r.stretchStart(stretch), r.stretchStart(stretch + 1)})
+	start := r.stretchStart(stretch, 0, 0)
+	r.reduceSegments(task%r.cells.count, interval{start, r.stretchStart(stretch+1, stretch, start)})
 }
 
 // reduceSegments reduces one cell of some segments, but for the hubs, which it notes.

@@ -64,7 +64,7 @@ func (t target) assembler() asm.Assembler { return asm.Assembler{AVX2: !t.avx512
 
 func (target) Tile() int { return loops.Tile }
 
-func (target) Traits() device.Traits { return loops.Traits() }
+func (t target) Traits() device.Traits { return loops.Traits(t.VectorBytes()) }
 
 func (t target) Compile(n *nest.Nest) (nest.Routine, error) {
 	code, form := loops.Generate(n, t)
