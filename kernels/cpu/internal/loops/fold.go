@@ -60,7 +60,7 @@ func (g *generator) foldDown(f *fold, tile, ahead []slot) [][]lir.Value {
 // block at a time, after which the accumulators are added to some totals, and start again.
 func (g *generator) inBlocks(f *fold, rounds bool, accs []lir.Value, identities []*kernel.Node, vector bool, loop func(position, limit lir.Value), addTo func(totals []lir.Value)) {
 	position, limit := g.counter(f.first), g.general(f.end)
-	if !rounds {
+	if !rounds || g.streak != noStreak {
 		loop(position, limit)
 		return
 	}

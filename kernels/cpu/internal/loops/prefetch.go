@@ -70,14 +70,23 @@ func (g *generator) loopAhead(position, limit lir.Value, ahead []slot, atOnce in
 		loop(func(int) { g.prefetch(ahead) })
 		return
 	}
+	plain := func() { loop(func(int) {}) }
+	asking := func(listed int) {
+		g.atRow(position, func() { g.askFor(g.listLines(listed)) })
+		loop(func(row int) { g.askFor(g.laterLines(ahead, rows+row, kernel.Row)) })
+	}
+	switch g.streak {
+	case plainStreak:
+		plain()
+		return
+	case prefetchingStreak:
+		asking(1)
+		return
+	case noStreak:
+	}
 	pays := g.b.Op(ir.And, g.word(g.Prefetching()), g.int(nest.PrefetchLines)) // 0 or 1
 	safeEnd := g.general(g.b.Op(ir.Mul, g.b.Op(ir.Add, g.word(g.Last(kernel.Row)), g.int(1-rows)), pays))
-	g.either(lir.Inst{Cond: lir.AtMost, Args: args{limit, safeEnd}},
-		func() {
-			g.atRow(position, func() { g.askFor(g.listLines(nest.BlockLength)) })
-			loop(func(row int) { g.askFor(g.laterLines(ahead, rows+row, kernel.Row)) })
-		},
-		func() { loop(func(int) {}) })
+	g.either(lir.Inst{Cond: lir.AtMost, Args: args{limit, safeEnd}}, func() { asking(nest.BlockLength) }, plain)
 }
 
 // rowsAhead is how early a tile asks for its gathered rows, or 0 if it has none.

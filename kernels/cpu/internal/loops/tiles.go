@@ -89,7 +89,11 @@ func (g *generator) forEachPoint(v kernel.Var) {
 				}
 			})
 		}
-		g.loop(v, position, g.general(end), 1, func() { g.forEachPoint(v + 1) })
+		if g.takesStreaks(v) {
+			g.inStreaks(v, position, g.general(end), func() { g.forEachPoint(v + 1) })
+		} else {
+			g.loop(v, position, g.general(end), 1, func() { g.forEachPoint(v + 1) })
+		}
 	}
 }
 

@@ -59,10 +59,13 @@ func (l *launch) runSegments() {
 	l.cut(0)
 	cellWork := weight * float64(l.cells.points)
 	work := cellWork * float64(l.cells.count)
-	l.stretches = int(cellWork/l.taskWork(work)) + 1
+	threads, taskWork := l.threadsFor(work), max(l.taskWork(work), minSharedWork) // a stretch must first be searched for
+	if l.stretches = int(cellWork/taskWork) + 1; l.cells.count == 1 { // so that no thread has to take from another's share
+		l.stretches = ceilDiv(l.stretches, threads) * threads
+	}
 	l.weight = weight / float64(l.stretches)
-	if threads := l.threadsFor(work); threads > 1 && l.cells.count == 1 {
-		l.longestRun = int(maxTaskWork / l.taskWork(work))
+	if threads > 1 && l.cells.count == 1 {
+		l.longestRun = int(maxTaskWork / taskWork)
 		workers.Run(threads, l.stretches, (*inRuns)(l))
 	} else {
 		l.share(l.stretches*l.cells.count, work, (*runner).reduceStretch)
