@@ -60,7 +60,7 @@ var wantedForms = []struct {
 		"scan down.*unrolled", "scan down.*masked at run time", "scan down.*gathering",
 		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
 	}},
-	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares", "fold down.*in turns"}},
+	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares", "fold down.*in turns", "fold down.*in streaks", "fold across.*in streaks"}},
 	{vectorPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold down.*a run for each lane, several terms at once"}},
 	{overlapping, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
 	{overlapping, []string{"fold down.*by half classes"}},

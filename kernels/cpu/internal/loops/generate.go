@@ -110,7 +110,7 @@ type generator struct {
 
 	program lir.Program
 	scope   *scope
-	streak streak
+	streak  streak
 	streams bool // whether any store may bypass the cache
 	chases  bool // see isChase
 	cold    bool // whether the code that is being emitted seldom runs
@@ -296,7 +296,7 @@ func (g *generator) form() string {
 	note(g.takesHalves(), "both halves at once")
 	note(g.chases, "chasing")
 	note(g.takesTurns(), "in turns")
-	note(g.takesStreaks(g.Lane-1), "in streaks")
+	note(g.takesStreaks(), "in streaks")
 	note(g.batch != nil, "in batches")
 	heads, strip := g.headsAtOnce()
 	note(heads > 1, "several heads")

@@ -36,11 +36,16 @@ func (g *generator) foldSegment(f *fold, totals [][]lir.Value) {
 		g.either(lir.Inst{Cond: lir.AtLeast, Args: args{g.general(length)}, Imm: int64(most + 1)}, long, short)
 	}
 	switch {
-	case len(g.scattered) > 0 && g.unit.Gathers && g.lanes <= fewRows: // so short a vector wastes less than another branch
-		g.foldGathering(f, totals)
+	case g.streak != noStreak:
+		g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
+			g.loop(f.v, g.counter(f.first), g.general(f.end), 1, func() { g.accumulate(&fold{Reduction: f.Reduction, v: f.v}, []slot{{}}, totals) })
+		})
+		return
+	case g.foldsInOneLane():
+		byLength(scalarRows, func() { g.foldInOneLane(f, totals) }, func() { g.foldGathering(f, totals) })
 		return
 	case len(g.scattered) > 0:
-		byLength(scalarRows, func() { g.foldInOneLane(f, totals) }, func() { g.foldGathering(f, totals) })
+		g.foldGathering(f, totals)
 		return
 	}
 	lanes := min(g.lanes, segmentLanes)
@@ -50,6 +55,16 @@ func (g *generator) foldSegment(f *fold, totals [][]lir.Value) {
 			g.mergeLanes(f, totals[0], lanes)
 		})
 	}, func() { g.foldLong(f, totals) })
+}
+
+// foldsInOneLane reports whether up to scalarRows do. A short vector wastes less than another branch.
+func (g *generator) foldsInOneLane() bool {
+	return len(g.scattered) > 0 && (!g.unit.Gathers || g.lanes > fewRows)
+}
+
+// isPastLearning is 1 if the kernel has more than learntRows, and otherwise 0.
+func (g *generator) isPastLearning() *kernel.Node {
+	return g.b.Op(ir.Min, g.b.Op(ir.Max, g.b.Op(ir.Add, g.word(g.Last(kernel.Row)), g.int(-learntRows)), g.int(0)), g.int(1))
 }
 
 func (g *generator) atRow(row lir.Value, body func()) {
@@ -78,8 +93,7 @@ func (g *generator) foldInOneLane(f *fold, totals [][]lir.Value) {
 			g.emit(lir.Inst{Op: lir.Label, Target: done})
 		}
 	}
-	// many is 1 past learntRows, and otherwise 0, so that every segment takes the branches.
-	many := g.b.Op(ir.Min, g.b.Op(ir.Max, g.b.Op(ir.Add, g.word(g.Last(f.v)), g.int(-learntRows)), g.int(0)), g.int(1))
+	many := g.isPastLearning() // or else every segment takes the branches
 	branches := lir.Inst{Cond: lir.AtLeast, Args: args{first, g.general(g.b.Op(ir.Mul, g.readableBefore(fewRows), many))}}
 	g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
 		g.atRow(first, func() { g.prefetchLines([]slot{{}}) })

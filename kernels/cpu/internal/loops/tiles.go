@@ -77,6 +77,8 @@ func (g *generator) forEachPoint(v kernel.Var) {
 		g.forEachTile()
 	case g.batch != nil && v == g.batch.along:
 		g.forEachBatch(g.batch)
+	case g.takesStreaks() && int(v) == g.Segmented().Dim:
+		g.forEachSegment(v)
 	default:
 		first, end := g.bounds(v)
 		position := g.counter(first)
@@ -89,11 +91,7 @@ func (g *generator) forEachPoint(v kernel.Var) {
 				}
 			})
 		}
-		if g.takesStreaks(v) {
-			g.inStreaks(v, position, g.general(end), func() { g.forEachPoint(v + 1) })
-		} else {
-			g.loop(v, position, g.general(end), 1, func() { g.forEachPoint(v + 1) })
-		}
+		g.loop(v, position, g.general(end), 1, func() { g.forEachPoint(v + 1) })
 	}
 }
 

@@ -60,7 +60,7 @@ func (l *launch) runSegments() {
 	cellWork := weight * float64(l.cells.points)
 	work := cellWork * float64(l.cells.count)
 	threads, taskWork := l.threadsFor(work), max(l.taskWork(work), minSharedWork) // a stretch must first be searched for
-	if l.stretches = int(cellWork/taskWork) + 1; l.cells.count == 1 { // so that no thread has to take from another's share
+	if l.stretches = int(cellWork/taskWork) + 1; l.cells.count == 1 {             // so that no thread has to take from another's share
 		l.stretches = ceilDiv(l.stretches, threads) * threads
 	}
 	l.weight = weight / float64(l.stretches)
