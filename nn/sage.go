@@ -49,27 +49,30 @@ func (l *SAGE[T]) forward(t *Tape[T], x *features[T], g *sparse.Graph) mdspan.Vi
 	if !x.fits(t, g, l.own.in()) {
 		return failedView[T](t.err)
 	}
-	out := x.addOwn(t, l.fromNeighbors(t, x, g), l.own.Weight.Transpose(), l.neighbors.Bias)
+	out := l.sum(t, x, g)
 	if l.cfg.Normalize {
 		return t.Map(expr.Of(out).Div(expr.Sqrt(expr.Dot(expr.Of(out), expr.Of(out))).Max(expr.Const[T](1e-12))))
 	}
 	return out
 }
 
-// fromNeighbors is W₂·⊕ x[u]. A sum commutes with the product, so the cheaper order is taken.
-func (l *SAGE[T]) fromNeighbors(t *Tape[T], x *features[T], g *sparse.Graph) mdspan.View[T] {
-	r := l.cfg.Reducer
+// sum is out before it is normalised. A sum commutes with the product, so the cheaper order is taken.
+func (l *SAGE[T]) sum(t *Tape[T], x *features[T], g *sparse.Graph) mdspan.View[T] {
+	r, own, bias := l.cfg.Reducer, l.own.Weight.Transpose(), l.neighbors.Bias
 	switch {
 	case (r == expr.Sum || r == expr.Mean) && (x.isSparse || narrowsFirst(g, l.own.in(), l.own.Weight.Extent(0))):
-		return t.SpMM(sparse.Src(l.neighbors.product(t, x)), g, r)
+		return x.addOwn(t, t.SpMM(sparse.Src(l.neighbors.product(t, x)), g, r), own, bias)
 	case x.isSparse:
 		t.refuse("", "sparse features need the reducer Sum or Mean, and not %v; use matrix.ToDense", r)
+		return failedView[T](t.err)
 	}
+	// Backward comes to the neighbours first. They cover all of x, whose gradient then needs no zeros.
+	out := dense(x.values.Slice(0, 0, g.NumDst())).timesPlus(t, own, bias)
 	reduced := t.SpMM(sparse.Src(x.values), g, r)
 	if r == expr.Prod {
 		reduced = t.Map(expr.Where(g.InDegrees().Unsqueeze(1).Equal(expr.Const[int64](0)), expr.Const[T](1), expr.Of(reduced)))
 	}
-	return l.neighbors.product(t, dense(reduced))
+	return t.product(out, reduced, l.neighbors.Weight.Transpose(), 1, mdspan.View[T]{})
 }
 
 // gatherCost is the time of one element of a message, in multiplications of a matrix product. No benchmark chose it.
