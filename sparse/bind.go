@@ -78,7 +78,6 @@ func (a *adjacency) part(p part) *array.Vector {
 type counts struct {
 	g                      *Graph
 	src, dst, edges, types size.Size
-	used                   [2]size.Size // the usedSources of the graph and of its reverse, or size.Zero
 }
 
 // declare makes g an argument of a call.
@@ -89,12 +88,7 @@ func (g *Graph) declare(c *plan.Call) counts {
 	c.SetParts((*parts)(g))
 	c.Choice(int(g.store.index))
 	c.Flag(g.store.shifted)
-	n := counts{g: g, src: c.Count(g.src.count), dst: c.Count(g.dst.count), edges: c.Count(g.store.numEdges), types: c.Count(g.store.numTypes)}
-	large := g.store.numEdges >= leastLaidEdges
-	if c.Flag(large); large { // they only spare work, so no result depends on whether they are known yet
-		n.used = [2]size.Size{c.Count(int(g.dst.extra().usedSources.Load())), c.Count(int(g.src.extra().usedSources.Load()))}
-	}
-	return n
+	return counts{g, c.Count(g.src.count), c.Count(g.dst.count), c.Count(g.store.numEdges), c.Count(g.store.numTypes)}
 }
 
 // binder gives messages their graph. In a recipe its formulas serve every graph, and otherwise they read this one.
@@ -110,7 +104,7 @@ func (n counts) in(b *plan.Builder) binder { return binder{counts: n, Shapes: b.
 func (g *Graph) binder() binder {
 	s := ir.NewShapes()
 	number := s.Sizes.Const
-	return binder{counts: counts{g: g, src: number(g.NumSrc()), dst: number(g.NumDst()), edges: number(g.NumEdges()), types: number(g.NumEdgeTypes())}, Shapes: s}
+	return binder{counts: counts{g, number(g.NumSrc()), number(g.NumDst()), number(g.NumEdges()), number(g.NumEdgeTypes())}, Shapes: s}
 }
 
 func (e binder) reversed() binder {

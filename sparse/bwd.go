@@ -22,6 +22,7 @@ import (
 func SpMMBwd[T constraints.Float](res *resources.Handle, grad, wrt, gradOut mdspan.View[T], msg expr.Expr[T], g *Graph, r expr.Reducer, opts ...linalg.Option) error {
 	c := backward("sparse.SpMMBwd", res, &grad, &wrt, &gradOut, msg, &r, opts)
 	graph := g.declare(c.Call)
+	g.declareStrips(c.Call, array.At(&gradOut))
 	return c.Run(spmmBwdRecipe, func(b *plan.Builder) {
 		if e := graph.in(b); e.requireRows("gradOut", c.GradOut(b), e.dst, "destinations") {
 			c.DeriveAggregate(b, &edgeRows{e}, e.inDegrees)

@@ -43,10 +43,9 @@ type nodeSet struct {
 
 // extras is what few graphs need. Serving may build a graph for each request, and the collector charges it by the byte.
 type extras struct {
-	layouts     [numLayouts]lazy[layout]
-	usedSources atomic.Int32 // how many have an edge, once a layout has counted them
-	diagonals   lazy[diagonals]
-	ends        lazy[array.Array] // the node of each edge, by edge id
+	layouts   [numLayouts]lazy[layout]
+	diagonals lazy[diagonals]
+	ends      lazy[array.Array] // the node of each edge, by edge id
 
 	typeDegrees lazy[array.Array] // how many edges share the node and the type of each edge, by edge id
 	byType      [2]lazy[Graph]    // without and with a spare slot

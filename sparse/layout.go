@@ -132,8 +132,8 @@ func (e binder) aggregateInLayout(r *plan.Reduction, msg *ir.Node, turned bool) 
 		return false
 	}
 	w := walk{e, turned}
-	if s := w.stripsFor(r, msg); s != nil {
-		return s.aggregate(r, msg)
+	if inStrips := w.stripsFor(r, msg); inStrips != nil {
+		return inStrips.aggregate(r, msg)
 	}
 	return w.aggregateInBands(r, msg)
 }

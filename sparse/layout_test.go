@@ -182,7 +182,6 @@ func checkRanks(t *testing.T, res *resources.Handle, g *sparse.Graph, c layoutCa
 	}
 }
 
-// The first call packs every source, and later ones only those that have an edge.
 func TestALayoutGivesTheSameBitsInEveryCallAndOnAnyThreads(t *testing.T) {
 	const nodes = 33_000
 	for _, width := range []int{1, 70} {
@@ -206,6 +205,22 @@ func TestALayoutGivesTheSameBitsInEveryCallAndOnAnyThreads(t *testing.T) {
 			require.NoError(t, res.Close())
 		}
 	}
+}
+
+func TestManyWidthsInTurnArePlannedOnce(t *testing.T) {
+	var trace strings.Builder
+	res, err := resources.New(resources.Trace(&trace))
+	require.NoError(t, err)
+	defer res.Close()
+	const nodes, widest = 1100, 456
+	g, x, out := skewed(t, res, nodes, nodes, 1<<20, 1), resources.Alloc[float32](res, nodes, widest+1), resources.Alloc[float32](res, nodes, widest+1)
+	for range 2 {
+		trace.Reset()
+		for width := 64; width <= widest; width += 8 {
+			require.NoError(t, sparse.SpMM(res, out.Slice(1, 0, width), sparse.Src(x.Slice(1, 0, width)), g, expr.Sum))
+		}
+	}
+	assert.Zero(t, strings.Count(trace.String(), "plan for"))
 }
 
 func TestStripsOfOtherTypes(t *testing.T) {

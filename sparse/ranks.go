@@ -8,8 +8,8 @@ import (
 
 // A ranked layout numbers the sources by falling use. In a copy of their rows in that order, the popular ones lie side by side.
 const (
-	// A graph is skewed if one source in popularPart has, with its like, one edge in popularShare. In any other, the
-	// order of the ids may be what keeps the rows in the cache, as in a mesh.
+	// A graph is skewed if the most used 1/popularPart of its sources have 1/popularShare of its edges. In any other,
+	// the order of the ids may be what keeps the rows in the cache, as in a mesh.
 	popularPart, popularShare = 16, 3
 	// Destinations change places within a window, so that the result and edge values are still met almost in order.
 	sortedWindow = 4096
@@ -18,15 +18,12 @@ const (
 )
 
 // rank makes the neighbors the ranks of some sources.
-func (m *laying) rank(popular mdspan.View[int32], sources mdspan.View[int32]) {
+func (m *laying) rank(popular, sources mdspan.View[int32]) {
 	c, numSrc := m.Chain, m.g.NumSrc()
 	ranks := chain.Place(c, chain.New[int32](c, numSrc), chain.Below(popular, numSrc), chain.Positions[int32](numSrc))
 	chain.Assign(c, indexView(m.neighbors), expr.Gather(ranks, chain.Below(sources, numSrc)))
 	c.Fail(m.b.keepTogether([]int{numSrc}, &m.sources))
 	chain.Assign(c, indexView(m.sources), expr.Of(popular))
-	if used := chain.Total(c, expr.Indicator[int32](number(0).Less(expr.Of(m.uses))), expr.Sum); !c.Failed() {
-		m.g.dst.extra().usedSources.Store(used)
-	}
 }
 
 // rankIfSkewed makes a layout of one pass. Unless it is sorted, it shares the graph's own offsets and ids.
@@ -34,16 +31,17 @@ func (m *laying) rankIfSkewed(sorted bool) {
 	numSrc, numEdges := m.g.NumSrc(), m.g.NumEdges()
 	popular := m.mostUsed(numSrc)
 	first := chain.Below(popular.Slice(0, 0, numSrc/popularPart), numSrc)
-	switch {
-	case int(chain.Total(m.Chain, expr.Gather(m.uses, first), expr.Sum)) < numEdges/popularShare:
-	case !sorted:
-		m.offsets, m.ids = m.in.offsets, m.in.ids
-		m.Fail(m.b.keepTogether([]int{numEdges}, &m.neighbors))
-		m.rank(popular, indexView(m.in.neighbors))
-	default:
+	if int(chain.Total(m.Chain, expr.Gather(m.uses, first), expr.Sum)) < numEdges/popularShare {
+		return
+	}
+	if sorted {
 		m.sortByDegree()
 		m.rank(popular, indexView(m.neighbors))
+		return
 	}
+	m.offsets, m.ids = m.in.offsets, m.in.ids
+	m.Fail(m.b.keepTogether([]int{numEdges}, &m.neighbors))
+	m.rank(popular, indexView(m.in.neighbors))
 }
 
 // sortByDegree puts segments of one length in a row, so that the processor foresees where each ends. The rows are their destinations.

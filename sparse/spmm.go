@@ -21,6 +21,7 @@ func SpMM[T mdspan.Number](res *resources.Handle, out mdspan.View[T], msg expr.E
 	c, t := plan.BeginWith((*engine.Handle)(res), "sparse.SpMM", opts), dtype.Of[T]()
 	graph := g.declare(c)
 	diagonals := g.declareDiagonals(c, array.At(&out))
+	g.declareStrips(c, array.At(&out))
 	reducer, err := ir.ReducerOf[expr.Builtin](r, t)
 	plan.ZeroIfEmpty(&c.Options)
 	c.Reduction(array.At(&out), t, ir.From(msg), reducer, err)

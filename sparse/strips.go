@@ -1,9 +1,8 @@
 package sparse
 
 import (
-	"cmp"
-
 	"github.com/skiff/skiff/internal/compiler/plan"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/internal/core/size"
@@ -29,14 +28,27 @@ type strips struct {
 	readsEdges  bool
 }
 
+// declareStrips keeps apart the plans for rows of very different lengths, as each serves one number of strips, and a key has room for few.
+func (g *Graph) declareStrips(c *plan.Call, rows *array.Array) {
+	const columnsPerKey = 64
+	class := 0
+	if !c.Failed() && g.store.numEdges >= leastLaidEdges && rows.Rank == 2 {
+		class = min(rows.Extent[1]/columnsPerKey, 2*mostStrips)
+	}
+	c.Choice(class)
+}
+
 // stripsFor returns nil unless the call is sound, and its message is arithmetic on rows of the two ends and on one number of each edge.
 // It must have one column, or wide rows and many edges for each node. Any other gains too little to repay a layout.
 func (w walk) stripsFor(r *plan.Reduction, msg *ir.Node) *strips {
 	sizes, stripBytes := w.Sizes, w.recipe.StripBytes()
 	s := &strips{walk: w, rank: r.Out.Rank, width: sizes.Mul(r.Out.Extents()[1:]...), count: 1}
 	if stripBytes == 0 || s.rank > 2 || !sizes.AtMost(s.src, mostPackedSources) || !sizes.Equal(r.Out.Extent[0], s.dst) ||
-		s.own().checkRows(msg) != nil || !s.isByColumns(msg, s.edges, s.suitsMessage) || s.packedBytes == 0 ||
+		s.own().checkRows(msg) != nil || !s.isByColumns(msg, s.edges, s.suitsMessage) ||
 		r.Final != nil && !s.isByColumns(r.Final, s.dst, s.suitsFinal) {
+		return nil
+	}
+	if s.survey(msg); s.packedBytes == 0 {
 		return nil
 	}
 	rowBytes := sizes.Mul(s.width, sizes.Const(s.packedBytes))
@@ -70,16 +82,23 @@ func (s *strips) suitsFinal(n *ir.Node) bool {
 	return true
 }
 
+// survey sets packedBytes and readsEdges.
+func (s *strips) survey(msg *ir.Node) {
+	ir.Walk(msg, func(n *ir.Node) bool {
+		if s.isPacked(n) && (s.width == size.One || s.isWide(n)) {
+			s.packedBytes = max(s.packedBytes, n.Type.Size())
+		}
+		s.readsEdges = s.readsEdges || isOfEdge(n)
+		return !s.isPacked(n)
+	})
+}
+
 func (s *strips) suitsMessage(n *ir.Node) bool {
-	if s.isPacked(n) && (s.width == size.One || s.isWide(n)) && n.Op != ir.Placeholder {
-		s.packedBytes = max(s.packedBytes, n.Type.Size())
-	}
 	if n.Op != ir.Take {
 		return !n.Is(ir.EdgeType)
 	}
 	switch x, index := n.Args()[0], n.Args()[1]; {
 	case index.Is(ir.EdgeID):
-		s.readsEdges = true
 		return !s.isWide(x) && s.hasRows(x, s.edges)
 	case index.Is(ir.SrcID):
 		return s.hasRows(x, s.own().src)
@@ -137,9 +156,9 @@ func (s *strips) aggregate(r *plan.Reduction, msg *ir.Node) bool {
 	if laid := s.laid(kind, laidIDs, s.edges); !laid.Absent() && s.count == 1 {
 		ids = b.Leaf(laid, s.edges)
 	} else if !laid.Absent() { // once for all strips
-		msg = s.withCopies(msg, isOfEdge, ir.EdgeID, laid, s.edges, size.Zero)
+		msg = s.withCopies(msg, isOfEdge, ir.EdgeID, laid, size.Zero)
 	}
-	far, sources := ir.SrcID, b.Slice(s.laid(kind, laidSources, s.src), 0, size.Zero, cmp.Or(s.used[s.side/numParts], s.src))
+	far, sources := ir.SrcID, s.laid(kind, laidSources, s.src)
 	if s.turned {
 		far = ir.DstID
 	}
@@ -149,7 +168,7 @@ func (s *strips) aggregate(r *plan.Reduction, msg *ir.Node) bool {
 		if s.count > 1 {
 			part.Out, part.Final, f = b.Slice(r.Out, 1, first, end), s.inColumns(r.Final, first, end), s.inColumns(msg, first, end)
 		}
-		f = s.withCopies(f, s.isPacked, far, sources, s.src, pitch)
+		f = s.withCopies(f, s.isPacked, far, sources, pitch)
 		passes[0].Formula = s.bound(f, ids, s.laid(kind, laidNeighbors, s.edges))
 		for band := range passes[1:] {
 			passes[1+band].Formula = s.bound(f, ids, s.laid(kind, nearNeighbors, s.edges))
@@ -159,7 +178,7 @@ func (s *strips) aggregate(r *plan.Reduction, msg *ir.Node) bool {
 	return true
 }
 
-// columns returns those of a strip, and their number rounded up to whole vectors.
+// columns returns those of a strip, and the room for them in a packed row: a step, and for the last perhaps some quarters more.
 func (s *strips) columns(strip int) (first, end, pitch size.Size) {
 	number, room := s.Sizes.Const, s.step
 	if strip < s.count-1 {
@@ -181,10 +200,11 @@ func (s *strips) inColumns(f *ir.Node, first, end size.Size) *ir.Node {
 	})
 }
 
-// withCopies stores the chosen parts of f for each of some ids in turn, and returns f reading those copies by a role.
-// Each has so many rows, of which the ids may leave out the last, and wide ones lie a pitch apart.
-func (s *strips) withCopies(f *ir.Node, chosen func(*ir.Node) bool, by ir.Role, ids plan.Place, rows, pitch size.Size) *ir.Node {
-	b, id := s.recipe, s.recipe.Leaf(ids, rows)
+// withCopies stores the chosen parts of f for each id of a permutation in turn, and returns f reading those copies by a role.
+// Wide rows lie a pitch apart.
+func (s *strips) withCopies(f *ir.Node, chosen func(*ir.Node) bool, by ir.Role, ids plan.Place, pitch size.Size) *ir.Node {
+	b, rows := s.recipe, ids.Extent[0]
+	id := b.Leaf(ids, rows)
 	return ir.Replace(f, func(n *ir.Node) *ir.Node {
 		if !chosen(n) {
 			return nil
@@ -193,8 +213,7 @@ func (s *strips) withCopies(f *ir.Node, chosen func(*ir.Node) bool, by ir.Role, 
 		if s.isWide(n) {
 			copied = b.Slice(b.Temporary(n.Type, rows, pitch), 1, size.Zero, s.shapeOf(n).Size[1])
 		}
-		values := s.own().bindRows(n, ids.Extent[0], edgeOrder{id, id, id})
-		b.Map(plan.Assignment{Out: b.Slice(copied, 0, size.Zero, ids.Extent[0]), Formula: values})
+		b.Map(plan.Assignment{Out: copied, Formula: s.own().bindRows(n, rows, edgeOrder{id, id, id})})
 		return ir.NewTake(b.Leaf(copied, size.Zero), 0, properties[by])
 	})
 }

@@ -51,7 +51,7 @@ func (r *report) summary() string {
 	lines.markdown(&text)
 	fmt.Fprintf(&text, "%s\n\n", r.conclusion())
 	if costs := r.firstCalls(); len(costs) > 1 {
-		fmt.Fprint(&text, "The first SpMM on a graph compiles any kernel that is new, and may sort the edges into bands of sources, which the graph keeps:\n\n")
+		fmt.Fprint(&text, "The first SpMM on a graph compiles any kernel that is new, and may build a [layout](architecture.md#layouts-of-a-large-graph) of the edges, which the graph keeps:\n\n")
 		costs.markdown(&text)
 	}
 	if remarks := slices.Concat(r.misses(), r.Problems); len(remarks) > 0 {

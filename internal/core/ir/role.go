@@ -91,7 +91,7 @@ func Walk(root *Node, visit func(*Node) bool) {
 }
 
 // Replace returns root, which may be nil, with some nodes replaced. The rule gives nil for a node that stays, and then
-// meets its operands. It must replace or leave alone all that is under a Rows.
+// meets its operands. Nothing under a Rows may change.
 func Replace(root *Node, rule func(*Node) *Node) *Node {
 	done := map[*Node]*Node{}
 	var replace func(*Node) *Node

@@ -217,7 +217,7 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	case !g.unit.Streams || g.streak != noStreak || g.batch != nil && g.Reduction != nil || g.Reads(store) || storedType(first).Size() < 4:
 		cached()
 	case g.fillsLines(accesses, inSquares):
-		g.ifStreaming(g.addressing(lir.Advance, g.runOfRow(first, first.Args[0], 0)), g.rowsOf(first, first.Type.Size()), lir.UnzipBytes, cached,
+		g.ifStreaming(g.addressing(lir.Advance, g.runOfRow(inSquares[first][0], first.Args[0], 0)), g.rowsOf(first, first.Type.Size()), lir.UnzipBytes, cached,
 			func() { g.writeSquares(accesses, values, inSquares, true) })
 	case slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
 		return a.Op != lir.Read || a.Args[3] != nil || a.Args[0] != first.Args[0] || a.Args[1] != first.Args[1] ||

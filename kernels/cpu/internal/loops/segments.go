@@ -57,13 +57,13 @@ func (g *generator) foldSegment(f *fold, totals [][]lir.Value) {
 	}, func() { g.foldLong(f, totals) })
 }
 
-// foldsInOneLane reports whether up to scalarRows do. A short vector wastes less than another branch.
+// foldsInOneLane reports whether segments of up to scalarRows are folded so. A short vector wastes less than another branch.
 func (g *generator) foldsInOneLane() bool {
 	return len(g.scattered) > 0 && (!g.unit.Gathers || g.lanes > fewRows)
 }
 
-// isPastLearning is 1 if the kernel has more than learntRows, and otherwise 0.
-func (g *generator) isPastLearning() *kernel.Node {
+// pastLearning is 1 if the kernel has more than learntRows, and otherwise 0.
+func (g *generator) pastLearning() *kernel.Node {
 	return g.b.Op(ir.Min, g.b.Op(ir.Max, g.b.Op(ir.Add, g.word(g.Last(kernel.Row)), g.int(-learntRows)), g.int(0)), g.int(1))
 }
 
@@ -93,7 +93,7 @@ func (g *generator) foldInOneLane(f *fold, totals [][]lir.Value) {
 			g.emit(lir.Inst{Op: lir.Label, Target: done})
 		}
 	}
-	many := g.isPastLearning() // or else every segment takes the branches
+	many := g.pastLearning() // or else every segment takes the branches
 	branches := lir.Inst{Cond: lir.AtLeast, Args: args{first, g.general(g.b.Op(ir.Mul, g.readableBefore(fewRows), many))}}
 	g.retiled(tiling{along: f.v, lanes: 1, slots: 1}, func() {
 		g.atRow(first, func() { g.prefetchLines([]slot{{}}) })

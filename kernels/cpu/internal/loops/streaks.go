@@ -33,14 +33,14 @@ func (g *generator) takesStreaks() bool {
 	return kernel.Var(s.Dim) == g.Lane-1 && g.Heads < 2 && g.unrolled() && len(g.indirect) > 0 && len(g.BlockLoads()) == 0
 }
 
-// forEachSegment emits the loop over those of such a kernel.
+// forEachSegment emits the loop over those of such a kernel. Past learntRows, single elements have a better way with no branch.
 func (g *generator) forEachSegment(v kernel.Var) {
 	first, end := g.bounds(v)
 	body := func() { g.forEachPoint(v + 1) }
-	inStreaks := func(streak func(position lir.Value)) {
+	inStreaks := func(emitStreak func(position lir.Value)) {
 		position := g.counter(first)
 		g.while(position, g.general(end), func() {
-			streak(position)
+			emitStreak(position)
 			g.once(v, position, g.general(end), body)
 			g.increment(position, 1)
 		})
@@ -49,7 +49,7 @@ func (g *generator) forEachSegment(v kernel.Var) {
 		apart := func(way func()) func() { // so that their invariants do not compete for registers
 			return func() { g.emit(g.guarded(way)...) }
 		}
-		g.either(lir.Inst{Cond: lir.Equal, Args: args{g.general(g.isPastLearning())}},
+		g.either(lir.Inst{Cond: lir.Equal, Args: args{g.general(g.pastLearning())}},
 			apart(func() {
 				inStreaks(func(position lir.Value) { g.streakOf(plainStreak, v, position, g.int(scalarRows)) })
 			}),

@@ -39,17 +39,19 @@ type search[K, P word] struct {
 // firstOf returns the first K items, in sorted order, of the values of a line from start on.
 func (j *job[K, P]) firstOf(w *worker[K, P], room []item[K, P], line []K, start int) []item[K, P] {
 	s := search[K, P]{job: j, w: w, line: line, k: j.K, items: room[:j.room], spare: room[j.room:]}
-	switch end := min(len(line), start+2*longestRun); {
-	case s.k < leastGuessed || end-start < max(2*shortestRun, stretchPerGuessed*s.k):
-	case w.unguessed > 0:
-		w.unguessed--
-	case s.guess(start, end):
-		s.scan(end, len(line), end-start)
-		return s.best()
-	default:
-		w.unguessed = patience
+	if end := min(len(line), start+2*longestRun); s.mayGuess(end - start) {
+		if s.guess(start, end) {
+			s.scan(end, len(line), end-start)
+			return s.best()
+		}
+		w.unguessed = patience + 1
 	}
+	w.unguessed = max(w.unguessed-1, 0)
 	return s.from(start, len(line))
+}
+
+func (s *search[K, P]) mayGuess(stretch int) bool {
+	return s.k >= leastGuessed && stretch >= max(2*shortestRun, stretchPerGuessed*s.k) && s.w.unguessed == 0
 }
 
 // guess searches a stretch under the threshold of a sample, which few more than k values should pass. That spares

@@ -68,7 +68,7 @@ type variant struct {
 	walked         []int // the operands that are read straight through
 	small          small
 
-	whole, partial, combine, finish stage  // a reduction by key has a whole stage only as its tableStage
+	whole, partial, combine, finish stage  // only whole may bypass the cache, so a reduction by key has its tableStage there
 	fromTable                       *stage // finishes a reduction by key that has one piece
 }
 
