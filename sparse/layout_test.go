@@ -247,28 +247,20 @@ func sumAs[T mdspan.Number](t *testing.T, res *resources.Handle, g *sparse.Graph
 	conformance.Equal(t, conformance.Read(t, res, want), conformance.Read(t, res, got), "%T", T(0))
 }
 
-func TestAGraphWithoutBusyDestinationsKeepsNoBands(t *testing.T) {
+// The graph has no busy destinations for bands, and is not skewed enough for ranks.
+func TestALayoutThatWouldNotPayIsNotKept(t *testing.T) {
 	res, err := resources.New()
 	require.NoError(t, err)
 	defer res.Close()
 	const nodes = 100_000
-	g, x, out := skewed(t, res, nodes, nodes, 1<<20, 1), resources.Alloc[float32](res, nodes, 64), resources.Alloc[float32](res, nodes, 64)
-	before := res.Stats().BytesInUse
-	require.NoError(t, sparse.SpMM(res, out, sparse.Src(x), g, expr.Sum))
-	assert.Equal(t, before, res.Stats().BytesInUse)
-	runtime.KeepAlive([]any{g, x, out})
-}
-
-func TestAGraphThatIsNotSkewedKeepsNoRanks(t *testing.T) {
-	res, err := resources.New()
-	require.NoError(t, err)
-	defer res.Close()
-	const nodes = 100_000
-	g, x, out := skewed(t, res, nodes, nodes, 1<<20, 1), resources.Alloc[float32](res, nodes), resources.Alloc[float32](res, nodes)
-	before := res.Stats().BytesInUse
-	require.NoError(t, sparse.SpMM(res, out, sparse.Src(x), g, expr.Sum))
-	assert.Equal(t, before, res.Stats().BytesInUse)
-	runtime.KeepAlive([]any{g, x, out})
+	g := skewed(t, res, nodes, nodes, 1<<20, 1)
+	for _, width := range []int{64, 1} {
+		x, out := resources.Alloc[float32](res, nodes, width), resources.Alloc[float32](res, nodes, width)
+		before := res.Stats().BytesInUse
+		require.NoError(t, sparse.SpMM(res, out, sparse.Src(x), g, expr.Sum))
+		assert.Equal(t, before, res.Stats().BytesInUse, "width %d", width)
+		t.Cleanup(func() { runtime.KeepAlive([]any{g, x, out}) })
+	}
 }
 
 func TestALargeGraphRefusesWhatASmallOneDoes(t *testing.T) {

@@ -94,16 +94,18 @@ func (s *search[K, P]) best() []item[K, P] {
 // scan filters the values from next to end. The threshold is as good as that of seen values, and no run is longer,
 // so about k pass in each.
 func (s *search[K, P]) scan(next, end, seen int) {
-	for length := 0; next < end; next, seen = next+length, seen+length {
-		run := min((end-next)/2, seen, longestRun) &^ 63
-		if length = 2 * run; run >= shortestRun && s.filter != nil && !s.coding.isNaN(s.line[s.last.position]) {
+	for start := next - seen; next < end; {
+		run := min((end-next)/2, next-start, longestRun) &^ 63
+		if run >= shortestRun && s.filter != nil && !s.coding.isNaN(s.line[s.last.position]) {
 			s.scanTwoRuns(next, run)
+			next += 2 * run
 			continue
 		}
-		length = min(end-next, (seen+63)&^63, 64*filterMasks)
+		length := min(end-next, (next-start+63)&^63, 64*filterMasks)
 		masks := s.w.masks[:(length+63)/64]
 		s.mark(masks, s.line[next:next+length], &s.line[s.last.position])
 		s.admit(appendMarked(s.w.marked[:0], masks, 1, next))
+		next += length
 	}
 }
 
