@@ -227,7 +227,7 @@ func TestStripsOfOtherTypes(t *testing.T) {
 	res, err := resources.New()
 	require.NoError(t, err)
 	defer res.Close()
-	const nodes, width = 5000, 70
+	const nodes, width = 5000, 135
 	g, x := skewed(t, res, nodes, nodes, 1<<20, 2), whole(t, res, 1, nodes, width)
 	want := resources.Alloc[float32](res, nodes, 1, width)
 	require.NoError(t, sparse.SpMM(res, want, sparse.Src(x.Unsqueeze(1)), g, expr.Sum))

@@ -56,7 +56,8 @@ func (w walk) stripsFor(r *plan.Reduction, msg *ir.Node) *strips {
 		sizes.AtMost(sizes.Mul(s.src, sizes.Min(rowBytes, sizes.Const(stripBytes))), leastPackedBytes-1) {
 		return nil
 	}
-	for s.step = stripBytes / max(s.packedBytes, r.Out.Type.Size()); !sizes.AtMost(s.width, s.count*s.step+s.step/2); s.count++ {
+	s.step = stripBytes / max(s.packedBytes, r.Out.Type.Size()/2) // which bounds the sums that are held
+	for ; !sizes.AtMost(s.width, s.count*s.step+s.step/2); s.count++ {
 		if s.count == mostStrips {
 			return nil
 		}
@@ -123,7 +124,10 @@ func (s *strips) isWide(n *ir.Node) bool {
 	return shape.Rank == 2 && !shape.Stretches(1)
 }
 
-func (s *strips) isPacked(n *ir.Node) bool { return s.isFar(n) && n.Type != dtype.Bool }
+// isPacked leaves a Float16 as it is, since that widens as it is loaded.
+func (s *strips) isPacked(n *ir.Node) bool {
+	return s.isFar(n) && n.Type != dtype.Bool && (n.Op != ir.Cast || n.Args()[0].Type != dtype.Float16)
+}
 
 // isOfEdge reports whether n is what a message reads of an edge.
 func isOfEdge(n *ir.Node) bool {

@@ -61,12 +61,13 @@ var wantedForms = []struct {
 		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
 	}},
 	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares", "fold down.*in turns", "fold down.*in streaks", "fold across.*in streaks"}},
-	{vectorPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold down.*a run for each lane, several terms at once"}},
+	{vectorPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold across.*unrolled.*both halves", "fold down.*a run for each lane, several terms at once"}},
 	{overlapping, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
 	{overlapping, []string{"fold down.*by half classes"}},
 	{[]string{"neon"}, []string{": map, 2 lanes", "fold down, 2 lanes", "fold across, 2 lanes"}},
 	{[]string{"avx2", "avx2-plain", "avx512"}, []string{": map, 8 lanes", "fold down, 8 lanes", "fold across, 8 lanes"}},
 	{[]string{"avx2", "avx512"}, []string{": map.*chasing"}},
+	{[]string{"avx2", "avx2-plain"}, []string{": map.*in pairs"}},
 	{[]string{"avx512"}, []string{": map, 16 lanes", "fold down, 16 lanes", "fold across, 16 lanes"}},
 }
 

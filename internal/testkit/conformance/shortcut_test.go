@@ -61,6 +61,24 @@ func TestManyRowsWrittenInSquares(t *testing.T) {
 	})
 }
 
+// The operand is too large for the cache, so each task takes both halves of its lines at once, and some have one over.
+func TestManyShortLinesInHalves(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		for _, width := range []int{128, 77} {
+			x := Whole[float32](1, -9, 9, Size(res, 1<<22/width+3, 11), width)
+			want := make([]float32, x.Extents[0])
+			for i, v := range x.Data {
+				want[i/width] += v
+			}
+			sums := Output[float32](t, res, RowMajor, len(want))
+			require.NoError(t, linalg.Reduce(res, sums, leaf(t, res, x), linalg.PerRow, expr.Sum))
+			require.NoError(t, linalg.Reduce(res, sums, leaf(t, res, x), linalg.PerRow, expr.Sum, linalg.Accumulate())) // a line done twice would show
+			require.NoError(t, linalg.Map(res, sums, expr.Of(sums).Scale(0.5)))
+			Equal(t, want, Read(t, res, sums), "width %d", width)
+		}
+	})
+}
+
 // A count checks its keys as it goes.
 func TestCountsByKey(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {

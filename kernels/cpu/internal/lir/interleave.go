@@ -31,10 +31,10 @@ func Interleave(p *Program, slow func(*Inst) bool, distance int) {
 		case Label, Branch, Fence:
 			time = max(time, latest)
 			now = time
-		case Read, ReadSplat, ReadLane, Gather, GatherListed, GatherStrided:
+		case Read, ReadSplat, ReadLane, ReadPart, Gather, GatherListed, GatherStrided:
 			time = max(time, lastWrite)
 			lastAccess = max(lastAccess, time)
-		case Write, WriteLane, Stream, Scatter:
+		case Write, WriteLane, WritePart, Stream, Scatter:
 			time = max(time, lastAccess)
 			lastAccess, lastWrite = time, time
 		}

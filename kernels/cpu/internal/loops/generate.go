@@ -113,6 +113,7 @@ type generator struct {
 	streak  streak
 	streams bool // whether any store may bypass the cache
 	chases  bool // see isChase
+	inPairs bool // see takesPairs
 	cold    bool // whether the code that is being emitted seldom runs
 }
 
@@ -129,7 +130,9 @@ func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
 	g.indirect, g.streamed, g.scattered = g.IndirectLoads(), g.StreamedLoads(), g.ScatteredLoads()
 	g.gathersRows, g.chases = g.GathersRows(), g.isChase()
 	g.Kernel = g.Rewrite(g.hider(g.lane()))
-	g.tileNest()
+	if g.tileNest(); g.takesPairs() {
+		g.slots, g.inPairs = 2, true
+	}
 	g.batch = g.chooseBatch()
 	form = g.form()
 
@@ -137,6 +140,9 @@ func Generate(n *nest.Nest, target Target) (program *lir.Program, form string) {
 	g.forEachHalfClass(func() { g.forEachPoint(0) })
 	if g.chases {
 		lir.Interleave(&g.program, func(in *lir.Inst) bool { return in.Op == lir.Gather }, len(g.program.Code))
+	}
+	if g.inPairs {
+		lir.Interleave(&g.program, (*lir.Inst).IsFloatArithmetic, len(g.program.Code))
 	}
 	if g.streams {
 		g.unless(lir.Equal, g.general(g.word(g.Streaming())), 0, func() { g.emit(lir.Inst{Op: lir.Fence}) })
@@ -160,6 +166,14 @@ func (g *generator) isChase() bool {
 		deepest = max(deepest, depths[n])
 	}, g.Roots()...)
 	return deepest >= chasedGathers && len(depths) <= 2*tileNodes && g.unit.Gathers && g.Reduction == nil && !g.InOrder() && !kernel.Holds(kernel.IsLoop, g.Roots()...)
+}
+
+// takesPairs reports whether two vectors of a map should take each step together. An elementary function is a longer chain
+// than a core with AVX2 looks ahead, and its few registers hold no more than two.
+func (g *generator) takesPairs() bool {
+	elementary := func(n *kernel.Node) bool { return nest.IsElementary(n.Op) }
+	return g.unit.Registers <= 16 && g.slots > 1 && g.Reduction == nil && !g.class.Bounded() && !g.InOrder() && !g.chases &&
+		kernel.Holds(elementary, g.Roots()...) && len(g.folds) == 0 && !kernel.Holds(kernel.IsLoop, g.Roots()...)
 }
 
 func (g *generator) lane() kernel.Var {
@@ -293,9 +307,10 @@ func (g *generator) form() string {
 	note(g.halvedAt() > 0, "by half classes")
 	note(len(g.BlockLoads()) > 0, "a run for each lane")
 	note(g.rowsOfRunsAtOnce() > 1, "several terms at once")
-	note(g.takesHalves(), "both halves at once")
+	note(g.takesHalves() || g.takesLinesInHalves(), "both halves at once")
 	note(g.chases, "chasing")
 	note(g.takesTurns(), "in turns")
+	note(g.inPairs, "in pairs")
 	note(g.takesStreaks(), "in streaks")
 	note(g.batch != nil, "in batches")
 	heads, strip := g.headsAtOnce()

@@ -17,15 +17,21 @@ const (
 	streamedNodes                      = 32              // the most in a fold for which memory sets the pace
 )
 
-// takesHalves reports whether the kernel's fold gets code for halves, which runs if there are enough rows.
-func (g *generator) takesHalves() bool {
+// isStreamedFold reports whether memory sets the pace of the kernel's fold, and is read straight through.
+func (g *generator) isStreamedFold() bool {
 	r := g.Reduction
 	if r == nil || r.Segments != nil || g.Scans() || g.Scalar || len(g.streamed) == 0 || g.gathersRows || len(g.folds) > 0 {
 		return false
 	}
 	nodes, formulas := 0, g.formulasOf(r.Accumulators)
 	kernel.Walk(func(*kernel.Node) { nodes++ }, formulas...)
-	if nodes > streamedNodes || kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) || n.Op == ir.Loop }, formulas...) {
+	return nodes <= streamedNodes && !kernel.Holds(func(n *kernel.Node) bool { return nest.IsElementary(n.Op) || n.Op == ir.Loop }, formulas...)
+}
+
+// takesHalves reports whether the kernel's fold gets code for halves, which runs if there are enough rows.
+func (g *generator) takesHalves() bool {
+	r := g.Reduction
+	if !g.isStreamedFold() {
 		return false
 	}
 	if g.across() {
@@ -71,6 +77,28 @@ func (g *generator) foldHalvesDown(f *fold, tile []slot, accs [][]lir.Value, row
 		})
 		endBlock()
 	})
+}
+
+// takesLinesInHalves reports whether the kernel folds short lines that lie one after another, each by itself.
+func (g *generator) takesLinesInHalves() bool {
+	return g.across() && g.unrolled() && g.batch == nil && g.When == nil && g.isStreamedFold()
+}
+
+// linesInHalves runs v over both halves of its range at once, if the lines come from memory. It leaves position past both.
+func (g *generator) linesInHalves(v kernel.Var, position lir.Value) {
+	first, end := g.bounds(v)
+	g.skipping(g.ifCached(nest.PrefetchLines), g.guarded(func() {
+		half := g.prepare(g.b.Op(ir.ShiftRight, g.b.Op(ir.Sub, end, first), g.int(1)), nil)
+		other, streamed := g.counter(g.b.Op(ir.Add, first, half)), g.streamed
+		g.streamed = nil // so that the lines prefetch nothing
+		g.loop(v, position, g.general(g.b.Op(ir.Add, first, half)), 1, func() {
+			g.forEachPoint(v + 1)
+			g.emit(g.detached(func() { g.forEachPoint(v + 1) }, binding{g.variable(v), other})...)
+			g.increment(other, 1)
+		})
+		g.streamed = streamed
+		g.emit(lir.Inst{Op: lir.Move, Dst: position, Args: args{other}})
+	}))
 }
 
 // further returns f with the terms that lie some rows further on.

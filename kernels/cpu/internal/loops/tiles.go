@@ -91,6 +91,9 @@ func (g *generator) forEachPoint(v kernel.Var) {
 				}
 			})
 		}
+		if int(v) == len(g.Dims)-1 && g.takesLinesInHalves() {
+			g.linesInHalves(v, position)
+		}
 		g.loop(v, position, g.general(end), 1, func() { g.forEachPoint(v + 1) })
 	}
 }
