@@ -140,8 +140,10 @@ func (s *strips) passes() (layoutKind, []plan.Pass) {
 		return rankedBands, s.bandedPasses(rankedBands)
 	}
 	kind := rankedAndSorted
-	if ids := s.place(idsPart); s.isDense(s.dst) || s.readsEdges && ids.Absent() { // in another order, edge values would have to be gathered
+	if ids := s.place(idsPart); s.isDense(s.dst) {
 		kind = rankedOnly
+	} else if s.readsEdges && ids.Absent() { // sorted, they would have to be gathered, and ranks alone do not repay their copy
+		return kind, nil
 	}
 	if offsets := s.laid(kind, laidOffsets, s.Sizes.Add(s.dst, size.One)); !offsets.Absent() {
 		return kind, []plan.Pass{{Offsets: offsets, Rows: s.laid(kind, laidRows, s.dst)}}
