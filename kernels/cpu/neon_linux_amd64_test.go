@@ -127,7 +127,7 @@ func TestEstimatedCyclesOfNEON(t *testing.T) {
 }
 
 // busiestLoop returns one turn of the innermost loop that has the most of some instruction, and how many it has.
-// It leaves out what a cbz skips: the prefetches for data that is not in the cache.
+// It leaves out the prefetches for data that is not in the cache: what a cbz skips, or a version of the loop that has them.
 func busiestLoop(lines []string, counted string) (loop []string, most int) {
 	jump := regexp.MustCompile(`^(b|b\.\w+|cbz .*,) #(-?\d+)$`)
 	distance := func(i int) int {
@@ -137,6 +137,7 @@ func busiestLoop(lines []string, counted string) (loop []string, most int) {
 		}
 		return 0
 	}
+	prefetches := func(loop []string) bool { return strings.Contains(strings.Join(loop, " "), "prfm") }
 	lastEnd := -1
 	for end := range lines {
 		if distance(end) >= 0 {
@@ -151,7 +152,7 @@ func busiestLoop(lines []string, counted string) (loop []string, most int) {
 				i += distance(i) - 1
 			}
 		}
-		if lastEnd = end; count > most {
+		if lastEnd = end; count > most || count == most && prefetches(loop) && !prefetches(turn) {
 			loop, most = turn, count
 		}
 	}
