@@ -119,7 +119,7 @@ func (w walk) aggregateInBands(r *plan.Reduction, msg *ir.Node) bool {
 func (e binder) bandsPay(msg *ir.Node, gatheredBytes, resultBytes size.Size) bool {
 	s, readsEdges := e.Sizes, false
 	ir.Walk(msg, func(n *ir.Node) bool {
-		readsEdges = readsEdges || n.Op == ir.Take && n.Args()[1].Is(ir.EdgeID)
+		readsEdges = readsEdges || takesEdgeRow(n)
 		return true
 	})
 	return !s.AtMost(gatheredBytes, leastRowBytes-1) && !s.AtMost(s.Mul(e.src, gatheredBytes), numBands*sourcesPerBand*leastRowBytes-1) &&

@@ -153,6 +153,8 @@ func (w walk) isFar(n *ir.Node) bool {
 	return n.Uses != 0 && n.Uses&^far == 0
 }
 
+func takesEdgeRow(n *ir.Node) bool { return n.Op == ir.Take && n.Args()[1].Is(ir.EdgeID) }
+
 // own is the binder of the graph that the message belongs to.
 func (w walk) own() binder {
 	if w.turned {

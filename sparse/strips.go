@@ -130,9 +130,7 @@ func (s *strips) isPacked(n *ir.Node) bool {
 }
 
 // isOfEdge reports whether n is what a message reads of an edge.
-func isOfEdge(n *ir.Node) bool {
-	return n.Is(ir.EdgeID) || n.Op == ir.Take && n.Args()[1].Is(ir.EdgeID)
-}
+func isOfEdge(n *ir.Node) bool { return n.Is(ir.EdgeID) || takesEdgeRow(n) }
 
 // passes returns those of the layout that suits the call, with no formulas yet, or nil if it is absent.
 func (s *strips) passes() (layoutKind, []plan.Pass) {
@@ -215,9 +213,11 @@ func (s *strips) withCopies(f *ir.Node, chosen func(*ir.Node) bool, by ir.Role, 
 		if !chosen(n) {
 			return nil
 		}
-		copied := b.Temporary(n.Type, []size.Size{rows, size.One}[:s.rank]...)
+		var copied plan.Place
 		if s.isWide(n) {
 			copied = b.Slice(b.Temporary(n.Type, rows, pitch), 1, size.Zero, s.shapeOf(n).Size[1])
+		} else {
+			copied = b.Temporary(n.Type, []size.Size{rows, size.One}[:s.rank]...)
 		}
 		b.Map(plan.Assignment{Out: copied, Formula: s.own().bindRows(n, rows, edgeOrder{id, id, id})})
 		return ir.NewTake(b.Leaf(copied, size.Zero), 0, properties[by])
