@@ -1,22 +1,10 @@
 package workers
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/cpu"
-)
-
-const (
-	// spinTime keeps a worker awake through the serial stretches of a training step, such as the optimiser's and the
-	// building of a batch. Waking it costs a virtual machine a good part of 100 µs each time. BenchmarkNetworks chose it.
-	spinTime = 500 * time.Microsecond
-	// pollsPerYield is a few microseconds of polling, after which other goroutines get a turn.
-	pollsPerYield = 4096
-	// mostYields ends the spin where the clock is too coarse to. That of Windows may stand still for 16 ms.
-	mostYields = 192
 )
 
 // pool only grows, up to one less than the most threads that a job has had.
@@ -34,7 +22,7 @@ func atLeast(n int) []*worker {
 	defer pool.growing.Unlock()
 	all := started()
 	for len(all) < n {
-		w := &worker{wake: make(chan struct{}, 1), tasks: Tasks{own: len(all) + 1}}
+		w := &worker{asked: newBell(), tasks: Tasks{own: len(all) + 1}}
 		all = append(all, w)
 		go w.serve()
 	}
@@ -50,67 +38,36 @@ func started() []*worker {
 }
 
 type worker struct {
-	offered atomic.Pointer[batch] // nil while the worker is free, and busy while it works
-	parked  atomic.Bool
-	wake    chan struct{}
-	tasks   Tasks
-	_       cpu.CacheLinePad
+	_     cpu.CacheLinePad
+	state atomic.Pointer[notice] // nil while the worker is free
+	asked bell
+	_     cpu.CacheLinePad
+	tasks Tasks
 }
-
-var busy = new(batch)
 
 // offer reports whether w was free. If so, w will join b unless the offer is withdrawn first.
 func (w *worker) offer(b *batch) bool {
-	if !w.offered.CompareAndSwap(nil, b) {
-		return false
+	free := w.state.CompareAndSwap(nil, &b.offered)
+	if free {
+		w.asked.ring()
 	}
-	if w.parked.Load() {
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
-	}
-	return true
+	return free
 }
 
-func (w *worker) withdraw(b *batch) bool { return w.offered.CompareAndSwap(b, nil) }
+func (w *worker) withdraw(b *batch) {
+	if w.state.Load() == &b.offered { // a swap that fails would take the line from the worker
+		w.state.CompareAndSwap(&b.offered, nil)
+	}
+}
 
 func (w *worker) serve() {
 	for {
-		if !spinUntil(w.hasOffer) {
-			w.park()
-		}
-		if b := w.offered.Load(); b != nil && w.offered.CompareAndSwap(b, busy) {
-			w.tasks.shares = b.tasks.shares
-			b.job.Work(&w.tasks)
-			w.offered.Store(nil)
-			b.leave()
+		w.asked.await(func() bool { return w.state.Load() != nil })
+		if n := w.state.Load(); n != nil && w.state.CompareAndSwap(n, &n.taken) {
+			w.tasks.shares = n.tasks.shares
+			n.job.Work(&w.tasks)
+			w.state.Store(nil)
+			n.left.ring()
 		}
 	}
-}
-
-func (w *worker) hasOffer() bool { return w.offered.Load() != nil }
-
-func (w *worker) park() {
-	w.parked.Store(true)
-	if !w.hasOffer() { // an offer made before parked was set sends no signal
-		<-w.wake
-	}
-	w.parked.Store(false)
-}
-
-// spinUntil polls for spinTime, and reports whether the condition came true.
-func spinUntil(condition func() bool) bool {
-	if condition() {
-		return true
-	}
-	for start, yields := time.Now(), 0; yields < mostYields && time.Since(start) < spinTime; yields++ {
-		for range pollsPerYield {
-			if condition() {
-				return true
-			}
-		}
-		runtime.Gosched()
-	}
-	return false
 }

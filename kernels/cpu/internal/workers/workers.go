@@ -66,13 +66,21 @@ func (t *Tasks) deal(count, shares int) {
 
 // batch is one call of Run.
 type batch struct {
-	tasks   Tasks
-	job     Job
-	helpers atomic.Int64   // the workers that were offered the batch, and have not left it
-	left    sync.WaitGroup // the same count, for a caller that tires of spinning
+	tasks          Tasks
+	job            Job
+	offered, taken notice
+	left           bell // rung by each worker that has finished
 }
 
-var batches = sync.Pool{New: func() any { return new(batch) }}
+// A notice tells by its address how a worker stands to a batch. So one word carries a job there and back, and only
+// its line of the cache has to travel between the cores.
+type notice struct{ *batch }
+
+var batches = sync.Pool{New: func() any {
+	b := &batch{left: newBell()}
+	b.offered.batch, b.taken.batch = b, b
+	return b
+}}
 
 // Run does count tasks on at most threads goroutines, of which the caller is one. It never waits
 // for a worker to become free, so it may be called from many goroutines, and from within a job.
@@ -105,10 +113,10 @@ func (b *batch) recruit(wanted int) []*worker {
 	}
 	all := atLeast(wanted)
 	for i, w := range all {
-		b.join()
 		if !w.offer(b) {
-			b.leave()
-		} else if wanted--; wanted == 0 {
+			continue
+		}
+		if wanted--; wanted == 0 {
 			return all[:i+1]
 		}
 	}
@@ -118,20 +126,9 @@ func (b *batch) recruit(wanted int) []*worker {
 // dismiss takes back the offers that came too late, and waits for the workers that took theirs.
 func (b *batch) dismiss(asked []*worker) {
 	for _, w := range asked {
-		if w.withdraw(b) {
-			b.leave()
-		}
+		w.withdraw(b)
 	}
-	spinUntil(func() bool { return b.helpers.Load() == 0 })
-	b.left.Wait()
-}
-
-func (b *batch) join() {
-	b.helpers.Add(1)
-	b.left.Add(1)
-}
-
-func (b *batch) leave() {
-	b.left.Done()
-	b.helpers.Add(-1)
+	for _, w := range asked {
+		b.left.await(func() bool { return w.state.Load() != &b.taken })
+	}
 }

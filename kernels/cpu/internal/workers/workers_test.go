@@ -45,10 +45,10 @@ func TestIdleWorkersParkAndAreWoken(t *testing.T) {
 			arrived.Wait()
 		})
 		for _, w := range started() {
-			for !w.parked.Load() {
+			for !w.asked.asleep.Load() {
 				runtime.Gosched()
 			}
-			assert.False(t, w.hasOffer())
+			assert.Nil(t, w.state.Load())
 		}
 	}
 }
