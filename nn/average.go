@@ -133,8 +133,8 @@ func (t *Tape[T]) sweepAgain(weight T) {
 	for _, b := range t.blocks {
 		b.sweep, b.rows, b.filled = 0, nil, false
 	}
-	for _, l := range t.losses {
-		t.sweepFrom(l.loss, weight, l.first, l.end)
+	for _, s := range t.asked {
+		t.run(s, weight)
 	}
 }
 

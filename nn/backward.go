@@ -27,7 +27,19 @@ type sweeps struct {
 //
 // There are no second derivatives: a loss that read a Grad is an error, as is one that read nothing tracked.
 func (t *Tape[T]) Backward(loss mdspan.View[T]) error {
-	const operator = "nn.Tape.Backward"
+	return t.backward("nn.Tape.Backward", loss, false)
+}
+
+// LeanBackward is [Tape.Backward], but frees the gradient of each output once that has been passed on, as PyTorch does.
+// So a step takes less memory, and more of it is still in the cache. No bit of a result changes.
+//
+// Parameters and watched views keep their gradients, and so does an output whose [Tape.Grad] has been asked for
+// beforehand. Asking for one that was freed is an error.
+func (t *Tape[T]) LeanBackward(loss mdspan.View[T]) error {
+	return t.backward("nn.Tape.LeanBackward", loss, true)
+}
+
+func (t *Tape[T]) backward(operator string, loss mdspan.View[T], lean bool) error {
 	a := array.At(&loss)
 	if t.ok() {
 		t.failAs(operator, a.Check("the loss"))
@@ -44,8 +56,9 @@ func (t *Tape[T]) Backward(loss mdspan.View[T]) error {
 		t.refuse(operator, "the loss depends on nothing that the tape tracks; use nn.Train, or Watch an input")
 	}
 	if t.blocks != nil && !t.sweeping {
-		t.noteLoss(loss)
-		t.sweepFrom(loss, 1, t.swept, len(t.nodes))
+		asked := sweepOf[T]{loss: loss, first: t.swept, end: len(t.nodes), lean: lean}
+		t.noteSweep(asked)
+		t.run(asked, 1)
 	}
 	t.wait(operator)
 	return t.err
@@ -62,25 +75,35 @@ func (t *Tape[T]) wait(operator string) {
 	t.failAs(operator, err)
 }
 
-// sweepFrom adds the gradients of weight · loss, over the nodes before end. Those from first on are new to it.
-func (t *Tape[T]) sweepFrom(loss mdspan.View[T], weight T, first, end int) {
-	t.sweep, t.sweeping, t.swept, t.visiting = t.sweep+1, true, end, end
+// sweepOf is what a call of Backward asks for.
+type sweepOf[T constraints.Float] struct {
+	loss       mdspan.View[T]
+	first, end int // it covers the nodes before end, and is the first to cover those from first on
+	lean       bool
+}
+
+// run adds the gradients of weight · s.loss.
+func (t *Tape[T]) run(s sweepOf[T], weight T) {
+	t.sweep, t.sweeping, t.swept, t.visiting = t.sweep+1, true, s.end, s.end
 	if t.wrt == nil {
 		t.wrt = func(o *plan.Options) { o.Gradients, o.ForwardChecked = t.gradients, true }
 	}
 	if t.err == nil {
-		t.fail(t.addFormula(loss, expr.Const(weight)))
+		t.fail(t.addFormula(s.loss, expr.Const(weight)))
 	}
 	outer := t.layer
-	for i := end - 1; i >= 0 && !t.closed; i-- {
+	for i := s.end - 1; i >= 0 && !t.closed; i-- {
 		n := &t.nodes[i]
-		if due := n.collective && i >= first; !due && n.block.sweep != t.sweep || t.err != nil && !n.collective {
+		if due := n.collective && i >= s.first; !due && n.block.sweep != t.sweep || t.err != nil && !n.collective {
 			continue
 		}
 		if t.layer, t.visiting = n.layer, i; t.fromGrad[n.out.Memory] {
 			t.failAs("nn.Tape.Backward", errSecondDerivative)
 		}
 		t.fail(n.backward(viewOf[T](t.filledGrad(n.block, &n.out))))
+		if s.lean && n.block.firstNode == i {
+			n.block.drop()
+		}
 	}
 	t.layer = outer
 	for _, b := range t.revisited {

@@ -14,21 +14,15 @@ import (
 
 // ranks is what a tape knows of the others that it works with.
 type ranks[T constraints.Float] struct {
-	told   bool // whether a call that all made has failed, so that all tapes have
-	losses []sweptLoss[T]
+	told  bool         // whether a call that all made has failed, so that all tapes have
+	asked []sweepOf[T] // so that AverageGrads can run them again with another weight
 	// crossed is whether gradients have gone from rank to rank.
 	crossed bool
 }
 
-// sweptLoss is the arguments of one sweep, so that AverageGrads can run it again with another weight.
-type sweptLoss[T constraints.Float] struct {
-	loss       mdspan.View[T]
-	first, end int
-}
-
-func (t *Tape[T]) noteLoss(loss mdspan.View[T]) {
+func (t *Tape[T]) noteSweep(s sweepOf[T]) {
 	if t.engine().Check() == nil && t.engine().Group() != nil {
-		t.losses = append(t.losses, sweptLoss[T]{loss, t.swept, len(t.nodes)})
+		t.asked = append(t.asked, s)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
+	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -13,13 +14,15 @@ import (
 // block is the memory of a parameter or of an output, and its gradient, which is as long. The gradient of a view
 // has the same offset and strides there, so slices and transposes need no nodes.
 type block struct {
-	first    uint64 // the address
-	length   int
-	computed bool // whether a node passes the gradient on
+	first     uint64 // the address
+	length    int
+	computed  bool // whether a node passes the gradient on
+	firstNode int  // the earliest that does
 
-	grad   array.Array // a vector, or absent
-	filled bool        // whether that holds numbers yet
-	sweep  int         // the latest that has reached the block, or 0
+	grad            array.Array // a vector, or absent
+	filled          bool        // whether that holds numbers yet
+	wanted, dropped bool        // whether LeanBackward must keep it, and whether it has ever freed it
+	sweep           int         // the latest that has reached the block, or 0
 
 	// When an optimiser last wrote to a parameter, the tape had so many nodes, and had made so many sweeps.
 	nodesAtStep, sweepsAtStep int
@@ -39,7 +42,11 @@ func (t *Tape[T]) Grad(v mdspan.View[T]) mdspan.View[T] {
 	if b == nil {
 		return mdspan.View[T]{}
 	}
-	if !t.sweeping && b.sweep == 0 {
+	if toAddTo := t.sweeping && b.firstNode < t.visiting; b.dropped && !toAddTo {
+		t.refuse("nn.Tape.Grad", "LeanBackward has freed the gradient of this output; to keep it, call Grad beforehand too, or use Backward")
+		return t.result(v)
+	}
+	if b.wanted = true; !t.sweeping && b.sweep == 0 {
 		t.shown = append(t.shown, b)
 	}
 	grad := t.filledGrad(b, a)
@@ -69,7 +76,7 @@ func (t *Tape[T]) reach(b *block) {
 	if !t.sweeping || b.sweep == t.sweep {
 		return
 	}
-	if b.computed && b.sweep != 0 {
+	if b.computed && b.sweep != 0 && b.filled {
 		earlier := t.scratchOf(dtype.Of[T](), b.length)
 		t.assign(earlier, ir.LeafAt(&b.grad, 0))
 		b.earlier, b.filled, t.revisited = &earlier, false, append(t.revisited, b)
@@ -77,8 +84,18 @@ func (t *Tape[T]) reach(b *block) {
 	b.sweep = t.sweep
 }
 
+// drop frees a gradient that has been passed on, unless it is wanted.
+func (b *block) drop() {
+	if !b.wanted {
+		engine.Free(b.grad.Memory)
+		b.grad, b.filled, b.dropped = array.Array{}, false, true
+	}
+}
+
 func (t *Tape[T]) addEarlier(b *block) {
-	t.assign(b.grad, ir.Apply(ir.Add, ir.LeafAt(b.earlier, 0), ir.LeafAt(&b.grad, 0)))
+	if b.filled {
+		t.assign(b.grad, ir.Apply(ir.Add, ir.LeafAt(b.earlier, 0), ir.LeafAt(&b.grad, 0)))
+	}
 	b.earlier = nil
 }
 

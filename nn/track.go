@@ -77,7 +77,9 @@ func (t *Tape[T]) recordPart(whole, part *array.Array, backward func(gradOut mds
 	if b == nil {
 		b = t.track(whole)
 	}
-	b.computed = true
+	if !b.computed {
+		b.computed, b.firstNode = true, len(t.nodes)
+	}
 	t.nodes = append(t.nodes, node[T]{out: *part, block: b, layer: t.layer, backward: backward})
 }
 
@@ -141,7 +143,7 @@ func (t *Tape[T]) Watch(v mdspan.View[T]) mdspan.View[T] {
 		t.blocks = map[array.Memory]*block{}
 	}
 	t.inherit(array.At(&out).Memory, array.At(&v).Memory)
-	if t.track(array.At(&out)); t.tracks(v) {
+	if t.track(array.At(&out)).wanted = true; t.tracks(v) {
 		t.record(out, func(gradOut mdspan.View[T]) error { return t.addGrad(v, gradOut) })
 	}
 	return out

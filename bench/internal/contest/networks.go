@@ -76,7 +76,7 @@ func (s *site) backward(p *params, forward pass, step uint64, use func(t *tape, 
 	t := nn.Train(fork, p, step)
 	defer t.Close()
 	scores, labels := forward(t, step)
-	return cmp.Or(t.Backward(nn.CrossEntropy(t, scores, labels)), use(t, scores))
+	return cmp.Or(t.LeanBackward(nn.CrossEntropy(t, scores, labels)), use(t, scores))
 }
 
 // failed is what a pass returns if it cannot get its data. It fails the tape.

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"math/bits"
 	"sort"
 	"sync/atomic"
 	"unsafe"
@@ -14,6 +15,8 @@ const (
 	// fanOut bounds both the threads that share one reduction and its scratch memory.
 	// Changing it changes how sums round.
 	fanOut = 256
+	// So does changing these: the most chunks that are evened out, and the multiple of rows to which that rounds.
+	fewChunks, pieceGrain = 16, 16
 	// waveBytes bounds the partial results that are held at once. No benchmark chose it.
 	waveBytes = 1 << 20
 )
@@ -34,9 +37,13 @@ type long struct {
 	done          atomic.Int64
 }
 
-// piecesOf says how the tree cuts some rows.
+// piecesOf says how the tree cuts some rows. A few chunks become a power of two of equal pieces, which threads
+// can share evenly, and mostly as they shared the map that wrote the rows.
 func (l *launch) piecesOf(rows interval) (count, length int) {
-	length = l.chunk * ceilDiv(ceilDiv(rows.len(), l.chunk), fanOut)
+	chunks := ceilDiv(rows.len(), l.chunk)
+	if length = l.chunk * ceilDiv(chunks, fanOut); chunks <= fewChunks {
+		length = min(ceilDiv(ceilDiv(rows.len(), 1<<bits.Len(uint(chunks-1))), pieceGrain)*pieceGrain, l.chunk)
+	}
 	return ceilDiv(rows.len(), length), length
 }
 
