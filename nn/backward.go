@@ -15,6 +15,7 @@ import (
 type sweeps struct {
 	sweep    int  // the number of the latest, from 1
 	sweeping bool // whether it is running
+	lean     bool // whether it frees the gradients of outputs
 	swept    int  // how many nodes there were at its start
 	visiting int  // the node that it has come to
 
@@ -84,7 +85,7 @@ type sweepOf[T constraints.Float] struct {
 
 // run adds the gradients of weight · s.loss.
 func (t *Tape[T]) run(s sweepOf[T], weight T) {
-	t.sweep, t.sweeping, t.swept, t.visiting = t.sweep+1, true, s.end, s.end
+	t.sweep, t.sweeping, t.lean, t.swept, t.visiting = t.sweep+1, true, s.lean, s.end, s.end
 	if t.wrt == nil {
 		t.wrt = func(o *plan.Options) { o.Gradients, o.ForwardChecked = t.gradients, true }
 	}
@@ -101,9 +102,7 @@ func (t *Tape[T]) run(s sweepOf[T], weight T) {
 			t.failAs("nn.Tape.Backward", errSecondDerivative)
 		}
 		t.fail(n.backward(viewOf[T](t.filledGrad(n.block, &n.out))))
-		if s.lean && n.block.firstNode == i {
-			n.block.drop()
-		}
+		t.dropSpent()
 	}
 	t.layer = outer
 	for _, b := range t.revisited {
@@ -118,20 +117,32 @@ type derivative[T constraints.Float] func(none, gradOut mdspan.View[T], wrt lina
 // recordFormula is recordPart for an output that a primitive has computed from a formula. One derivation serves all its reads.
 func (t *Tape[T]) recordFormula(whole, part *array.Array, reads []read, bwd derivative[T]) {
 	t.recordPart(whole, part, func(gradOut mdspan.View[T]) error {
-		t.gradients = t.gradients[:0]
-		for _, r := range reads {
-			grad, accumulate := t.gradToWrite(r.block, r.leaf.Array(), r.shared)
-			t.gradients = append(t.gradients, plan.LeafGradient{Leaf: r.leaf, Grad: grad, Accumulate: accumulate})
-		}
-		return bwd(mdspan.View[T]{}, gradOut, t.wrt)
+		return bwd(mdspan.View[T]{}, gradOut, t.wrtEach(reads))
 	})
+}
+
+// wrtEach returns the option that asks a Bwd function for the gradients of some reads.
+func (t *Tape[T]) wrtEach(reads []read) linalg.Option {
+	t.gradients = t.gradients[:0]
+	for _, r := range reads {
+		grad, accumulate := t.gradToWrite(r.block, r.leaf.Array(), r.shared)
+		t.gradients = append(t.gradients, plan.LeafGradient{Leaf: r.leaf, Grad: grad, Accumulate: accumulate})
+	}
+	return t.wrt
 }
 
 // recordMap is recordFormula for a part that holds f, or has had it added.
 func (t *Tape[T]) recordMap(whole, part *array.Array, f expr.Expr[T]) {
 	if reads := t.readsOf(ir.From(f), whole.Memory); reads != nil {
-		t.recordFormula(whole, part, reads, func(none, gradOut mdspan.View[T], wrt linalg.Option) error {
-			return linalg.MapBwd(t.res, none, none, gradOut, f, wrt)
-		})
+		t.recordReadsOfMap(whole, part, f, reads)
 	}
+}
+
+func (t *Tape[T]) recordReadsOfMap(whole, part *array.Array, f expr.Expr[T], reads []read) {
+	t.recordPart(whole, part, func(gradOut mdspan.View[T]) error {
+		if len(reads) == 1 && t.spent() && isPointwise(ir.From(f)) {
+			t.handDown(reads[0].block, reads[0].leaf.Array())
+		}
+		return linalg.MapBwd(t.res, mdspan.View[T]{}, mdspan.View[T]{}, gradOut, f, t.wrtEach(reads))
+	})
 }

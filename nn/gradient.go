@@ -5,7 +5,6 @@ import (
 	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/internal/core/ir"
-	"github.com/skiff/skiff/internal/runtime/engine"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -82,14 +81,6 @@ func (t *Tape[T]) reach(b *block) {
 		b.earlier, b.filled, t.revisited = &earlier, false, append(t.revisited, b)
 	}
 	b.sweep = t.sweep
-}
-
-// drop frees a gradient that has been passed on, unless it is wanted.
-func (b *block) drop() {
-	if !b.wanted {
-		engine.Free(b.grad.Memory)
-		b.grad, b.filled, b.dropped = array.Array{}, false, true
-	}
 }
 
 func (t *Tape[T]) addEarlier(b *block) {

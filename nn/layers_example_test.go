@@ -88,6 +88,21 @@ func ExampleBatchNorm() {
 	// [0.40 1.75 5.12] <nil>
 }
 
+func ExampleTape_Activate() {
+	res, _ := resources.New()
+	defer res.Close()
+	t := nn.Infer[float32](res, nil)
+	defer t.Close()
+	x := t.Watch(mdspan.Of([]float32{-2, 1, 3}))
+	h := t.Activate(t.Map(expr.Of(x).Scale(2)), expr.ReLU)
+	check(t.LeanBackward(t.MapReduce(expr.Of(h), expr.Sum)))
+	fmt.Println(resources.Download(res, h))
+	fmt.Println(resources.Download(res, t.Grad(x)))
+	// Output:
+	// [0 2 6] <nil>
+	// [0 2 2] <nil>
+}
+
 func ExampleGCN() {
 	res, p, x, g := threeNodes()
 	defer res.Close()

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/exp/constraints"
 
 	"github.com/skiff/skiff/internal/compiler/plan"
+	"github.com/skiff/skiff/internal/core/array"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -100,6 +101,7 @@ func (l *BatchNorm[T]) byBatch(t *Tape[T], x mdspan.View[T], rows T) mdspan.View
 
 	t.recordFrom(out, []mdspan.View[T]{x, l.weight, l.bias}, func(gradOut mdspan.View[T]) error {
 		sum, along, slope, grad := t.scratch(width), t.scratch(width), t.scratch(width), expr.Of(gradOut)
+		t.handDown(t.blockOf(array.At(&x).Memory), array.At(&x))
 		return cmp.Or(
 			plan.AssignTogether(t.engine(), target(sum.Unsqueeze(0), expr.Reduce(grad, 0, expr.Sum)), target(along.Unsqueeze(0), expr.Reduce(grad.Mul(centred), 0, expr.Sum))),
 			linalg.Map(t.res, slope, expr.Of(along).Mul(inverse.Square()).Scale(1/rows)),

@@ -39,7 +39,10 @@ func (t *Tape[T]) outputByRows(operator string, f expr.Expr[T], rows int) mdspan
 
 // Map is linalg.Map: out[i…] = f[i…].
 func (t *Tape[T]) Map(f expr.Expr[T]) mdspan.View[T] {
-	const operator = "nn.Tape.Map"
+	return t.mapAs("nn.Tape.Map", f)
+}
+
+func (t *Tape[T]) mapAs(operator string, f expr.Expr[T]) mdspan.View[T] {
 	out := t.output(operator, t.extentsOf(operator, f, 0))
 	if t.err == nil {
 		t.fail(linalg.Map(t.res, out, f))
@@ -203,6 +206,7 @@ func (t *Tape[T]) EdgeSoftmax(score expr.Expr[T], g *sparse.Graph) mdspan.View[T
 	}
 	if reads := t.readsOf(ir.From(score), array.At(&out).Memory); reads != nil {
 		t.recordSoftmax(out, score, g, reads)
+		t.keepOutput(out)
 	}
 	return t.result(out)
 }

@@ -164,7 +164,8 @@ func TestRanksOfAPartitionedGraphGetTheWholeGradient(t *testing.T) {
 				if weighted {
 					loss, terms = tape.Map(expr.Of(loss).Scale(float64(terms*worldSize)/6)), 1
 				}
-				require.NoError(t, cmp.Or(tape.Backward(loss), nn.AverageGrads(ctx, tape, terms)))
+				backward := []func(mdspan.View[float64]) error{tape.Backward, tape.LeanBackward}[c.Rank()%2]
+				require.NoError(t, cmp.Or(backward(loss), nn.AverageGrads(ctx, tape, terms)))
 				requireClose(t, first, conformance.Read(t, res, tape.Grad(s.first)), 1e-14)
 				requireClose(t, second, conformance.Read(t, res, tape.Grad(s.second)), 1e-14)
 			})

@@ -20,6 +20,8 @@ type node[T constraints.Float] struct {
 	backward func(gradOut mdspan.View[T]) error
 	// collective marks a node whose backward every rank must run, whether or not its own loss read the output.
 	collective bool
+	// rereads marks one whose backward may read the output itself.
+	rereads bool
 }
 
 // blockOf returns the block of some memory, or nil if that is not tracked.
@@ -81,6 +83,21 @@ func (t *Tape[T]) recordPart(whole, part *array.Array, backward func(gradOut mds
 		b.computed, b.firstNode = true, len(t.nodes)
 	}
 	t.nodes = append(t.nodes, node[T]{out: *part, block: b, layer: t.layer, backward: backward})
+}
+
+// keepOutput marks the node that has just been recorded for out as one that rereads it.
+func (t *Tape[T]) keepOutput(out mdspan.View[T]) {
+	if n := t.latestNodeOf(array.At(&out).Memory); n != nil {
+		n.rereads = true
+	}
+}
+
+// latestNodeOf returns the tape's last node if that wrote to some memory, and otherwise nil.
+func (t *Tape[T]) latestNodeOf(memory array.Memory) *node[T] {
+	if last := len(t.nodes) - 1; last >= 0 && t.nodes[last].out.Memory == memory {
+		return &t.nodes[last]
+	}
+	return nil
 }
 
 // read is a tracked view that a gradient can reach from the root of a formula.
@@ -182,5 +199,6 @@ func (t *Tape[T]) Custom(extents []int, forward func(out mdspan.View[T]) error, 
 		}
 		return nil
 	})
+	t.keepOutput(out)
 	return t.result(out)
 }

@@ -149,7 +149,7 @@ func (m *model) step(ctx context.Context, seeds mdspan.View[int64]) (float32, er
 	x := t.Map(expr.Gather(m.features, expr.Of(batch.Inputs())))
 	scores := m.forward(t, x, batch.Blocks[0].Graph, batch.Blocks[1].Graph)
 	loss := nn.CrossEntropy(t, scores, expr.Gather(m.labels, expr.Of(seeds)))
-	if err := cmp.Or(t.Backward(loss), nn.AverageGrads(ctx, t, seeds.Len()), m.adam.Step(t)); err != nil {
+	if err := cmp.Or(t.LeanBackward(loss), nn.AverageGrads(ctx, t, seeds.Len()), m.adam.Step(t)); err != nil {
 		return 0, err
 	}
 	return resources.Item(m.res, loss)

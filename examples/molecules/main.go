@@ -49,8 +49,8 @@ func newGIN(p *nn.Params[float32], in int) *nn.GIN[float32] {
 	first, norm := nn.NewLinear(mlp.Sub("0"), in, width, nn.LinearConfig{}), nn.NewBatchNorm(mlp.Sub("1"), width)
 	second := nn.NewLinear(mlp.Sub("3"), width, width, nn.LinearConfig{})
 	return nn.NewGIN(p, func(t *tape, h tensor) tensor {
-		h = t.Map(expr.ReLU(expr.Of(norm.Forward(t, first.Forward(t, h)))))
-		return t.Map(expr.ReLU(expr.Of(second.Forward(t, h))))
+		h = t.Activate(norm.Forward(t, first.Forward(t, h)), expr.ReLU)
+		return t.Activate(second.Forward(t, h), expr.ReLU)
 	}, nn.GINConfig{})
 }
 
@@ -75,7 +75,7 @@ func (m *model) step(res *resources.Handle, molecules []molecule) (float32, erro
 	t := nn.Train(fork, m.params, m.adam.Steps())
 	defer t.Close()
 	loss := nn.CrossEntropy(t, m.scores(t, b), expr.Of(b.classes))
-	if err := cmp.Or(t.Backward(loss), m.adam.Step(t)); err != nil {
+	if err := cmp.Or(t.LeanBackward(loss), m.adam.Step(t)); err != nil {
 		return 0, err
 	}
 	return resources.Item(fork, loss)

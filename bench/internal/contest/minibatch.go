@@ -44,7 +44,7 @@ func miniBatch(e edgeList) Contest {
 			h := t.Map(expr.Gather(x.view, expr.Of(batch.Inputs())))
 			for i, conv := range convs {
 				if h = conv.Forward(t, h, batch.Blocks[i].Graph); i < len(convs)-1 {
-					h = t.Map(t.Dropout(expr.ReLU(expr.Of(h)), rateIf(dropout, 0.5)))
+					h = t.Activate(h, func(h expr.Expr[float32]) expr.Expr[float32] { return t.Dropout(expr.ReLU(h), rateIf(dropout, 0.5)) })
 				}
 			}
 			return h, expr.Gather(labels, expr.Of(seedsOf(step)))

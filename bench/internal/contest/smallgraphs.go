@@ -84,7 +84,7 @@ func ginStep(s *site) Contest {
 			}
 			h := resources.Upload(t.Handle(), mdspan.Of(joined, g.NumSrc(), atomWidth))
 			for _, conv := range convs {
-				h = t.Map(expr.ReLU(expr.Of(conv.Forward(t, h, g))))
+				h = t.Activate(conv.Forward(t, h, g), expr.ReLU)
 			}
 			return head.Forward(t, t.Pool(expr.Of(h), offsets, expr.Sum)), expr.Of(labels.Slice(0, first, first+moleculesPerStep))
 		}, []*nn.Adam[float32]{nn.NewAdam(p, nn.AdamConfig{})}
@@ -95,7 +95,7 @@ func newGIN(p *params, in int) *nn.GIN[float32] {
 	first, norm := nn.NewLinear(p.Sub("nn.0"), in, smallWidth, nn.LinearConfig{}), nn.NewBatchNorm(p.Sub("nn.1"), smallWidth)
 	second := nn.NewLinear(p.Sub("nn.3"), smallWidth, smallWidth, nn.LinearConfig{})
 	return nn.NewGIN(p, func(t *tape, h tensor) tensor {
-		return second.Forward(t, t.Map(expr.ReLU(expr.Of(norm.Forward(t, first.Forward(t, h))))))
+		return second.Forward(t, t.Activate(norm.Forward(t, first.Forward(t, h)), expr.ReLU))
 	}, nn.GINConfig{})
 }
 

@@ -158,6 +158,34 @@ func (h *Handle) Adopt(layout array.Layout, data array.Pointer, owner any) (arra
 	return array.Array{Layout: layout, Data: data, Memory: memory}, nil
 }
 
+// Reissue frees an array that fills an allocation of h, and returns its elements, where they lie, as a new one. So a caller
+// may write over them, and any view of the old array is refused. It does nothing if something else may be reading them.
+func (h *Handle) Reissue(a array.Array) (_ array.Array, done bool) {
+	m := h.member
+	old, allocated := a.Memory.(*buffer)
+	if !allocated || old.owner != m || !a.IsRowMajor() || a.Len()*a.Type.Size() != old.bytes || old.bytes == 0 || old.exposed.Load() || !m.enter() {
+		return a, false
+	}
+	defer m.leave()
+	old.mu.Lock()
+	defer old.mu.Unlock()
+	if old.foreign != nil && len(old.users) > 0 || !old.state.CompareAndSwap(0, freedBit) {
+		return a, false
+	}
+	data := array.Pointer{Host: unsafe.Pointer(old.host.Swap(nil))}
+	if !m.onHost() {
+		data = old.device
+	}
+	old.released, old.foreign = true, nil
+	m.family.budget.used.Add(int64(old.bytes)) // which disown refunds
+	old.disown()
+	data, memory, err := h.own(&allocation{owner: m, bytes: old.bytes, pinned: old.pinned, shortLived: old.shortLived}, data)
+	if err != nil {
+		return a, false
+	}
+	return array.Array{Layout: a.Layout, Data: data, Memory: memory}, true
+}
+
 // own enters an allocation in h's books, and returns what its arrays hold.
 func (h *Handle) own(a *allocation, data array.Pointer) (array.Pointer, array.Memory, error) {
 	b, m := &buffer{allocation: a, small: !a.pinned}, h.member
