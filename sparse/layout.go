@@ -26,6 +26,7 @@ type layout struct {
 	adjacency
 	rows    array.Vector // the destinations of some segments: see findBands and sortByDegree
 	sources array.Vector // unless absent, the neighbors are ranks, and this has the source of each
+	places  array.Vector // unless absent, the position of each edge by its id, and there are no ids
 }
 
 type layoutKind int
@@ -45,6 +46,7 @@ const (
 	laidIDs
 	laidRows
 	laidSources
+	laidPlaces
 	nearNeighbors // laidNeighbors for a pass that finds them in the cache
 	numLaidParts
 )
@@ -58,7 +60,7 @@ func (g *Graph) laidPart(id int) (part array.Vector, local bool, err error) {
 	if err != nil {
 		return part, false, err
 	}
-	return *[...]*array.Vector{&l.offsets, &l.neighbors, &l.ids, &l.rows, &l.sources, &l.neighbors}[which], which == nearNeighbors, nil
+	return *[...]*array.Vector{&l.offsets, &l.neighbors, &l.ids, &l.rows, &l.sources, &l.places, &l.neighbors}[which], which == nearNeighbors, nil
 }
 
 // laid returns a part of a layout.
@@ -93,6 +95,7 @@ func (l *layout) build(b *builder, g *Graph, kind layoutKind) error {
 	case rankedBands:
 		if popular := m.mostUsed(g.NumSrc()); m.findBands(popular, sourcesPerBand, leastStripRun) {
 			m.rank(popular, indexView(l.neighbors))
+			m.invertIDs()
 		}
 	default:
 		perBand := sourcesPerBand >> kind
@@ -121,6 +124,14 @@ func (m *laying) follow() {
 	if !m.in.ids.Absent() {
 		chain.Assign(m.Chain, indexView(m.ids), expr.Gather(indexView(m.in.ids), position))
 	}
+}
+
+// invertIDs turns the ids into places.
+func (m *laying) invertIDs() {
+	numEdges := m.g.NumEdges()
+	ids := chain.Store(m.Chain, expr.Of(indexView(m.ids)), numEdges)
+	m.places, m.ids = m.ids, array.Vector{}
+	chain.Place(m.Chain, indexView(m.places), chain.Below(ids, numEdges), chain.Positions[int32](numEdges))
 }
 
 // aggregateInLayout reduces msg in the place of r's formula, unless it reports that no layout would pay.

@@ -157,10 +157,10 @@ func (s *strips) aggregate(r *plan.Reduction, msg *ir.Node) bool {
 		return false
 	}
 	ids := s.positions()
-	if laid := s.laid(kind, laidIDs, s.edges); !laid.Absent() && s.count == 1 {
+	if kind == rankedBands {
+		msg = s.withEdgesPlaced(msg, s.laid(kind, laidPlaces, s.edges))
+	} else if laid := s.laid(kind, laidIDs, s.edges); !laid.Absent() {
 		ids = b.Leaf(laid, s.edges)
-	} else if !laid.Absent() { // once for all strips
-		msg = s.withCopies(msg, isOfEdge, ir.EdgeID, laid, size.Zero)
 	}
 	far, sources := ir.SrcID, s.laid(kind, laidSources, s.src)
 	if s.turned {
@@ -172,7 +172,7 @@ func (s *strips) aggregate(r *plan.Reduction, msg *ir.Node) bool {
 		if s.count > 1 {
 			part.Out, part.Final, f = b.Slice(r.Out, 1, first, end), s.inColumns(r.Final, first, end), s.inColumns(msg, first, end)
 		}
-		f = s.withCopies(f, s.isPacked, far, sources, pitch)
+		f = s.withPacked(f, far, sources, pitch)
 		passes[0].Formula = s.bound(f, ids, s.laid(kind, laidNeighbors, s.edges))
 		for band := range passes[1:] {
 			passes[1+band].Formula = s.bound(f, ids, s.laid(kind, nearNeighbors, s.edges))
@@ -204,22 +204,41 @@ func (s *strips) inColumns(f *ir.Node, first, end size.Size) *ir.Node {
 	})
 }
 
-// withCopies stores the chosen parts of f for each id of a permutation in turn, and returns f reading those copies by a role.
-// Wide rows lie a pitch apart.
-func (s *strips) withCopies(f *ir.Node, chosen func(*ir.Node) bool, by ir.Role, ids plan.Place, pitch size.Size) *ir.Node {
-	b, rows := s.recipe, ids.Extent[0]
-	id := b.Leaf(ids, rows)
+// withPacked stores the packed parts of f for each source in turn, and returns f reading those copies by the role of
+// the far end. Wide rows lie a pitch apart.
+func (s *strips) withPacked(f *ir.Node, far ir.Role, sources plan.Place, pitch size.Size) *ir.Node {
+	b, rows := s.recipe, sources.Extent[0]
+	id := b.Leaf(sources, rows)
 	return ir.Replace(f, func(n *ir.Node) *ir.Node {
-		if !chosen(n) {
+		if !s.isPacked(n) {
 			return nil
 		}
 		var copied plan.Place
 		if s.isWide(n) {
 			copied = b.Slice(b.Temporary(n.Type, rows, pitch), 1, size.Zero, s.shapeOf(n).Size[1])
 		} else {
-			copied = b.Temporary(n.Type, []size.Size{rows, size.One}[:s.rank]...)
+			copied = s.column(n.Type, rows)
 		}
 		b.Map(plan.Assignment{Out: copied, Formula: s.own().bindRows(n, rows, edgeOrder{id, id, id})})
-		return ir.NewTake(b.Leaf(copied, size.Zero), 0, properties[by])
+		return ir.NewTake(b.Leaf(copied, size.Zero), 0, properties[far])
 	})
+}
+
+// withEdgesPlaced stores what f reads of each edge in the layout's order, once for all strips, and returns f reading that
+// by position. A scatter reads the values once, where a gather would go over all of their lines for each band.
+func (s *strips) withEdgesPlaced(f *ir.Node, places plan.Place) *ir.Node {
+	b, id := s.recipe, s.positions()
+	return ir.Replace(f, func(n *ir.Node) *ir.Node {
+		if !isOfEdge(n) {
+			return nil
+		}
+		copied := s.column(n.Type, s.edges)
+		b.Scatter(copied, b.Leaf(places, s.edges), s.own().bindRows(n, s.edges, edgeOrder{id, id, id}))
+		return ir.NewTake(b.Leaf(copied, size.Zero), 0, properties[ir.EdgeID])
+	})
+}
+
+// column returns a temporary with one number in each row.
+func (s *strips) column(t dtype.Type, rows size.Size) plan.Place {
+	return s.recipe.Temporary(t, []size.Size{rows, size.One}[:s.rank]...)
 }

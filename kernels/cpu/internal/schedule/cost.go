@@ -11,7 +11,8 @@ import (
 // Work is counted in simple operations on one lane. Vector code does some 20 in a nanosecond from
 // the cache, and a few from memory. No benchmark chose these.
 const (
-	maxTaskWork    = 1 << 19 // keeps a call, which cannot be preempted, well under a millisecond
+	maxCallWork    = 1 << 21 // keeps a call, which cannot be preempted, under a millisecond
+	maxTaskWork    = 1 << 19 // so that threads end together
 	minTaskWork    = 1 << 15 // repays the taking of a task
 	minSharedWork  = 1 << 17 // repays the call for help
 	tasksPerThread = 8       // evens out threads that start late or run slowly
@@ -171,7 +172,7 @@ func (l *launch) chunkLength() int {
 	if s := l.segments; s != nil && l.Lane != kernel.Row { // so that one cell holds the heads that share a row
 		lanes = max(lanes, 2*min(l.pointsBeside(s.Dim), 4*l.tile))
 	}
-	for chunk > nest.BlockLength && l.of(chunk)*float64(lanes) > 4*maxTaskWork {
+	for chunk > nest.BlockLength && l.of(chunk)*float64(lanes) > maxCallWork {
 		chunk /= 2
 	}
 	return chunk

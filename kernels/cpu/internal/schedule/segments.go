@@ -65,7 +65,7 @@ func (l *launch) runSegments() {
 	}
 	l.weight = weight / float64(l.stretches)
 	if threads > 1 && l.cells.count == 1 {
-		l.longestRun = int(maxTaskWork / taskWork)
+		l.longestRun = int(maxCallWork / taskWork)
 		workers.Run(threads, l.stretches, (*inRuns)(l))
 	} else {
 		l.share(l.stretches*l.cells.count, work, (*runner).reduceStretch)

@@ -43,12 +43,12 @@ func (t *Tasks) All(yield func(task int) bool) {
 }
 
 // Runs is All for tasks that are cheaper together. It yields the first and the end of each run, of at most some
-// length. A run takes half of what is left in its share, so the last are short, and threads still end together.
+// length. A run takes three quarters of what is left in its share, so the last are short, and threads still end together.
 func (t *Tasks) Runs(longest int, yield func(first, end int)) {
 	for i := range t.shares {
 		s := &t.shares[(t.own+i)%len(t.shares)]
 		for next := s.next.Load(); next < s.end; next = s.next.Load() {
-			if end := next + max(min((s.end-next)/2, int64(longest)), 1); s.next.CompareAndSwap(next, end) {
+			if end := next + max(min((s.end-next)*3/4, int64(longest)), 1); s.next.CompareAndSwap(next, end) {
 				yield(int(next), int(end))
 			}
 		}
