@@ -99,7 +99,7 @@ func (g *generator) lowerLoad(load kernel.Spec, count *kernel.Node) *kernel.Node
 	default:
 		advance(perLane)
 	}
-	if !g.unit.Gathers {
+	if !g.unit.Gathers || !g.unit.Scatters {
 		g.offsets[g.legalise(index)] = perLane
 	}
 	return g.access(lir.Gather, load.Type, operand.Type, base, index, bytes, lanes, count)

@@ -140,7 +140,10 @@ func (g *generator) write(access *kernel.Node, value lir.Value) {
 	case g.byLanes(access) || access.Op == lir.Read && access.Args[3] != nil && !g.unit.MasksFreely: // AMD's take some 12 cycles over a masked store
 		g.writeLanes(access, value)
 		return
-	case g.oneAtATime(access) || access.Op == lir.Gather && !g.unit.Scatters:
+	case access.Op == lir.Gather && !g.unit.Scatters && !g.oneAtATime(access):
+		g.writeLanes(access, value)
+		return
+	case g.oneAtATime(access):
 		g.forEachLane(access, func(element, lane lir.Inst) {
 			element.Op, lane.Op = lir.Write, lir.Read
 			element.Args[3] = g.define(lane)
