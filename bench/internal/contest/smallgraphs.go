@@ -82,7 +82,10 @@ func ginStep(s *site) Contest {
 			for i := range moleculesPerStep {
 				joined = append(joined, c.rows(x, first+i)...)
 			}
-			h := resources.Upload(t.Handle(), mdspan.Of(joined, g.NumSrc(), atomWidth))
+			h := mdspan.Of(joined, g.NumSrc(), atomWidth)
+			if !s.onHost {
+				h = t.Detach(h)
+			}
 			for _, conv := range convs {
 				h = t.Activate(conv.Forward(t, h, g), expr.ReLU)
 			}

@@ -12,8 +12,13 @@ func segmentIDs[ID, Offset index](threads int, ids []ID, offsets []Offset) {
 			if segment < len(ends) {
 				stop = min(int(ends[segment]), end)
 			}
+			id := ID(segment)
+			if row+4 <= end { // what lies past the segment is written again, and most segments then need no loop
+				*(*[4]ID)(ids[row:]) = [4]ID{id, id, id, id}
+				row = max(row, min(row+4, stop))
+			}
 			for ; row < stop; row++ {
-				ids[row] = ID(segment)
+				ids[row] = id
 			}
 		}
 	})
