@@ -93,13 +93,9 @@ func (w *worker[T]) multiply(b *block[T]) {
 	reusesA := b.cols >= manyPanels*width
 	inStrips := reusesA && scattered(b.a.col)
 	copiesRows := reusesA && b.a.col == 1 && b.a.row*size%(2*crowding) == 0 // a tile has too few rows to mind less
-	mostUnpacked := rowGrain                                                // rows of A
-	if w.kernels.TileRows > 0 && pieceOf(b.b, b.depth, b.cols).bytes > 0 {  // so it is near, or prefetched
-		mostUnpacked = 2 * bandRows
-	}
 	goesAcross := w.kernels.panelsAtOnce(b.depth, b.cols) > 1
 	streamsB := goesAcross && b.depth*w.kernels.vectors(b.cols) > nearVectors && b.rows > 2*bandRows // each tile row fetches it anew
-	packsB := b.b.col != 1 && b.cols > 1 || streamsB || scattered(b.b.row) && b.rows > mostUnpacked
+	packsB := b.b.col != 1 && b.cols > 1 || streamsB || scattered(b.b.row) && b.rows > w.mostUnpacked(b)
 	if from := (source[T]{&b.b.data[0], b.depth, b.cols}); packsB && w.inPanels != from {
 		b.b.packStrips(w.room(&w.panels, w.cols), b.depth, b.cols, width)
 		w.inPanels = from
@@ -139,6 +135,17 @@ func (w *worker[T]) multiply(b *block[T]) {
 			left += (1 + size.MorePanels) * width
 		}
 	}
+}
+
+// mostUnpacked returns the most rows of A that do not repay the packing of a B whose rows are scattered.
+func (w *worker[T]) mostUnpacked(b *block[T]) int {
+	switch {
+	case w.kernels.TileRows == 0 || pieceOf(b.b, b.depth, b.cols).bytes == 0: // it is neither near nor prefetched
+		return rowGrain
+	case b.a.col == 1 && b.depth*w.kernels.vectors(b.cols) > nearVectors: // each row of tiles fetches it anew
+		return 2 * rowGrain
+	}
+	return 2 * bandRows
 }
 
 // multiplyByDots takes a few rows at a time past each column.
