@@ -222,6 +222,9 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	case g.fillsLines(accesses, inSquares):
 		g.ifStreaming(g.addressing(lir.Advance, g.runOfRow(inSquares[first][0], first.Args[0], 0)), g.rowsOf(first, first.Type.Size()), lir.UnzipBytes, cached,
 			func() { g.writeSquares(accesses, values, inSquares, true) })
+	case g.streamsInParts(accesses):
+		rowBytes := g.prepare(g.b.Op(ir.Mul, g.extent, g.int(first.Type.Size())), nil)
+		g.ifStreaming(g.addressing(lir.Advance, first), rowBytes, lir.UnzipBytes, cached, func() { g.streamInParts(accesses, values) })
 	case slices.ContainsFunc(accesses, func(a *kernel.Node) bool {
 		return a.Op != lir.Read || a.Args[3] != nil || a.Args[0] != first.Args[0] || a.Args[1] != first.Args[1] ||
 			(displacement(a)-displacement(first))%vectorBytes != 0
@@ -235,6 +238,27 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 				g.emit(in)
 			}
 		})
+	}
+}
+
+// streamsInParts reports whether a tile is a whole row of a fold, some lines long, that ends within a vector. Rows such as
+// those of 100 numbers are not aligned to vectors, but may be to their parts.
+func (g *generator) streamsInParts(accesses []*kernel.Node) bool {
+	const leastLines = 4 // of which only the two at the ends are shared with other rows
+	return g.Reduction != nil && !g.across() && g.overlaps() && g.class.Least*accesses[0].Type.Size() >= leastLines*g.unit.LineBytes &&
+		!slices.ContainsFunc(accesses, func(a *kernel.Node) bool { return a.Op != lir.Read || a.Args[3] != nil })
+}
+
+func (g *generator) streamInParts(accesses []*kernel.Node, values []lir.Value) {
+	for i, access := range accesses {
+		perPart := lir.UnzipBytes / access.Type.Size()
+		for part := range g.lanes / perPart {
+			in := g.lanewise(lir.Stream, access)
+			if in.Args[3], in.Lane, in.Imm = values[i], uint8(part), in.Imm+int64(part*lir.UnzipBytes); part == 0 {
+				in.Lanes = uint8(perPart)
+			}
+			g.emit(in)
+		}
 	}
 }
 
