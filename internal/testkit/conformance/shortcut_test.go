@@ -61,6 +61,31 @@ func TestManyRowsWrittenInSquares(t *testing.T) {
 	})
 }
 
+// As above, for rows that end within a vector. Where they lie apart, what is between them must stay.
+func TestWideSumsThatBypassTheCacheInParts(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		for _, c := range []struct{ heads, width, pitch int }{{1, 100, 100}, {1, 108, 109}, {1, 70, 72}, {2, 76, 77}}[:Size(res, 4, 1)] {
+			checkWideSums[float32](t, res, c.heads, c.width, c.pitch)
+			checkWideSums[float64](t, res, c.heads, c.width/2, c.pitch-c.width/2)
+		}
+	})
+}
+
+func checkWideSums[T constraints.Float](t *testing.T, res *resources.Handle, heads, width, pitch int) {
+	t.Helper()
+	rows := Size(res, 1<<22/(heads*width)+3, 9)
+	e := someGraph(50, rows, rows)
+	x, want := Whole[T](1, -3, 4, e.numSrc, heads, width), make([]T, rows*heads*pitch)
+	for edge, src := range e.src {
+		for i := range heads * width {
+			want[(e.dst[edge]*heads+i/width)*pitch+i%width] += x.Data[src*heads*width+i]
+		}
+	}
+	out := resources.Alloc[T](res, rows, heads, pitch)
+	require.NoError(t, sparse.SpMM(res, out.Slice(2, 0, width), sparse.Src(Upload(t, res, x)), e.build(t, res), expr.Sum))
+	Equal(t, want, Read(t, res, out), "%d heads of %d in %d", heads, width, pitch)
+}
+
 // The operand is too large for the cache, so each task takes both halves of its lines at once, and some have one over.
 func TestManyShortLinesInHalves(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {

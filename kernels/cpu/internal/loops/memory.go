@@ -245,7 +245,8 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 // those of 100 numbers are not aligned to vectors, but may be to their parts.
 func (g *generator) streamsInParts(accesses []*kernel.Node) bool {
 	const leastLines = 4 // of which only the two at the ends are shared with other rows
-	return g.Reduction != nil && !g.across() && g.overlaps() && g.class.Least*accesses[0].Type.Size() >= leastLines*g.unit.LineBytes &&
+	return g.Reduction != nil && !g.across() && g.overlaps() && g.Heads < 2 && // only the first head's address is tested
+		g.class.Least*accesses[0].Type.Size() >= leastLines*g.unit.LineBytes &&
 		!slices.ContainsFunc(accesses, func(a *kernel.Node) bool { return a.Op != lir.Read || a.Args[3] != nil })
 }
 
