@@ -14,7 +14,8 @@ import (
 // over x, as torch.relu_ does. x is then freed, so a further use of it is an error, and never a wrong result.
 //
 // For that, x must be the whole of an output, and f must act on each element alone. If the tape tracks anything, x must
-// also be its latest output, and f be ReLU or LeakyReLU, with or without [Tape.Dropout]. Any other call is a plain Map.
+// also be its latest output, which no gradient needs, and f be ReLU or LeakyReLU, with or without [Tape.Dropout].
+// Any other call is a plain Map, as is one on an x that something else may be reading, such as a slice from its Data.
 func (t *Tape[T]) Activate(x mdspan.View[T], f func(expr.Expr[T]) expr.Expr[T]) mdspan.View[T] {
 	const operator = "nn.Tape.Activate"
 	if t.failAs(operator, array.At(&x).Check("x")); f == nil {
@@ -44,7 +45,7 @@ func (t *Tape[T]) Activate(x mdspan.View[T], f func(expr.Expr[T]) expr.Expr[T]) 
 	if reads := t.readsOf(ir.From(formula), out.Memory); reads != nil {
 		reads[0].leaf = after // where the slope is the same
 		t.recordReadsOfMap(&out, &out, inPlace, reads)
-		t.keepOutput(viewOf[T](out))
+		t.markRereads(viewOf[T](out))
 	}
 	return t.result(viewOf[T](out))
 }
@@ -72,7 +73,8 @@ func readsMemory(f *ir.Node, memory array.Memory, but *ir.Node) (found bool) {
 }
 
 // keepsSign reports whether f is linear in x on each side of 0, and stays on the side that x is on, unless a mask makes
-// it 0. Its slope at f(x) is then its slope at x, so its gradient needs only its output.
+// it 0. Its slope at f(x) is then its slope at x, so its gradient needs only its output. It knows the forms that expr.ReLU,
+// LeakyReLU, Scale and Dropout build.
 func keepsSign(f, x *ir.Node) bool {
 	args := f.Args()
 	switch {

@@ -3,8 +3,11 @@ package nn_test
 import (
 	"maps"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -141,7 +144,7 @@ func TestActivateRefusesBadArgumentsAndASecondUse(t *testing.T) {
 		"a zero Expr": func(tape *tape64, x view64) view64 {
 			return tape.Activate(x, func(formula64) (none formula64) { return none })
 		},
-		"has been freed": func(tape *tape64, x view64) view64 { return tape.Activate(x, expr.Of(tape.Activate(x, expr.ReLU)).Add) },
+		"has been freed, and written over": func(tape *tape64, x view64) view64 { return tape.Activate(x, expr.Of(tape.Activate(x, expr.ReLU)).Add) },
 	} {
 		eachTape(t, func(t *testing.T, tape *tape64, x view64) {
 			err := use(tape, tape.Map(expr.Of(x))).Err()
@@ -149,6 +152,29 @@ func TestActivateRefusesBadArgumentsAndASecondUse(t *testing.T) {
 			require.ErrorContains(t, err, "nn.Tape.Activate")
 		})
 	}
+}
+
+// If the block counted twice even for a moment, another goroutine would be refused memory that is free.
+func TestActivateInPlaceTakesNothingOfALimit(t *testing.T) {
+	conformance.EachBackend(t, func(t *testing.T, other *resources.Handle) {
+		res := conformance.BackendOf(other).Open(t, resources.MemoryLimit(10_000))
+		tape, done := nn.Infer[float64](res, nil), atomic.Bool{}
+		defer tape.Close()
+		h := tape.Alloc(1024)
+		var allocator sync.WaitGroup
+		allocator.Go(func() {
+			for !done.Load() && assert.NoError(t, resources.Free(res, resources.Alloc[float64](res, 8))) {
+				runtime.Gosched()
+			}
+		})
+		for range conformance.Size(res, 50_000, 20) {
+			h = tape.Activate(h, expr.ReLU)
+		}
+		done.Store(true)
+		allocator.Wait()
+		require.NoError(t, tape.Err())
+		assert.Less(t, res.Stats().PeakBytes, int64(2*8*1024))
+	})
 }
 
 // No layer's gradient may read the output that Activate has overwritten.

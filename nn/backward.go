@@ -140,7 +140,7 @@ func (t *Tape[T]) recordMap(whole, part *array.Array, f expr.Expr[T]) {
 
 func (t *Tape[T]) recordReadsOfMap(whole, part *array.Array, f expr.Expr[T], reads []read) {
 	t.recordPart(whole, part, func(gradOut mdspan.View[T]) error {
-		if len(reads) == 1 && t.spent() && isPointwise(ir.From(f)) {
+		if t.lean && len(reads) == 1 && isPointwise(ir.From(f)) {
 			t.handDown(reads[0].block, reads[0].leaf.Array())
 		}
 		return linalg.MapBwd(t.res, mdspan.View[T]{}, mdspan.View[T]{}, gradOut, f, t.wrtEach(reads))

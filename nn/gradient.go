@@ -32,6 +32,7 @@ type block struct {
 
 // Grad returns the gradient of a tracked view, with its extents. That is 0 until a Backward reaches it, and lasts until
 // Close. If v is not tracked it returns the zero View, which a Bwd function takes for a gradient that is not needed.
+// Asking for one that [Tape.LeanBackward] has freed fails the tape.
 func (t *Tape[T]) Grad(v mdspan.View[T]) mdspan.View[T] {
 	a := array.At(&v)
 	if t.failAs("nn.Tape.Grad", a.Err); !t.ok() {
@@ -41,11 +42,13 @@ func (t *Tape[T]) Grad(v mdspan.View[T]) mdspan.View[T] {
 	if b == nil {
 		return mdspan.View[T]{}
 	}
-	if toAddTo := t.sweeping && b.firstNode < t.visiting; b.dropped && !toAddTo {
+	stillToCome := t.sweeping && b.firstNode < t.visiting // so a Custom may add to it
+	if b.dropped && !stillToCome {
 		t.refuse("nn.Tape.Grad", "LeanBackward has freed the gradient of this output; to keep it, call Grad beforehand too, or use Backward")
 		return t.result(v)
 	}
-	if b.wanted = true; !t.sweeping && b.sweep == 0 {
+	b.wanted = b.wanted || !t.sweeping
+	if !t.sweeping && b.sweep == 0 {
 		t.shown = append(t.shown, b)
 	}
 	grad := t.filledGrad(b, a)
@@ -75,7 +78,11 @@ func (t *Tape[T]) reach(b *block) {
 	if !t.sweeping || b.sweep == t.sweep {
 		return
 	}
-	if b.computed && b.sweep != 0 && b.filled {
+	switch {
+	case !b.computed || b.sweep == 0 || !b.filled:
+	case t.lean && !b.wanted: // the sum would be freed anyway
+		b.filled = false
+	default:
 		earlier := t.scratchOf(dtype.Of[T](), b.length)
 		t.assign(earlier, ir.LeafAt(&b.grad, 0))
 		b.earlier, b.filled, t.revisited = &earlier, false, append(t.revisited, b)
@@ -84,9 +91,7 @@ func (t *Tape[T]) reach(b *block) {
 }
 
 func (t *Tape[T]) addEarlier(b *block) {
-	if b.filled {
-		t.assign(b.grad, ir.Apply(ir.Add, ir.LeafAt(b.earlier, 0), ir.LeafAt(&b.grad, 0)))
-	}
+	t.assign(b.grad, ir.Apply(ir.Add, ir.LeafAt(b.earlier, 0), ir.LeafAt(&b.grad, 0)))
 	b.earlier = nil
 }
 

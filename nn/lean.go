@@ -28,7 +28,8 @@ func (t *Tape[T]) dropSpent() {
 // The node's backward function then ends with a map from each element of the one to the same of the other.
 func (t *Tape[T]) handDown(to *block, v *array.Array) {
 	n := &t.nodes[t.visiting]
-	if t.spent() && to != nil && to.grad.Absent() && to.rows == nil &&
+	shown := t.fromGrad[n.block.grad.Memory] // a view of it must not come to show another gradient
+	if t.spent() && !shown && to != nil && to.grad.Absent() && to.rows == nil &&
 		v.Layout == n.out.Layout && v.Len() == to.length && to.length == n.block.length {
 		to.grad, n.block.grad = n.block.grad, array.Array{}
 	}
@@ -38,7 +39,8 @@ func (t *Tape[T]) handDown(to *block, v *array.Array) {
 func isPointwise(f *ir.Node) bool {
 	pointwise := true
 	ir.Walk(f, func(n *ir.Node) bool {
-		pointwise = pointwise && (n.Op < ir.View || len(n.Args()) == 0)
+		isArithmetic, isLeaf := n.Op < ir.View, len(n.Args()) == 0
+		pointwise = pointwise && (isArithmetic || isLeaf)
 		return pointwise
 	})
 	return pointwise

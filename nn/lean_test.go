@@ -1,6 +1,7 @@
 package nn_test
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"testing"
 
@@ -55,6 +56,34 @@ func TestLeanBackwardPassesOneGradientDownAChainOfMaps(t *testing.T) {
 		before := res.Stats().BytesInUse
 		require.NoError(t, tape.LeanBackward(loss))
 		assert.Less(t, res.Stats().PeakBytes-before, int64(2*bytes))
+	})
+}
+
+func TestLeanBackwardFreesWhatACustomAndAnEarlierSweepHaveWritten(t *testing.T) {
+	const length = 1000
+	conformance.EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		p := &program{tape: nn.Infer[float64](res, nil)}
+		defer p.tape.Close()
+		h := p.tape.Watch(p.tape.Alloc(length))
+		for range 4 {
+			h = p.cube(p.tape.Map(expr.Sin(expr.Of(h))))
+		}
+		loss := p.tape.MapReduce(expr.Of(h), expr.Sum)
+		before := res.Stats().BytesInUse
+		require.NoError(t, cmp.Or(p.tape.Backward(loss), p.tape.LeanBackward(loss)))
+		assert.LessOrEqual(t, res.Stats().BytesInUse-before, int64(8*length), "only the watched view's is left")
+	})
+}
+
+func TestAGradThatACustomWasShownNeverShowsAnother(t *testing.T) {
+	eachTape(t, func(t *testing.T, tape *nn.Tape[float64], x mdspan.View[float64]) {
+		var shown mdspan.View[float64]
+		h := tape.Map(expr.Of(x).Scale(2))
+		require.NoError(t, tape.LeanBackward(tape.Custom(nil, func(mdspan.View[float64]) error { return nil }, func(mdspan.View[float64]) error {
+			shown = tape.Grad(h)
+			return nil
+		})))
+		require.True(t, isFreed(tape.Handle(), shown))
 	})
 }
 

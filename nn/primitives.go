@@ -206,7 +206,7 @@ func (t *Tape[T]) EdgeSoftmax(score expr.Expr[T], g *sparse.Graph) mdspan.View[T
 	}
 	if reads := t.readsOf(ir.From(score), array.At(&out).Memory); reads != nil {
 		t.recordSoftmax(out, score, g, reads)
-		t.keepOutput(out)
+		t.markRereads(out)
 	}
 	return t.result(out)
 }

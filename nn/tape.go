@@ -15,7 +15,7 @@ import (
 	"github.com/skiff/skiff/resources"
 )
 
-// A Tape runs primitives at once, owns their outputs until Close, and remembers them for Backward.
+// A Tape runs primitives at once, owns their outputs until Close or [Tape.Activate], and remembers them for Backward.
 // It is for one goroutine, and tapes may share Params. Its work is queued on the handle that it was given.
 //
 // A view is tracked if it is a parameter, is watched, or was computed from a tracked one. So is any slice, reshaping

@@ -85,8 +85,8 @@ func (t *Tape[T]) recordPart(whole, part *array.Array, backward func(gradOut mds
 	t.nodes = append(t.nodes, node[T]{out: *part, block: b, layer: t.layer, backward: backward})
 }
 
-// keepOutput marks the node that has just been recorded for out as one that rereads it.
-func (t *Tape[T]) keepOutput(out mdspan.View[T]) {
+// markRereads marks the node that has just been recorded for out as one that rereads it.
+func (t *Tape[T]) markRereads(out mdspan.View[T]) {
 	if n := t.latestNodeOf(array.At(&out).Memory); n != nil {
 		n.rereads = true
 	}
@@ -199,6 +199,6 @@ func (t *Tape[T]) Custom(extents []int, forward func(out mdspan.View[T]) error, 
 		}
 		return nil
 	})
-	t.keepOutput(out)
+	t.markRereads(out)
 	return t.result(out)
 }

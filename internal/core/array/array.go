@@ -90,6 +90,9 @@ func (a *Array) Check(role string) error {
 	case a.Absent():
 		return Errorf(ErrShape, "%s is the zero View, and is not optional", role)
 	case a.Memory != nil && a.Memory.Freed():
+		if m, tells := a.Memory.(interface{ Reissued() bool }); tells && m.Reissued() {
+			return Errorf(ErrDevice, "%s %s has been freed, and written over by a call that works in place, such as Activate", role, a.Shape())
+		}
 		return Errorf(ErrDevice, "%s %s has been freed, or its handle closed", role, a.Shape())
 	}
 	return nil

@@ -28,6 +28,7 @@ type allocation struct {
 	bytes      int          // 0 for another library's memory
 	state      atomic.Int64 // freedBit, and the number of pins
 	exposed    atomic.Bool  // see array.Reusable
+	reissued   atomic.Bool  // see Handle.Reissue
 	pinned     bool         // calls pin it; see the package's comment
 	shortLived bool
 
@@ -53,6 +54,8 @@ const freedBit = 1 << 62
 func (a *allocation) Space() string { return string(a.owner.family.space) }
 
 func (a *allocation) Freed() bool { return a.state.Load() >= freedBit }
+
+func (a *allocation) Reissued() bool { return a.reissued.Load() }
 
 func (a *allocation) Expose() {
 	if !a.exposed.Load() { // goroutines that fill one view then share the cache line
@@ -177,8 +180,10 @@ func (h *Handle) Reissue(a array.Array) (_ array.Array, done bool) {
 		data = old.device
 	}
 	old.released, old.foreign = true, nil
-	m.family.budget.used.Add(int64(old.bytes)) // which disown refunds
-	old.disown()
+	old.reissued.Store(true)
+	m.family.mu.Lock()
+	old.unlist() // its bytes stay in the budget
+	m.family.mu.Unlock()
 	data, memory, err := h.own(&allocation{owner: m, bytes: old.bytes, pinned: old.pinned, shortLived: old.shortLived}, data)
 	if err != nil {
 		return a, false
@@ -212,15 +217,21 @@ func (h *Handle) own(a *allocation, data array.Pointer) (array.Pointer, array.Me
 // disown undoes own, and refunds the bytes in the same step, for collect to rely on.
 // It returns the buffer, unless that was dropped.
 func (a *allocation) disown() *buffer {
+	f := a.owner.family
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.budget.refund(a.bytes)
+	return a.unlist()
+}
+
+// unlist is disown without the refund. It needs family.mu.
+func (a *allocation) unlist() *buffer {
 	m := a.owner
-	m.family.mu.Lock()
-	defer m.family.mu.Unlock()
 	if !m.emptied {
 		last := m.owned[len(m.owned)-1]
 		m.owned[a.position], last.position = last, a.position
 		m.owned = slices.Delete(m.owned, len(m.owned)-1, len(m.owned))
 	}
-	m.family.budget.refund(a.bytes)
 	return m.family.untrack(a)
 }
 

@@ -140,15 +140,15 @@ func (g *generator) write(access *kernel.Node, value lir.Value) {
 	case g.byLanes(access) || access.Op == lir.Read && access.Args[3] != nil && !g.unit.MasksFreely: // AMD's take some 12 cycles over a masked store
 		g.writeLanes(access, value)
 		return
-	case access.Op == lir.Gather && !g.unit.Scatters && !g.oneAtATime(access):
-		g.writeLanes(access, value)
-		return
 	case g.oneAtATime(access):
 		g.forEachLane(access, func(element, lane lir.Inst) {
 			element.Op, lane.Op = lir.Write, lir.Read
 			element.Args[3] = g.define(lane)
 			g.emit(element)
 		}, value)
+		return
+	case access.Op == lir.Gather && !g.unit.Scatters:
+		g.writeLanes(access, value)
 		return
 	case access.Op == lir.Gather:
 		in = g.lanewise(lir.Scatter, access)
@@ -244,7 +244,7 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 // streamsInParts reports whether a tile is a whole row of a fold, some lines long, that ends within a vector. Rows such as
 // those of 100 numbers are not aligned to vectors, but may be to their parts.
 func (g *generator) streamsInParts(accesses []*kernel.Node) bool {
-	const leastLines = 4 // of which only the two at the ends are shared with other rows
+	const leastLines = 4                                                       // of which only the two at the ends are shared with other rows
 	return g.Reduction != nil && !g.across() && g.overlaps() && g.Heads < 2 && // only the first head's address is tested
 		g.class.Least*accesses[0].Type.Size() >= leastLines*g.unit.LineBytes &&
 		!slices.ContainsFunc(accesses, func(a *kernel.Node) bool { return a.Op != lir.Read || a.Args[3] != nil })

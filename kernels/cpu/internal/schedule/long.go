@@ -9,14 +9,15 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 )
 
-// A long reduction is a tree. Its rows are cut into at most fanOut pieces of whole chunks, and a
+// A long reduction is a tree. Its rows are cut into at most fanOut pieces, and a
 // piece of more than one chunk is cut again. The pieces at the top are tasks.
 const (
 	// fanOut bounds both the threads that share one reduction and its scratch memory.
 	// Changing it changes how sums round.
 	fanOut = 256
-	// So does changing these: the most chunks that are evened out, and the multiple of rows to which that rounds.
-	fewChunks, pieceGrain = 16, 16
+	// Up to fewChunks are cut evenly, at multiples of pieceGrain rows. These too change how sums round.
+	fewChunks  = 16
+	pieceGrain = 16
 	// waveBytes bounds the partial results that are held at once. No benchmark chose it.
 	waveBytes = 1 << 20
 )
