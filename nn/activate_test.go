@@ -65,7 +65,8 @@ func TestActivateIsMapAndWritesOverWhatItCan(t *testing.T) {
 				tape := nn.Train(res, nn.NewParams[float64](res, 1), 0)
 				defer tape.Close()
 				input := tape.Watch(mdspan.Of(values))
-				x, out := tape.Map(expr.Of(input)), view64{}
+				x := tape.Map(expr.Of(input))
+				var out view64
 				if before := res.Stats().BytesInUse; activate {
 					out = tape.Activate(x, func(x formula64) formula64 { return a.f(tape, x) })
 					assert.Equal(t, a.training, isFreed(res, x), name)
