@@ -55,6 +55,14 @@ func (c collection) rows(x *matrix, i int) []float32 {
 	return x.data[int(c.nodeOffsets[i])*x.cols : int(c.nodeOffsets[i+1])*x.cols]
 }
 
+// onDevice copies features from the host, unless the tape can read them there.
+func (s *site) onDevice(t *tape, x tensor) tensor {
+	if s.onHost {
+		return x
+	}
+	return t.Detach(x)
+}
+
 // ginStep starts, as its peers do, from separate graphs with features of their own, and joins some into a batch.
 func ginStep(s *site) Contest {
 	c := s.drawMolecules(20, 30)
@@ -82,10 +90,7 @@ func ginStep(s *site) Contest {
 			for i := range moleculesPerStep {
 				joined = append(joined, c.rows(x, first+i)...)
 			}
-			h := mdspan.Of(joined, g.NumSrc(), atomWidth)
-			if !s.onHost {
-				h = t.Detach(h)
-			}
+			h := s.onDevice(t, mdspan.Of(joined, g.NumSrc(), atomWidth))
 			for _, conv := range convs {
 				h = t.Activate(conv.Forward(t, h, g), expr.ReLU)
 			}
@@ -120,10 +125,7 @@ func inference(s *site) Contest {
 		defer g.Close()
 		t := nn.Infer(s.res, p)
 		defer t.Close()
-		h := mdspan.Of(c.rows(x, i), nodes, smallWidth)
-		if !s.onHost {
-			h = t.Detach(h)
-		}
+		h := s.onDevice(t, mdspan.Of(c.rows(x, i), nodes, smallWidth))
 		for layer, conv := range convs {
 			if h = conv.Forward(t, h, g); layer < len(convs)-1 {
 				h = t.Map(expr.ReLU(expr.Of(h)))

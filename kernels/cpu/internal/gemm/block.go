@@ -94,7 +94,7 @@ func (w *worker[T]) multiply(b *block[T]) {
 	inStrips := reusesA && scattered(b.a.col)
 	copiesRows := reusesA && b.a.col == 1 && b.a.row*size%(2*crowding) == 0 // a tile has too few rows to mind less
 	goesAcross := w.kernels.panelsAtOnce(b.depth, b.cols) > 1
-	streamsB := goesAcross && b.depth*w.kernels.vectors(b.cols) > nearVectors && b.rows > 2*bandRows // each tile row fetches it anew
+	streamsB := goesAcross && w.refetchesB(b) && b.rows > 2*bandRows
 	packsB := b.b.col != 1 && b.cols > 1 || streamsB || scattered(b.b.row) && b.rows > w.mostUnpacked(b)
 	if from := (source[T]{&b.b.data[0], b.depth, b.cols}); packsB && w.inPanels != from {
 		b.b.packStrips(w.room(&w.panels, w.cols), b.depth, b.cols, width)
@@ -137,12 +137,17 @@ func (w *worker[T]) multiply(b *block[T]) {
 	}
 }
 
+// refetchesB reports whether a block of B is too large to stay near, so that each row of tiles fetches it anew.
+func (w *worker[T]) refetchesB(b *block[T]) bool {
+	return b.depth*w.kernels.vectors(b.cols) > nearVectors
+}
+
 // mostUnpacked returns the most rows of A that do not repay the packing of a B whose rows are scattered.
 func (w *worker[T]) mostUnpacked(b *block[T]) int {
 	switch {
 	case w.kernels.TileRows == 0 || pieceOf(b.b, b.depth, b.cols).bytes == 0: // it is neither near nor prefetched
 		return rowGrain
-	case b.a.col == 1 && b.depth*w.kernels.vectors(b.cols) > nearVectors: // each row of tiles fetches it anew
+	case b.a.col == 1 && w.refetchesB(b):
 		return 2 * rowGrain
 	}
 	return 2 * bandRows

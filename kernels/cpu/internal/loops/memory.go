@@ -252,12 +252,9 @@ func (g *generator) streamsInParts(accesses []*kernel.Node) bool {
 
 func (g *generator) streamInParts(accesses []*kernel.Node, values []lir.Value) {
 	for i, access := range accesses {
-		perPart := lir.UnzipBytes / access.Type.Size()
-		for part := range g.lanes / perPart {
-			in := g.lanewise(lir.Stream, access)
-			if in.Args[3], in.Lane, in.Imm = values[i], uint8(part), in.Imm+int64(part*lir.UnzipBytes); part == 0 {
-				in.Lanes = uint8(perPart)
-			}
+		for part := range g.lanes * access.Type.Size() / lir.UnzipBytes {
+			in := g.onPart(g.addressing(lir.Stream, access), part)
+			in.Args[3], in.Imm = values[i], in.Imm+int64(part*lir.UnzipBytes)
 			g.emit(in)
 		}
 	}

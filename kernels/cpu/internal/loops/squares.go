@@ -114,9 +114,13 @@ func (g *generator) runOf(op ir.Op, s square, base *kernel.Node, part, i int) li
 	if part > 0 { // so that the parts share the registers of their indices
 		base = g.access(lir.Advance, dtype.Int64, storedType(first), base, g.rowsOf(first, part*len(s)), 0)
 	}
-	in := g.addressing(op, g.runOfRow(first, base, i))
+	return g.onPart(g.addressing(op, g.runOfRow(first, base, i)), part)
+}
+
+// onPart makes an instruction move one part of a vector. The first is a short vector of its own.
+func (g *generator) onPart(in lir.Inst, part int) lir.Inst {
 	if in.Lanes, in.Lane = uint8(g.lanes), uint8(part); part == 0 {
-		in.Lanes = uint8(len(s))
+		in.Lanes = uint8(lir.UnzipBytes / in.Type.Size())
 	}
 	return in
 }
