@@ -25,6 +25,7 @@ type worker[T float] struct {
 	band, panels []T       // packed parts of A and of B, borrowed when first needed
 	inPanels     source[T] // boxes that lie one below another share it
 	wanted       wanted
+	skipRoom     skipRoom[T]
 }
 
 // source is a block of B.
@@ -39,6 +40,15 @@ type block[T float] struct {
 	rows, cols, depth int
 	beta              T
 	bias              unsafe.Pointer // nil but in the last block of a product that has one
+}
+
+// part returns the block that computes some rows and columns of b.
+func (b *block[T]) part(top, left, rows, cols int) block[T] {
+	part := block[T]{b.a.from(top, 0), b.b.from(0, left), b.out.from(top, left), rows, cols, b.depth, b.beta, b.bias}
+	if b.bias != nil {
+		part.bias = unsafe.Add(b.bias, left*int(unsafe.Sizeof(b.beta)))
+	}
+	return part
 }
 
 // Work computes boxes.
@@ -61,9 +71,12 @@ func (w *worker[T]) box(part, rowBox, left int) {
 		if w.bias != nil && k+b.depth == w.k {
 			b.bias = unsafe.Add(w.bias, left*int(unsafe.Sizeof(beta)))
 		}
-		if w.dots {
+		switch {
+		case w.dots:
 			w.multiplyByDots(&b)
-		} else {
+		case w.skipper != nil:
+			w.multiplySkipping(&b)
+		default:
 			w.wantNextTerms(&b, k+b.depth, top, left)
 			w.multiply(&b)
 		}
@@ -79,9 +92,14 @@ func (w *worker[T]) room(buffer *[]T, lines int) []T {
 }
 
 func (w *worker[T]) release() {
-	for _, buffer := range [...]*[]T{&w.band, &w.panels} {
-		if *buffer != nil {
-			memory.ReturnSlice(*buffer)
+	w.skipRoom.release()
+	returnAll(w.band, w.panels)
+}
+
+func returnAll[T float](buffers ...[]T) {
+	for _, buffer := range buffers {
+		if buffer != nil {
+			memory.ReturnSlice(buffer)
 		}
 	}
 }

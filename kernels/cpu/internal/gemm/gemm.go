@@ -3,6 +3,7 @@
 // A micro-kernel holds a tile of the output in registers. It broadcasts the elements of A from where they lie,
 // so a tall A is read once. A block of either factor is packed only where its layout and its reuse call for that.
 // Where the output has too few columns to fill a vector, another micro-kernel takes dot products along the rows of A.
+// Where a sample shows that a factor has many zeros, a Skipper leaves them out.
 //
 // It may import the rest of kernels/cpu, internal/backend and internal/core.
 package gemm
@@ -127,11 +128,18 @@ func (m *multiplier[T]) runWithBias(p *device.Product, bias unsafe.Pointer) bool
 }
 
 func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, bias unsafe.Pointer, threads int) (err error) {
+	dots := kernels.choose(p)
+	var skipper *Skipper
+	if !dots {
+		if skipper, err = skipZeros[T](kernels, p); err != nil {
+			return err
+		}
+	}
 	j := m.jobs.Get().(*job[T])
-	j.kernels, j.alpha, j.beta, j.dots = kernels, alpha, beta, kernels.choose(p)
+	j.kernels, j.alpha, j.beta, j.dots, j.skipper = kernels, alpha, beta, dots, skipper
 	j.m, j.n, j.k, j.bias = p.Rows, p.Cols, p.Depth, bias
 	j.a, j.b, j.out = newMatrix[T](p.a, j.m, j.k), newMatrix[T](p.b, j.k, j.n), newMatrix[T](p.out, j.m, j.n)
-	j.cut(kernels, p, j.dots, threads)
+	j.cut(kernels, p, dots, skipper != nil, threads)
 	switch {
 	case j.partial > 1 || !j.dots && !p.out.hasContiguousRows(j.n):
 		err = j.runInParts(threads)
@@ -151,7 +159,8 @@ func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, 
 type job[T float] struct {
 	split
 	kernels     *Kernels
-	dots        bool // the micro-kernel is Dots
+	dots        bool     // the micro-kernel is Dots
+	skipper     *Skipper // or nil
 	m, n, k     int
 	a, b, out   matrix[T]
 	alpha, beta T

@@ -31,6 +31,7 @@ const (
 	WordMorePanels
 	WordPanelStep
 	WordBias
+	WordStretch
 	wordCount
 )
 
@@ -55,7 +56,7 @@ func Load(code []byte, element dtype.Type, table *uint64) (Kernel, error) {
 			w[WordScales] = 1
 		}
 		w[WordMorePanels], w[WordPanelStep] = uint64(size.MorePanels), uint64(size.PanelStep)*bytes
-		w[WordBias] = uint64(uintptr(size.Bias))
+		w[WordBias], w[WordStretch] = uint64(uintptr(size.Bias)), uint64(uintptr(unsafe.Pointer(size.Stretch)))
 		mapped.Call(&operands[0], &w[0], table)
 	}, nil
 }

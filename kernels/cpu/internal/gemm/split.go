@@ -34,7 +34,8 @@ const (
 	tasksPerThread = 4
 )
 
-// split cuts a product into boxes. Only the depths affect the bits of the result, and they follow from the extents.
+// split cuts a product into boxes. Only the depths affect the bits of the result, and they follow from the extents
+// and, in a deep product, from whether zeros are left out.
 type split struct {
 	cols, depth                 int // of a box
 	terms                       int // that one call of a micro-kernel adds
@@ -52,7 +53,7 @@ func (s *split) topOf(box, m int) int {
 	return min(int(int64(ceilDiv(m, grain))*int64(box)/int64(s.rowBoxes))*grain, m)
 }
 
-func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
+func (s *split) cut(k *Kernels, p *product, dots, skips bool, threads int) {
 	m, n, panel := p.Rows, p.Cols, len(k.ByWidth)
 	// At this depth, all copies of the output together are about the size of the larger factor.
 	s.depth, s.terms = max(partDepth, roundUp(min(m, n), blockDepth)), blockDepth
@@ -62,7 +63,7 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 		s.terms *= k.Lanes // each lane has a sum of its own
 	case m <= fewRows && n > 2*taskCols && n*p.Depth > largeFactor && p.b.Col == 1:
 		s.terms, widest = streamDepth, streamCols
-	case p.a.Col != 1 && p.Depth > 2*max(m, n):
+	case p.isDeep():
 		least := max(shortestPart, min(m, n))
 		s.terms, s.depth = shallowDepth, min(s.depth, roundUp(max(ceilDiv(p.Depth, deepParts), least), TermGrain))
 		if near := nearVectors / k.vectors(n) &^ (TermGrain - 1); k.Across > 0 && 2*near >= shallowDepth {
@@ -73,6 +74,12 @@ func (s *split) cut(k *Kernels, p *product, dots bool, threads int) {
 		s.terms /= 2 // each term has lines of its own in A, which the tile below should still find in the first-level cache
 	case p.Depth <= fewTerms && m >= n && k.Across >= blockDepth*taskCols:
 		widest, wholeRows = blockDepth*taskCols/fewTerms, true
+	}
+	if skips {
+		panel, wholeRows = fewestSums*k.Lanes, true
+		if p.isDeep() { // a Skipper has shallow stretches of its own
+			s.terms = blockDepth
+		}
 	}
 	s.partial = ceilDiv(p.Depth, s.depth)
 	s.rowBoxes, s.colBoxes = ceilDiv(m, taskRows), ceilDiv(n, widest)
@@ -103,6 +110,9 @@ type product struct {
 	Rows, Cols, Depth int
 }
 
+// isDeep reports whether p is shaped like the gradient of a weight.
+func (p *product) isDeep() bool { return p.a.Col != 1 && p.Depth > 2*max(p.Rows, p.Cols) }
+
 // transpose makes p the same work as outᵀ = bᵀ·aᵀ.
 func (p *product) transpose() {
 	flip := func(o Operand) Operand { return Operand{o.First, o.Col, o.Row} }
@@ -123,24 +133,34 @@ func (k *Kernels) choose(p *product) (dots bool) {
 
 // costs counts vector operations, and the elements that must be moved one by one.
 func (k *Kernels) costs(p *product) (panels, dots float64) {
-	const move, call = 2, 60 // take about as long as this many vector operations
 	m, n, depth := float64(p.Rows), float64(p.Cols), float64(p.Depth)
-	packing := move * depth * n * float64(ceilDiv(p.Rows, taskRows))
-	panels = m * float64(k.vectors(p.Cols)) * depth
-	if !p.b.hasContiguousRows(p.Cols) {
-		panels += packing
-	}
-	if !p.out.hasContiguousRows(p.Cols) {
-		panels += 2 * move * m * n
-	}
+	panels = m*float64(k.vectors(p.Cols))*depth + k.movingCost(p)
 	if p.a.Col != 1 {
 		return panels, math.Inf(1)
 	}
-	dots = n * (m*float64(k.dotSteps(p.Depth)) + call)
+	dots = n * (m*float64(k.dotSteps(p.Depth)) + callCost)
 	if p.b.Row != 1 {
-		dots += packing
+		dots += p.packingCost()
 	}
 	return panels, dots
+}
+
+// Moving one element, and a call of Dots, take about as long as this many vector operations.
+const moveCost, callCost = 2, 60
+
+// movingCost is that of giving b and the output contiguous rows.
+func (k *Kernels) movingCost(p *product) (cost float64) {
+	if !p.b.hasContiguousRows(p.Cols) {
+		cost += p.packingCost()
+	}
+	if !p.out.hasContiguousRows(p.Cols) {
+		cost += 2 * moveCost * float64(p.Rows) * float64(p.Cols)
+	}
+	return cost
+}
+
+func (p *product) packingCost() float64 {
+	return moveCost * float64(p.Depth) * float64(p.Cols) * float64(ceilDiv(p.Rows, taskRows))
 }
 
 // dotSteps is the cost of one element by Dots, which loads a vector for each that it multiplies, and then adds up the lanes.

@@ -26,6 +26,8 @@ type Extents struct {
 	MorePanels, PanelStep int
 	// Bias, unless it is nil, is a row that is added last to each of c. See Kernels.AddsBias.
 	Bias unsafe.Pointer
+	// Stretch is for the routines of a Skipper.
+	Stretch *Stretch
 }
 
 // TermGrain is the number of terms that a kernel unrolls if a is stored by columns.
@@ -46,6 +48,8 @@ type Kernels struct {
 	Across int
 	// AddsBias says that ByWidth heeds Extents.Bias.
 	AddsBias bool
+	// Skipper, unless it is nil, generates one when it is first called.
+	Skipper func() (*Skipper, error)
 }
 
 // panelsAtOnce returns how many panels one call should take, of a block of b.

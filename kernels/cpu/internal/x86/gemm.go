@@ -3,6 +3,7 @@ package x86
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/skiff/skiff/internal/core/dtype"
 	"github.com/skiff/skiff/kernels/cpu/internal/asm"
@@ -67,6 +68,7 @@ func (t target) GemmKernels(element dtype.Type) (_ *gemm.Kernels, err error) {
 	if t.avx512 { // whose tile takes in B twice as fast
 		all.Across = nearBlock / size
 	}
+	all.Skipper = sync.OnceValues(func() (*gemm.Skipper, error) { return t.skipper(element) })
 	made := map[tileShape]gemm.Kernel{}
 	for bytes := size; bytes <= widest*t.VectorBytes(); bytes += size {
 		vectorBytes := t.VectorBytes()
@@ -104,7 +106,7 @@ type microKernel struct {
 
 func gemmWord(i int) asm.Operand { return asm.At(gemmWords, int32(8*i)) }
 
-// The vector registers. Those of B hold alpha and beta once a tile is summed.
+// The vector registers. The first of B holds alpha, and then beta, once a tile is summed.
 func (g *microKernel) sum(row, v int) asm.Reg { return asm.Reg(row*g.vectors + v) }
 func (g *microKernel) ofA() asm.Reg           { return g.spare }
 func (g *microKernel) laneMask() asm.Reg      { return g.spare + 1 }
@@ -309,7 +311,7 @@ func (g *microKernel) prefetchAt(term, rows int) {
 
 // finishTile writes alpha·sum + beta·C + bias.
 func (g *microKernel) finishTile(rows int, read, write func(reg, row asm.Reg, v int)) {
-	ops, alpha, beta, old := gemmOps[g.size], g.ofB(0), g.ofB(1), g.ofA()
+	ops, alpha, beta, old := gemmOps[g.size], g.ofB(0), g.ofB(0), g.ofA()
 	eachVector := func(do func(sum asm.Reg, v int)) {
 		g.Scalar(asm.MOV, wanted, asm.R(tileC))
 		for row := range rows {

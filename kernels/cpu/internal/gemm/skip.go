@@ -1,0 +1,101 @@
+package gemm
+
+import (
+	"unsafe"
+
+	"github.com/skiff/skiff/kernels/cpu/internal/memory"
+)
+
+// skipRoom is what a worker needs to leave out zeros.
+type skipRoom[T float] struct {
+	stretches         []Stretch // those of a block
+	panel, sums       []T
+	band, byRows      []T // copies of A and of B, borrowed when first needed
+	inByRows, inPanel source[T]
+	finite            bool // whether the panel is
+}
+
+func (r *skipRoom[T]) borrow(widest int) {
+	r.stretches = memory.BorrowSlice[Stretch](ceilDiv(blockDepth, shortestStretch))
+	r.panel, r.sums = memory.BorrowSlice[T](StretchDepth*widest), memory.BorrowSlice[T](SkipRows*widest)
+}
+
+func (r *skipRoom[T]) release() {
+	if r.panel != nil {
+		memory.ReturnSlice(r.stretches)
+		returnAll(r.panel, r.sums, r.band, r.byRows)
+	}
+}
+
+// multiplySkipping takes each band of rows past each panel of columns, and leaves out the zeros of A.
+// It prefetches nothing, since loads are what bounds it.
+func (w *worker[T]) multiplySkipping(b *block[T]) {
+	r := &w.skipRoom
+	if r.panel == nil {
+		r.borrow(len(w.skipper.Multiply) * w.kernels.Lanes)
+	}
+	byRows := b.b
+	if !byRows.operand().hasContiguousRows(b.cols) {
+		byRows = matrix[T]{w.room(&r.byRows, w.cols), b.cols, 1}
+		if from := (source[T]{&b.b.data[0], b.depth, b.cols}); r.inByRows != from {
+			byRows.pack(b.b, b.depth, b.cols)
+			r.inByRows = from
+		}
+	}
+	vectors, depth := w.skipper.panel(w.kernels.vectors(b.cols))
+	height, width := ceilDiv(b.rows, ceilDiv(b.rows, SkipRows)), vectors*w.kernels.Lanes
+	for top := 0; top < b.rows; top += height {
+		band := b.part(top, 0, min(height, b.rows-top), b.cols)
+		w.spreadColumns(&band)
+		for left := 0; left < b.cols; left += width {
+			part := band.part(0, left, band.rows, min(width, b.cols-left))
+			if !w.addStretches(&part, byRows.from(0, left), depth, left == 0) {
+				w.multiply(&part)
+			}
+		}
+	}
+}
+
+// spreadColumns copies an A whose columns lie whole pages apart, since all of a row would fall in one set of the cache.
+func (w *worker[T]) spreadColumns(band *block[T]) {
+	const stride = SkipRows + 16
+	if band.a.col*int(unsafe.Sizeof(band.beta))%pageBytes == 0 {
+		packed := matrix[T]{w.room(&w.skipRoom.band, stride), stride, 1}
+		packed.pack(band.a.transposed(), band.depth, band.rows)
+		band.a = packed.transposed()
+	}
+}
+
+// addStretches computes a part of one band and one panel, whose B also lies in byRows. The first panel marks the band.
+// It reports whether B is finite. If not, no term may be left out, and it has written nothing.
+func (w *worker[T]) addStretches(part *block[T], byRows matrix[T], depth int, first bool) (finite bool) {
+	r, mark, shape := &w.skipRoom, w.skipper.MarkRows, w.kernels.vectors(part.cols)-1
+	if part.a.col != 1 {
+		mark = w.skipper.MarkColumns
+	}
+	finite = true
+	for i, k := 0, 0; k < part.depth; i, k = i+1, k+depth {
+		s, a := &r.stretches[i], part.a.from(0, k).operand()
+		size := Extents{Rows: part.rows, Cols: part.cols, Depth: min(depth, part.depth-k), Bias: part.bias, Stretch: s}
+		s.Panel, s.From, s.To = addressOf(r.panel), addressOf(r.sums), addressOf(r.sums)
+		if k == 0 {
+			s.From = 0
+		}
+		if k+depth >= part.depth {
+			s.To = 0
+		}
+		if first {
+			mark(Operand{}, a, Operand{}, size, 1, 0)
+		}
+		if from := (source[T]{&part.b.from(k, 0).data[0], size.Depth, size.Cols}); r.inPanel != from {
+			w.skipper.Pack[shape](Operand{}, Operand{}, byRows.from(k, 0).operand(), size, 1, 0)
+			r.inPanel, r.finite = from, s.NotFinite == 0
+		}
+		if finite = finite && r.finite; finite {
+			w.skipper.Multiply[shape](part.out.operand(), a, Operand{}, size, float64(w.alpha), float64(part.beta))
+		}
+	}
+	return finite
+}
+
+func addressOf[T float](s []T) uintptr { return uintptr(unsafe.Pointer(&s[0])) }

@@ -1,0 +1,180 @@
+package x86
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/skiff/skiff/internal/core/dtype"
+	"github.com/skiff/skiff/kernels/cpu/internal/asm"
+	"github.com/skiff/skiff/kernels/cpu/internal/gemm"
+)
+
+// The general registers of a gemm.Skipper, beside those of any micro-kernel.
+const (
+	stretch, marks, marked = asm.R11, asm.R12, asm.R13
+	place, sumsAt          = asm.R9, asm.R10
+)
+
+var (
+	panelWord     = asm.At(stretch, int32(unsafe.Offsetof(gemm.Stretch{}.Panel)))
+	fromWord      = asm.At(stretch, int32(unsafe.Offsetof(gemm.Stretch{}.From)))
+	toWord        = asm.At(stretch, int32(unsafe.Offsetof(gemm.Stretch{}.To)))
+	notFiniteWord = asm.At(stretch, int32(unsafe.Offsetof(gemm.Stretch{}.NotFinite)))
+)
+
+const (
+	// highHalves is where those of float32's marks begin.
+	highHalves = 4 * gemm.SkipRows
+	// notEqual is the comparison that NaN passes too.
+	notEqual = 4
+)
+
+// skipper generates the routines that leave out zeros. Each takes any number of elements in the last vector of a row.
+func (t target) skipper(element dtype.Type) (*gemm.Skipper, error) {
+	var failures error
+	routine := func(t target, vectors int, generate func(*microKernel)) gemm.Kernel {
+		shape := tileShape{vectors: vectors, vectorBytes: t.VectorBytes(), masked: true}
+		g := &microKernel{Assembler: t.assembler(), tileShape: shape, avx512: t.avx512, size: element.Size(), spare: mostSums}
+		g.Scalar(asm.MOV, stretch, gemmWord(gemm.WordStretch))
+		generate(g)
+		g.VZeroUpper()
+		g.Ret()
+		kernel, err := gemm.Load(g.Code(), element, &laneMasks[0])
+		failures = errors.Join(failures, err)
+		return kernel
+	}
+	widest, s := mostSums, &gemm.Skipper{VectorBytes: t.VectorBytes(), LeastGain: 1.05}
+	if t.avx512 { // whose loads seldom reach two in a cycle
+		widest, s.LeastGain = 8, 1.3
+	}
+	s.MarkRows, s.MarkColumns = routine(target{}, 1, (*microKernel).markRows), routine(target{}, 1, (*microKernel).markColumns)
+	for vectors := 1; vectors <= widest; vectors++ {
+		s.Pack = append(s.Pack, routine(t, vectors, (*microKernel).packPanel))
+		s.Multiply = append(s.Multiply, routine(t, vectors, (*microKernel).addMarkedTerms))
+	}
+	return s, failures
+}
+
+// mostSums leaves three vector registers of AVX2.
+const mostSums = 13
+
+// repeat runs body as often as a counter says, which is at least once.
+func (g *microKernel) repeat(counter asm.Operand, body func()) {
+	next := g.NewLabel()
+	g.Bind(next)
+	body()
+	g.ScalarImm(asm.SUB, counter, 1)
+	g.Jump(asm.Greater, next)
+}
+
+// ifZero runs one of two branches.
+func (g *microKernel) ifZero(word asm.Operand, then, otherwise func()) {
+	other, done := g.NewLabel(), g.NewLabel()
+	g.ScalarImm(asm.CMP, word, 0)
+	g.Jump(asm.NotEqual, other)
+	then()
+	g.Jump(asm.Always, done)
+	g.Bind(other)
+	otherwise()
+	g.Bind(done)
+}
+
+func (g *microKernel) eachSum(do func(sum asm.Reg, at int32)) {
+	for v := range g.vectors {
+		do(g.sum(0, v), int32(v*g.vectorBytes))
+	}
+}
+
+func (g *microKernel) clear(reg asm.Reg) { g.op(asm.VXORPS, reg, reg, asm.R(reg)) }
+
+// packPanel adds up zero times each element that it copies, which is NaN unless all are finite.
+func (g *microKernel) packPanel() {
+	ops, row, zero := gemmOps[g.size], g.ofA(), g.ofB(0)
+	g.MulImm(asm.RAX, gemmWord(gemm.WordCols), int32(-g.size))
+	g.maskTail()
+	g.enter()
+	g.Scalar(asm.MOV, wanted, panelWord)
+	g.clear(zero)
+	g.eachSum(func(sum asm.Reg, _ int32) { g.clear(sum) })
+	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordDepth))
+	g.repeat(asm.R(termsLeft), func() {
+		for v := range g.vectors {
+			g.read(row, startOfB, v)
+			g.op(ops.fma, g.sum(0, v), zero, asm.R(row))
+			g.op(ops.store, row, 0, asm.At(wanted, int32(v*g.vectorBytes)))
+		}
+		g.Scalar(asm.ADD, startOfB, gemmWord(gemm.WordBRow))
+		g.ScalarImm(asm.ADD, asm.R(wanted), int32(g.vectors*g.vectorBytes))
+	})
+	g.eachSum(func(sum asm.Reg, _ int32) { g.op(ops.add, zero, zero, asm.R(sum)) })
+	g.addLanes(zero)
+	g.Scalar(asm.STORE, termsLeft, notFiniteWord)
+	g.vector(map[int]asm.VectorOp{4: asm.VMOVD_STORE, 8: asm.VMOVQ_STORE}[g.size], zero, 0, notFiniteWord, 16)
+}
+
+// addMarkedTerms computes one row after another.
+func (g *microKernel) addMarkedTerms() {
+	ops, rowBytes := gemmOps[g.size], int32(g.vectors*g.vectorBytes)
+	g.MulImm(asm.RAX, gemmWord(gemm.WordCols), int32(-g.size))
+	g.maskTail()
+	g.enter()
+	g.Scalar(asm.MOV, columnStep, gemmWord(gemm.WordACol))
+	g.Scalar(asm.MOV, startOfB, panelWord)
+	g.Scalar(asm.MOV, marks, asm.R(stretch))
+	g.MovImm(sumsAt, 0)
+	moveSums := func(op asm.VectorOp, word asm.Operand) func() {
+		return func() {
+			g.Scalar(asm.MOV, wanted, word)
+			g.Scalar(asm.ADD, wanted, asm.R(sumsAt))
+			g.eachSum(func(sum asm.Reg, at int32) { g.op(op, sum, 0, asm.At(wanted, at)) })
+		}
+	}
+	g.takeMarks()
+	g.repeat(gemmWord(gemm.WordRows), func() {
+		g.ifZero(fromWord, func() { g.eachSum(func(sum asm.Reg, _ int32) { g.clear(sum) }) }, moveSums(ops.load, fromWord))
+		next, done := g.NewLabel(), g.NewLabel()
+		g.Scalar(asm.TEST, marked, asm.R(marked))
+		g.Jump(asm.Equal, done)
+		g.Align(32)
+		g.Bind(next)
+		g.Scalar(asm.TZCNT, place, asm.R(marked))
+		g.MulImm(rowOfB, asm.R(place), rowBytes)
+		g.Scalar(asm.IMUL, place, asm.R(columnStep))
+		g.Scalar(asm.ADD, rowOfB, asm.R(startOfB))
+		g.Scalar(asm.LEA, wanted, asm.At(marked, -1))
+		g.Scalar(asm.AND, marked, asm.R(wanted))
+		g.broadcast(g.ofA(), asm.Indexed(tileA, place, 1, 0))
+		g.eachSum(func(sum asm.Reg, at int32) { g.op(ops.fma, sum, g.ofA(), asm.At(rowOfB, at)) })
+		g.Jump(asm.NotEqual, next)
+		g.Bind(done)
+		g.takeMarks()
+		g.ifZero(toWord, func() { g.finishTile(1, g.read, g.writeWholeIfFull) }, moveSums(ops.store, toWord))
+		g.Scalar(asm.ADD, tileA, asm.R(rowStep))
+		g.Scalar(asm.ADD, tileC, gemmWord(gemm.WordCRow))
+		g.ScalarImm(asm.ADD, asm.R(sumsAt), rowBytes)
+	})
+}
+
+// takeMarks loads those of the next row. After the last, it reads a word too many, which is the stretch's own.
+func (g *microKernel) takeMarks() {
+	if g.size == 8 {
+		g.Scalar(asm.MOV, marked, asm.At(marks, 0))
+	} else {
+		g.Scalar(asm.MOVL, marked, asm.At(marks, highHalves))
+		g.Scalar(asm.MOVL, wanted, asm.At(marks, 0))
+		g.ScalarImm(asm.SHL, asm.R(marked), 32)
+		g.Scalar(asm.OR, marked, asm.R(wanted))
+	}
+	g.ScalarImm(asm.ADD, asm.R(marks), int32(g.size))
+}
+
+// writeWholeIfFull avoids a masked store where it can, as that is slow on some processors.
+func (g *microKernel) writeWholeIfFull(from, row asm.Reg, v int) {
+	if v < g.vectors-1 {
+		g.write(from, row, v)
+		return
+	}
+	g.Scalar(asm.MOV, place, gemmWord(gemm.WordCols))
+	g.ScalarImm(asm.AND, asm.R(place), int32(g.vectorBytes/g.size-1))
+	g.ifZero(asm.R(place), func() { g.op(gemmOps[g.size].store, from, 0, asm.At(row, int32(v*g.vectorBytes))) }, func() { g.write(from, row, v) })
+}
