@@ -11,7 +11,7 @@ const (
 	// flipMargin keeps the error of a sample from choosing the transpose, whose output is moved on one thread.
 	flipMargin = 1.1
 	// A sample has some runs of elements, and stops early if the first few have no zero.
-	sampledRuns, firstRuns, runLength = 32, 4, 4
+	sampledRuns, firstRuns, runLength = 32, 2, 8
 )
 
 // skipZeros returns a Skipper if a sample shows that a factor has enough zeros. It makes that factor p.a,
@@ -52,7 +52,7 @@ func (k *Kernels) skippingCost(skipper *Skipper, p *product, density float64) fl
 	panels := ceilDiv(vectors, width)
 	terms := density * m * depth * float64(max(vectors+termCost*panels, fewestSums*panels))
 	visits := m * float64(ceilDiv(p.Depth, stretch)) * float64(visitCost*panels+2*vectors)
-	packing := float64(ceilDiv(p.Rows, SkipRows)) * depth * float64(8*vectors)
+	packing := float64(ceilDiv(p.Rows, SkipRows)) * depth * float64(4*vectors)
 	return terms + visits + packing + k.movingCost(p)
 }
 
@@ -69,10 +69,16 @@ func densityOf[T float](p *product) float64 {
 		i, _ := bits.Mul64(run*down, uint64(rows))
 		j, _ := bits.Mul64(run*across, uint64(cols-length+1))
 		for _, v := range a.from(int(i), int(j)).data[:length] {
-			if v == 0 {
-				zeros++
-			}
+			zeros += oneIf(v == 0)
 		}
 	}
 	return 1 - float64(zeros)/float64(sampledRuns*length)
+}
+
+// oneIf compiles to no branch, which the zeros of a sample would defeat.
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -25,6 +25,8 @@ var (
 const (
 	// highHalves is where those of float32's marks begin.
 	highHalves = 4 * gemm.SkipRows
+	// unrolledTerms of a row share a branch that is taken. BenchmarkZerosInAFactor chose it.
+	unrolledTerms = 4
 	// notEqual is the comparison that NaN passes too.
 	notEqual = 4
 )
@@ -43,9 +45,9 @@ func (t target) skipper(element dtype.Type) (*gemm.Skipper, error) {
 		failures = errors.Join(failures, err)
 		return kernel
 	}
-	widest, s := mostSums, &gemm.Skipper{VectorBytes: t.VectorBytes(), LeastGain: 1.05}
+	widest, s := mostSums, &gemm.Skipper{VectorBytes: t.VectorBytes(), LeastGain: 1}
 	if t.avx512 { // whose loads seldom reach two in a cycle
-		widest, s.LeastGain = 8, 1.3
+		widest, s.LeastGain = 8, 1.25
 	}
 	s.MarkRows, s.MarkColumns = routine(target{}, 1, (*microKernel).markRows), routine(target{}, 1, (*microKernel).markColumns)
 	for vectors := 1; vectors <= widest; vectors++ {
@@ -129,30 +131,54 @@ func (g *microKernel) addMarkedTerms() {
 			g.eachSum(func(sum asm.Reg, at int32) { g.op(op, sum, 0, asm.At(wanted, at)) })
 		}
 	}
-	g.takeMarks()
-	g.repeat(gemmWord(gemm.WordRows), func() {
+	row := func() {
 		g.ifZero(fromWord, func() { g.eachSum(func(sum asm.Reg, _ int32) { g.clear(sum) }) }, moveSums(ops.load, fromWord))
-		next, done := g.NewLabel(), g.NewLabel()
-		g.Scalar(asm.TEST, marked, asm.R(marked))
-		g.Jump(asm.Equal, done)
-		g.Align(32)
-		g.Bind(next)
-		g.Scalar(asm.TZCNT, place, asm.R(marked))
-		g.MulImm(rowOfB, asm.R(place), rowBytes)
-		g.Scalar(asm.IMUL, place, asm.R(columnStep))
-		g.Scalar(asm.ADD, rowOfB, asm.R(startOfB))
-		g.Scalar(asm.LEA, wanted, asm.At(marked, -1))
-		g.Scalar(asm.AND, marked, asm.R(wanted))
-		g.broadcast(g.ofA(), asm.Indexed(tileA, place, 1, 0))
-		g.eachSum(func(sum asm.Reg, at int32) { g.op(ops.fma, sum, g.ofA(), asm.At(rowOfB, at)) })
-		g.Jump(asm.NotEqual, next)
-		g.Bind(done)
+		g.addTermsOfRow()
 		g.takeMarks()
 		g.ifZero(toWord, func() { g.finishTile(1, g.read, g.writeWholeIfFull) }, moveSums(ops.store, toWord))
 		g.Scalar(asm.ADD, tileA, asm.R(rowStep))
 		g.Scalar(asm.ADD, tileC, gemmWord(gemm.WordCRow))
 		g.ScalarImm(asm.ADD, asm.R(sumsAt), rowBytes)
-	})
+	}
+	rows := func(byColumns bool) func() {
+		return func() {
+			g.byColumns = byColumns
+			g.repeat(gemmWord(gemm.WordRows), row)
+		}
+	}
+	g.takeMarks()
+	g.Scalar(asm.LEA, wanted, asm.At(columnStep, int32(-g.size)))
+	g.ifZero(asm.R(wanted), rows(false), rows(true))
+}
+
+// addTermsOfRow takes the lowest mark until none is left. It clears that first, so the end is known before the arithmetic is done.
+func (g *microKernel) addTermsOfRow() {
+	next, done := g.NewLabel(), g.NewLabel()
+	term := func() {
+		element := asm.Indexed(tileA, place, g.size, 0)
+		g.Scalar(asm.TZCNT, place, asm.R(marked))
+		g.MulImm(rowOfB, asm.R(place), int32(g.vectors*g.vectorBytes))
+		if g.byColumns {
+			g.Scalar(asm.IMUL, place, asm.R(columnStep))
+			element = asm.Indexed(tileA, place, 1, 0)
+		}
+		g.Scalar(asm.ADD, rowOfB, asm.R(startOfB))
+		g.Scalar(asm.LEA, wanted, asm.At(marked, -1))
+		g.Scalar(asm.AND, marked, asm.R(wanted))
+		g.broadcast(g.ofA(), element)
+		g.eachSum(func(sum asm.Reg, at int32) { g.op(gemmOps[g.size].fma, sum, g.ofA(), asm.At(rowOfB, at)) })
+	}
+	g.Scalar(asm.TEST, marked, asm.R(marked))
+	g.Jump(asm.Equal, done)
+	g.Align(32)
+	g.Bind(next)
+	for range unrolledTerms - 1 {
+		term()
+		g.Jump(asm.Equal, done)
+	}
+	term()
+	g.Jump(asm.NotEqual, next)
+	g.Bind(done)
 }
 
 // takeMarks loads those of the next row. After the last, it reads a word too many, which is the stretch's own.
