@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 	"weak"
 
 	"golang.org/x/exp/constraints"
@@ -38,6 +39,7 @@ type model struct {
 	byName   map[string]*entry
 	byMemory map[array.Memory]*entry
 	err      error
+	ledgers  sync.Pool // of closed tapes
 }
 
 // entry is a parameter or a buffer. Its value fills a block of memory, in row-major or column-major order.

@@ -31,15 +31,13 @@ type Tape[T constraints.Float] struct {
 	step     uint64
 	draws    uint64 // the calls of Dropout so far
 
-	owned  []array.Memory
+	ledger[T]
 	closed bool
 	err    error
 	layer  string   // that is running, for errors
 	undo   []func() // see onFailure
 
-	blocks   map[array.Memory]*block // the tracked ones. It is nil while nothing can be tracked.
-	fromGrad map[array.Memory]bool   // the gradients that Grad has shown, and what was computed from them
-	nodes    []node[T]
+	fromGrad map[array.Memory]bool // the gradients that Grad has shown, and what was computed from them
 	sweeps
 	ranks[T]
 
@@ -50,7 +48,8 @@ type Tape[T constraints.Float] struct {
 // Train returns a tape that tracks the parameters under p. Its dropout depends on p's seed, on step, and on the
 // rank if res carries a communicator.
 func Train[T constraints.Float](res *resources.Handle, p *Params[T], step uint64) *Tape[T] {
-	t := &Tape[T]{res: res, params: p, training: true, step: step, blocks: map[array.Memory]*block{}}
+	t := &Tape[T]{res: res, params: p, training: true, step: step}
+	t.takeLedger()
 	t.begin("nn.Train")
 	return t
 }
@@ -86,6 +85,7 @@ func (t *Tape[T]) Close() error {
 	for _, memory := range slices.Backward(t.owned) {
 		engine.Free(memory)
 	}
+	t.leaveLedger()
 	*t = Tape[T]{res: t.res, params: t.params, training: t.training, err: t.err, closed: true}
 	return nil
 }

@@ -48,7 +48,8 @@ func (t *Tape[T]) parameterAt(memory array.Memory) *entry {
 
 // track starts to track the block that whole fills.
 func (t *Tape[T]) track(whole *array.Array) *block {
-	b := &block{first: whole.Data.Address(), length: whole.Len()}
+	b := t.newBlock()
+	b.first, b.length = whole.Data.Address(), whole.Len()
 	t.blocks[whole.Memory] = b
 	return b
 }
