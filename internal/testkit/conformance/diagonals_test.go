@@ -69,3 +69,26 @@ func TestSpMMOnDiagonals(t *testing.T) {
 		}
 	})
 }
+
+// The sums of so large a mesh bypass the cache where they are aligned. A few of its blocks are too long for a streak.
+func TestSpMMOnALargeMeshWithLongRows(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		edges := edgeList{numDst: Size(res, 620_000, 3000)}
+		edges.numSrc = edges.numDst + 200
+		for v := range edges.numDst {
+			for k := range choose(v%50_000 < 70, 64+v/50_000%3, 7) {
+				edges.src, edges.dst = append(edges.src, v+3*k), append(edges.dst, v)
+			}
+		}
+		g, x, w := edges.build(t, res), Whole[float64](1, -9, 9, edges.numSrc), Whole[float64](2, -9, 9, len(edges.src))
+		msg, sums := sparse.Src(Upload(t, res, x)).Mul(sparse.Edge(Upload(t, res, w))), make([]float64, edges.numDst)
+		for e, v := range edges.dst {
+			sums[v] += x.Data[edges.src[e]] * w.Data[e]
+		}
+		for _, layout := range []Layout{RowMajor, OffsetByOne} {
+			out := Output[float64](t, res, layout, edges.numDst)
+			require.NoError(t, sparse.SpMM(res, out, msg, g, expr.Sum))
+			Equal(t, sums, Read(t, res, out), "%s", layout)
+		}
+	})
+}

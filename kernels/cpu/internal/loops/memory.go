@@ -217,7 +217,7 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	first := accesses[0]
 	vectorBytes := int64(g.lanes * first.Type.Size())
 	switch {
-	case !g.unit.Streams || g.streak != noStreak || g.batch != nil && g.Reduction != nil || g.Reads(store) || storedType(first).Size() < 4:
+	case !g.unit.Streams || g.streak != noStreak && !g.streamsInStreaks() || g.batch != nil && g.Reduction != nil || g.Reads(store) || storedType(first).Size() < 4:
 		cached()
 	case g.fillsLines(accesses, inSquares):
 		g.ifStreaming(g.addressing(lir.Advance, g.runOfRow(inSquares[first][0], first.Args[0], 0)), g.rowsOf(first, first.Type.Size()), lir.UnzipBytes, cached,

@@ -19,17 +19,20 @@ func (g *generator) rowsOfRunsAtOnce() int {
 	return lir.UnzipBytes / loads[0].Type.Size()
 }
 
-// loopOverRuns is loopAhead for a fold with BlockLoads.
+// loopOverRuns is loopAhead for a fold with BlockLoads. What it gathers lies on diagonals, each of which is a stream that the
+// processor follows by itself.
 func (g *generator) loopOverRuns(f *fold, tile []slot, accs [][]lir.Value, position, limit lir.Value) {
 	g.atRow(position, func() { g.askFor(g.listLines(1)) })
 	steps := func(limit lir.Value, atOnce int) {
 		g.loop(kernel.Row, position, limit, atOnce, func() {
-			g.skipping(g.ifCached(nest.PrefetchLines), g.detached(func() {
-				g.askFor(g.blockLines(atOnce))
-				for row := range atOnce {
-					g.askFor(g.laterLines(tile, g.rowsAhead(tile)+row, nest.NoLane))
-				}
-			}, binding{g.variable(kernel.Row), position}))
+			ask := func() { g.askFor(g.blockLines(atOnce)) }
+			switch g.streak {
+			case noStreak:
+				g.skipping(g.ifCached(nest.PrefetchLines), g.detached(ask, binding{g.variable(kernel.Row), position}))
+			case prefetchingStreak:
+				ask()
+			case plainStreak:
+			}
 			var rows []*fold
 			var terms []*kernel.Node
 			for row := range atOnce {

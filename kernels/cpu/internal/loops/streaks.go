@@ -30,8 +30,11 @@ func (g *generator) takesStreaks() bool {
 	if g.across() {
 		return s.Dim == len(g.Dims)-1 && !g.unrolled() && g.foldsInOneLane()
 	}
-	return kernel.Var(s.Dim) == g.Lane-1 && g.Heads < 2 && g.unrolled() && len(g.indirect) > 0 && len(g.BlockLoads()) == 0
+	return kernel.Var(s.Dim) == g.Lane-1 && g.Heads < 2 && g.unrolled() && len(g.indirect) > 0
 }
+
+// streamsInStreaks reports whether a streak's stores may bypass the cache. Only a mesh's segments are regular enough to spare the branch.
+func (g *generator) streamsInStreaks() bool { return len(g.BlockLoads()) > 0 }
 
 // forEachSegment emits the loop over those of such a kernel. Past learntRows, single elements have a better way with no branch.
 func (g *generator) forEachSegment(v kernel.Var) {
@@ -56,8 +59,10 @@ func (g *generator) forEachSegment(v kernel.Var) {
 			apart(func() { g.loop(v, g.counter(first), g.general(end), 1, body) }))
 		return
 	}
-	// With stores that bypass the cache, no segment is short enough.
-	longest := g.b.Op(ir.Sub, g.int(nest.BlockLength), g.b.Op(ir.Mul, g.word(g.Streaming()), g.int(2*nest.BlockLength)))
+	longest := g.int(nest.BlockLength)
+	if !g.streamsInStreaks() { // then no segment is short enough if the stores bypass the cache
+		longest = g.b.Op(ir.Sub, longest, g.b.Op(ir.Mul, g.word(g.Streaming()), g.int(2*nest.BlockLength)))
+	}
 	inStreaks(func(position lir.Value) {
 		g.either(g.ifCached(nest.PrefetchLines),
 			func() { g.streakOf(plainStreak, v, position, longest) },
