@@ -6,6 +6,9 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
 )
 
+// prefetchedFrom is the size of an A that repays prefetches, which take the place of the loads that bound a Skipper.
+const prefetchedFrom = 4 << 20
+
 // skipRoom is what a worker needs to leave out zeros.
 type skipRoom[T float] struct {
 	stretches         []Stretch // those of a block
@@ -28,7 +31,6 @@ func (r *skipRoom[T]) release() {
 }
 
 // multiplySkipping takes each band of rows past each panel of columns, and leaves out the zeros of A.
-// It prefetches nothing, since loads are what bounds it.
 func (w *worker[T]) multiplySkipping(b *block[T]) {
 	r := &w.skipRoom
 	if r.panel == nil {
@@ -46,10 +48,16 @@ func (w *worker[T]) multiplySkipping(b *block[T]) {
 	height, width := ceilDiv(b.rows, ceilDiv(b.rows, SkipRows)), vectors*w.kernels.Lanes
 	for top := 0; top < b.rows; top += height {
 		band := b.part(top, 0, min(height, b.rows-top), b.cols)
-		w.spreadColumns(&band)
+		next := height * b.a.row
+		if top+height >= b.rows {
+			next = b.depth*b.a.col - top*b.a.row
+		}
+		if w.spreadColumns(&band) || w.m*w.k*int(unsafe.Sizeof(b.beta)) <= prefetchedFrom {
+			next = 0
+		}
 		for left := 0; left < b.cols; left += width {
 			part := band.part(0, left, band.rows, min(width, b.cols-left))
-			if !w.addStretches(&part, byRows.from(0, left), depth, left == 0) {
+			if !w.addStretches(&part, byRows.from(0, left), depth, left == 0, next) {
 				w.multiply(&part)
 			}
 		}
@@ -57,18 +65,21 @@ func (w *worker[T]) multiplySkipping(b *block[T]) {
 }
 
 // spreadColumns copies an A whose columns lie whole pages apart, since all of a row would fall in one set of the cache.
-func (w *worker[T]) spreadColumns(band *block[T]) {
+func (w *worker[T]) spreadColumns(band *block[T]) (copied bool) {
 	const stride = SkipRows + 16
-	if band.a.col*int(unsafe.Sizeof(band.beta))%pageBytes == 0 {
-		packed := matrix[T]{w.room(&w.skipRoom.band, stride), stride, 1}
-		packed.pack(band.a.transposed(), band.depth, band.rows)
-		band.a = packed.transposed()
+	if band.a.col*int(unsafe.Sizeof(band.beta))%pageBytes != 0 {
+		return false
 	}
+	packed := matrix[T]{w.room(&w.skipRoom.band, stride), stride, 1}
+	packed.pack(band.a.transposed(), band.depth, band.rows)
+	band.a = packed.transposed()
+	return true
 }
 
-// addStretches computes a part of one band and one panel, whose B also lies in byRows. The first panel marks the band.
+// addStretches computes a part of one band and one panel, whose B also lies in byRows. The first panel marks the band,
+// and prefetches up to the band that is next elements further on in A, unless that is 0.
 // It reports whether B is finite. If not, no term may be left out, and it has written nothing.
-func (w *worker[T]) addStretches(part *block[T], byRows matrix[T], depth int, first bool) (finite bool) {
+func (w *worker[T]) addStretches(part *block[T], byRows matrix[T], depth int, first bool, next int) (finite bool) {
 	r, mark, shape := &w.skipRoom, w.skipper.MarkRows, w.kernels.vectors(part.cols)-1
 	if part.a.col != 1 {
 		mark = w.skipper.MarkColumns
@@ -77,15 +88,19 @@ func (w *worker[T]) addStretches(part *block[T], byRows matrix[T], depth int, fi
 	for i, k := 0, 0; k < part.depth; i, k = i+1, k+depth {
 		s, a := &r.stretches[i], part.a.from(0, k).operand()
 		size := Extents{Rows: part.rows, Cols: part.cols, Depth: min(depth, part.depth-k), Bias: part.bias, Stretch: s}
-		s.Panel, s.From, s.To = addressOf(r.panel), addressOf(r.sums), addressOf(r.sums)
+		s.Panel, s.From, s.To, s.Ahead = addressOf(r.panel), addressOf(r.sums), addressOf(r.sums), 0
+		ahead := depth * part.a.col
 		if k == 0 {
 			s.From = 0
 		}
 		if k+depth >= part.depth {
-			s.To = 0
+			s.To, ahead = 0, next-k*part.a.col
 		}
 		if first {
 			mark(Operand{}, a, Operand{}, size, 1, 0)
+		}
+		if first && next != 0 {
+			s.Ahead = int64(ahead) * int64(unsafe.Sizeof(part.beta))
 		}
 		if from := (source[T]{&part.b.from(k, 0).data[0], size.Depth, size.Cols}); r.inPanel != from {
 			w.skipper.Pack[shape](Operand{}, Operand{}, byRows.from(k, 0).operand(), size, 1, 0)

@@ -49,6 +49,8 @@ type Stretch struct {
 	Panel uintptr
 	// The sums start as those at From, or as zeros if it is 0. They are left at To, or if that is 0 they go into c.
 	From, To uintptr
+	// Unless Ahead is 0, Multiply prefetches the stretch of a that lies so many bytes from this one.
+	Ahead int64
 	// NotFinite is 0 unless the panel has an infinity or NaN, whose product with zero counts.
 	NotFinite uint64
 }

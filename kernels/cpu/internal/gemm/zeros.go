@@ -8,6 +8,8 @@ const (
 	leastToSkip = 50_000
 	// termCost is that of fetching an element of A, and visitCost mostly that of the unforeseen end of a row's marks.
 	termCost, visitCost = 2, 70
+	// Marking an A of over farBytes takes at least farCost for each byte, as memory gives it up in short pieces.
+	farBytes, farCost = 16 << 20, 0.75
 	// flipMargin keeps the error of a sample from choosing the transpose, whose output is moved on one thread.
 	flipMargin = 1.1
 	// A sample has some runs of elements, and stops early if the first few have no zero.
@@ -17,7 +19,7 @@ const (
 // skipZeros returns a Skipper if a sample shows that a factor has enough zeros. It makes that factor p.a,
 // which it does for p.b only in a deep product. Those have no bias.
 func skipZeros[T float](k *Kernels, p *product) (*Skipper, error) {
-	if k.Skipper == nil || float64(p.Rows)*float64(k.vectors(p.Cols))*float64(p.Depth) < leastToSkip {
+	if k.Skipper == nil || p.Rows <= fewRows || float64(p.Rows)*float64(k.vectors(p.Cols))*float64(p.Depth) < leastToSkip {
 		return nil, nil
 	}
 	flipped := *p
@@ -53,6 +55,9 @@ func (k *Kernels) skippingCost(skipper *Skipper, p *product, density float64) fl
 	terms := density * m * depth * float64(max(vectors+termCost*panels, fewestSums*panels))
 	visits := m * float64(ceilDiv(p.Depth, stretch)) * float64(visitCost*panels+2*vectors)
 	packing := float64(ceilDiv(p.Rows, SkipRows)) * depth * float64(4*vectors)
+	if bytes := m * depth * float64(skipper.VectorBytes/k.Lanes); bytes > farBytes {
+		terms = max(terms, bytes*farCost-visits)
+	}
 	return terms + visits + packing + k.movingCost(p)
 }
 

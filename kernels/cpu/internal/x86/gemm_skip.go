@@ -19,6 +19,7 @@ var (
 	panelWord     = asm.At(stretch, int32(unsafe.Offsetof(gemm.Stretch{}.Panel)))
 	fromWord      = asm.At(stretch, int32(unsafe.Offsetof(gemm.Stretch{}.From)))
 	toWord        = asm.At(stretch, int32(unsafe.Offsetof(gemm.Stretch{}.To)))
+	aheadWord     = asm.At(stretch, int32(unsafe.Offsetof(gemm.Stretch{}.Ahead)))
 	notFiniteWord = asm.At(stretch, int32(unsafe.Offsetof(gemm.Stretch{}.NotFinite)))
 )
 
@@ -134,6 +135,7 @@ func (g *microKernel) addMarkedTerms() {
 	row := func() {
 		g.ifZero(fromWord, func() { g.eachSum(func(sum asm.Reg, _ int32) { g.clear(sum) }) }, moveSums(ops.load, fromWord))
 		g.addTermsOfRow()
+		g.prefetchShare()
 		g.takeMarks()
 		g.ifZero(toWord, func() { g.finishTile(1, g.read, g.writeWholeIfFull) }, moveSums(ops.store, toWord))
 		g.Scalar(asm.ADD, tileA, asm.R(rowStep))
@@ -178,6 +180,31 @@ func (g *microKernel) addTermsOfRow() {
 	}
 	term()
 	g.Jump(asm.NotEqual, next)
+	g.Bind(done)
+}
+
+// prefetchShare asks for a row's share of the stretch at Ahead.
+func (g *microKernel) prefetchShare() {
+	done, lines, perLine := g.NewLabel(), gemm.StretchDepth*g.size/lineBytes, lineBytes/g.size
+	g.Scalar(asm.MOV, wanted, aheadWord)
+	g.Scalar(asm.TEST, wanted, asm.R(wanted))
+	g.Jump(asm.Equal, done)
+	g.Scalar(asm.ADD, wanted, asm.R(tileA))
+	if g.byColumns { // the rows that share a line take some terms each
+		g.Scalar(asm.MOV, place, gemmWord(gemm.WordRows))
+		g.ScalarImm(asm.AND, asm.R(place), int32(perLine-1))
+		g.MulImm(place, asm.R(place), int32(lines))
+		g.Scalar(asm.IMUL, place, asm.R(columnStep))
+		g.Scalar(asm.ADD, wanted, asm.R(place))
+	}
+	for line := range lines {
+		if g.byColumns {
+			g.PrefetchL2(asm.At(wanted, 0))
+			g.Scalar(asm.ADD, wanted, asm.R(columnStep))
+		} else {
+			g.PrefetchL2(asm.At(wanted, int32((line+1)*lineBytes-1)))
+		}
+	}
 	g.Bind(done)
 }
 
