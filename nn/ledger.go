@@ -25,9 +25,9 @@ func (t *Tape[T]) takeLedger() {
 	t.blocks = map[array.Memory]*block{}
 }
 
-// leaveLedger is for a tape that is closing. A sweep, which the function of a Custom may close it in, still reads its lists.
+// leaveLedger gives up the lists of a tape that is closing. If the function of a Custom closes it, the sweep ends without a look at them.
 func (t *Tape[T]) leaveLedger() {
-	if t.closed || !t.training || t.sweeping || !t.params.made() {
+	if t.closed || !t.training || !t.params.made() {
 		return
 	}
 	for _, b := range t.blocks {

@@ -75,6 +75,29 @@ func TestAmongManyZerosEachStillMeetsAnInfinity(t *testing.T) {
 	})
 }
 
+// Which terms are left out decides the sign of such a zero, and an infinity makes its neighbours take all of theirs.
+func TestAProductThatUnderflowsHasOneSignOnAnyThreads(t *testing.T) {
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		const m, n, k = 24, 200, 192
+		a, b := Filled[float32](0, m, k), Filled[float32](1, k, n)
+		for i := range m {
+			a.Data[i*k] = 1e-30
+		}
+		copy(b.Data, Filled[float32](-1e-30, n).Data)
+		b.Data[k*n-1] = float32(math.Inf(1))
+		signs := func(threads int) (negative []bool) {
+			res := BackendOf(res).Open(t, resources.Threads(threads))
+			out := Output[float32](t, res, RowMajor, m, n)
+			require.NoError(t, linalg.Gemm(res, out, Upload(t, res, a), Upload(t, res, b), 1, 0))
+			for _, v := range Read(t, res, out) {
+				negative = append(negative, v == 0 && math.Signbit(float64(v)))
+			}
+			return negative
+		}
+		require.True(t, slices.Equal(signs(1), signs(8)))
+	})
+}
+
 func TestGemmBitsOfMostlyZerosDependOnNeitherThreadsNorAddresses(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		keep := Thin(t, res, 8)

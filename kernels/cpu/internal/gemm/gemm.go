@@ -139,8 +139,13 @@ func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, 
 	j.kernels, j.alpha, j.beta, j.dots, j.skipper = kernels, alpha, beta, dots, skipper
 	j.m, j.n, j.k, j.bias = p.Rows, p.Cols, p.Depth, bias
 	j.a, j.b, j.out = newMatrix[T](p.a, j.m, j.k), newMatrix[T](p.b, j.k, j.n), newMatrix[T](p.out, j.m, j.n)
-	j.cut(kernels, p, dots, skipper != nil, threads)
+	j.cut(kernels, p, dots, skipper, threads)
+	var copied []T
+	if skipper != nil && !p.b.hasContiguousRows(j.n) {
+		copied, err = j.copyByRows(threads)
+	}
 	switch {
+	case err != nil:
 	case j.partial > 1 || !j.dots && !p.out.hasContiguousRows(j.n):
 		err = j.runInParts(threads)
 	case j.tasks() > 1:
@@ -150,6 +155,7 @@ func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, 
 		w.box(0, 0, 0)
 		w.release()
 	}
+	returnAll(copied)
 	*j = job[T]{}
 	m.jobs.Put(j)
 	return err
@@ -163,6 +169,7 @@ type job[T float] struct {
 	skipper     *Skipper // or nil
 	m, n, k     int
 	a, b, out   matrix[T]
+	byColumns   matrix[T] // see copyByRows
 	alpha, beta T
 	bias        unsafe.Pointer // or nil
 	ones        [fanIn]T       // see addRows

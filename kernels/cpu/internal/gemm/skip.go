@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/skiff/skiff/kernels/cpu/internal/memory"
+	"github.com/skiff/skiff/kernels/cpu/internal/workers"
 )
 
 // prefetchedFrom is the size of an A that repays prefetches, which take the place of the loads that bound a Skipper.
@@ -11,11 +12,11 @@ const prefetchedFrom = 4 << 20
 
 // skipRoom is what a worker needs to leave out zeros.
 type skipRoom[T float] struct {
-	stretches         []Stretch // those of a block
-	panel, sums       []T
-	band, byRows      []T // copies of A and of B, borrowed when first needed
-	inByRows, inPanel source[T]
-	finite            bool // whether the panel is
+	stretches   []Stretch // those of a block
+	panel, sums []T
+	band        []T // a copy of A, borrowed when first needed
+	inPanel     source[T]
+	finite      bool // whether the panel is
 }
 
 func (r *skipRoom[T]) borrow(widest int) {
@@ -26,7 +27,32 @@ func (r *skipRoom[T]) borrow(widest int) {
 func (r *skipRoom[T]) release() {
 	if r.panel != nil {
 		memory.ReturnSlice(r.stretches)
-		returnAll(r.panel, r.sums, r.band, r.byRows)
+		returnAll(r.panel, r.sums, r.band)
+	}
+}
+
+// paddedRow is a stride for rows of some length at which they do not crowd a few sets of the cache.
+func paddedRow(length int) int { return roundUp(length, 32) + 16 }
+
+// copyByRows gives a Skipper the B that it needs, in place of one that is stored by columns. The caller returns the copy.
+func (j *job[T]) copyByRows(threads int) ([]T, error) {
+	stride := paddedRow(j.n)
+	copied, err := memory.TakeSlice[T](j.k * stride)
+	if err != nil {
+		return nil, err
+	}
+	j.byColumns, j.b = j.b, matrix[T]{copied, stride, 1}
+	workers.Run(min(threads, ceilDiv(moveCost*j.k*j.n, leastSteps)), ceilDiv(j.k, StretchDepth), (*transposition[T])(j))
+	return copied, nil
+}
+
+// transposition is the job of copyByRows. A task is a stretch of rows.
+type transposition[T float] job[T]
+
+func (j *transposition[T]) Work(tasks *workers.Tasks) {
+	for task := range tasks.All {
+		top := task * StretchDepth
+		j.b.from(top, 0).pack(j.byColumns.from(top, 0), min(StretchDepth, j.k-top), j.n)
 	}
 }
 
@@ -36,15 +62,7 @@ func (w *worker[T]) multiplySkipping(b *block[T]) {
 	if r.panel == nil {
 		r.borrow(len(w.skipper.Multiply) * w.kernels.Lanes)
 	}
-	byRows := b.b
-	if !byRows.operand().hasContiguousRows(b.cols) {
-		byRows = matrix[T]{w.room(&r.byRows, w.cols), b.cols, 1}
-		if from := (source[T]{&b.b.data[0], b.depth, b.cols}); r.inByRows != from {
-			byRows.pack(b.b, b.depth, b.cols)
-			r.inByRows = from
-		}
-	}
-	vectors, depth := w.skipper.panel(w.kernels.vectors(b.cols))
+	vectors, depth := w.skipper.panel(w.kernels.vectors(w.n))
 	height, width := ceilDiv(b.rows, ceilDiv(b.rows, SkipRows)), vectors*w.kernels.Lanes
 	for top := 0; top < b.rows; top += height {
 		band := b.part(top, 0, min(height, b.rows-top), b.cols)
@@ -57,7 +75,7 @@ func (w *worker[T]) multiplySkipping(b *block[T]) {
 		}
 		for left := 0; left < b.cols; left += width {
 			part := band.part(0, left, band.rows, min(width, b.cols-left))
-			if !w.addStretches(&part, byRows.from(0, left), depth, left == 0, next) {
+			if !w.addStretches(&part, depth, left == 0, next) {
 				w.multiply(&part)
 			}
 		}
@@ -66,7 +84,7 @@ func (w *worker[T]) multiplySkipping(b *block[T]) {
 
 // spreadColumns copies an A whose columns lie whole pages apart, since all of a row would fall in one set of the cache.
 func (w *worker[T]) spreadColumns(band *block[T]) (copied bool) {
-	const stride = SkipRows + 16
+	stride := paddedRow(SkipRows)
 	if band.a.col*int(unsafe.Sizeof(band.beta))%pageBytes != 0 {
 		return false
 	}
@@ -76,10 +94,10 @@ func (w *worker[T]) spreadColumns(band *block[T]) (copied bool) {
 	return true
 }
 
-// addStretches computes a part of one band and one panel, whose B also lies in byRows. The first panel marks the band,
+// addStretches computes a part of one band and one panel. The first panel marks the band,
 // and prefetches up to the band that is next elements further on in A, unless that is 0.
 // It reports whether B is finite. If not, no term may be left out, and it has written nothing.
-func (w *worker[T]) addStretches(part *block[T], byRows matrix[T], depth int, first bool, next int) (finite bool) {
+func (w *worker[T]) addStretches(part *block[T], depth int, first bool, next int) (finite bool) {
 	r, mark, shape := &w.skipRoom, w.skipper.MarkRows, w.kernels.vectors(part.cols)-1
 	if part.a.col != 1 {
 		mark = w.skipper.MarkColumns
@@ -103,7 +121,7 @@ func (w *worker[T]) addStretches(part *block[T], byRows matrix[T], depth int, fi
 			s.Ahead = int64(ahead) * int64(unsafe.Sizeof(part.beta))
 		}
 		if from := (source[T]{&part.b.from(k, 0).data[0], size.Depth, size.Cols}); r.inPanel != from {
-			w.skipper.Pack[shape](Operand{}, Operand{}, byRows.from(k, 0).operand(), size, 1, 0)
+			w.skipper.Pack[shape](Operand{}, Operand{}, part.b.from(k, 0).operand(), size, 1, 0)
 			r.inPanel, r.finite = from, s.NotFinite == 0
 		}
 		if finite = finite && r.finite; finite {

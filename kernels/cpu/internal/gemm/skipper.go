@@ -1,7 +1,8 @@
 package gemm
 
 // A Skipper has the routines that leave out the zeros of a, as ReLU and dropout make them. A tile is one row, so that
-// each element that is not zero costs a row of b, and the others nothing. The sums have the bits of ByWidth's.
+// each element that is not zero costs a row of b, and the others nothing. The sums have the bits of ByWidth's,
+// but that one which underflows may keep the sign of its zero. So a product's panels must not depend on its threads.
 //
 // All take a stretch of terms, and up to SkipRows rows.
 type Skipper struct {
@@ -28,7 +29,7 @@ const (
 	fewestSums = 8
 )
 
-// panel cuts a block of b, whose rows have some vectors. One wide panel goes through the marks only once,
+// panel cuts a b whose rows have some vectors. One wide panel goes through the marks only once,
 // but if it takes several, narrow ones leave more of the cache.
 func (s *Skipper) panel(vectors int) (width, depth int) {
 	if vectors > len(s.Multiply) {

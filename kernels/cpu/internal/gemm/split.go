@@ -53,7 +53,7 @@ func (s *split) topOf(box, m int) int {
 	return min(int(int64(ceilDiv(m, grain))*int64(box)/int64(s.rowBoxes))*grain, m)
 }
 
-func (s *split) cut(k *Kernels, p *product, dots, skips bool, threads int) {
+func (s *split) cut(k *Kernels, p *product, dots bool, skipper *Skipper, threads int) {
 	m, n, panel := p.Rows, p.Cols, len(k.ByWidth)
 	// At this depth, all copies of the output together are about the size of the larger factor.
 	s.depth, s.terms = max(partDepth, roundUp(min(m, n), blockDepth)), blockDepth
@@ -75,8 +75,9 @@ func (s *split) cut(k *Kernels, p *product, dots, skips bool, threads int) {
 	case p.Depth <= fewTerms && m >= n && k.Across >= blockDepth*taskCols:
 		widest, wholeRows = blockDepth*taskCols/fewTerms, true
 	}
-	if skips {
-		panel, wholeRows = fewestSums*k.Lanes, true
+	if skipper != nil {
+		vectors, _ := skipper.panel(k.vectors(n))
+		panel, wholeRows = roundUp(vectors*k.Lanes, panel), true
 		if p.isDeep() { // a Skipper has shallow stretches of its own
 			s.terms = blockDepth
 		}

@@ -1,6 +1,9 @@
 package gemm
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+)
 
 // BenchmarkZerosInAFactor chose these. Costs count vector operations, of which a core does two in a cycle.
 const (
@@ -10,6 +13,8 @@ const (
 	termCost, visitCost = 2, 70
 	// Marking an A of over farBytes takes at least farCost for each byte, as memory gives it up in short pieces.
 	farBytes, farCost = 16 << 20, 0.75
+	// mostCopied bounds the elements that copyByRows takes memory for.
+	mostCopied = 4 << 20
 	// flipMargin keeps the error of a sample from choosing the transpose, whose output is moved on one thread.
 	flipMargin = 1.1
 	// A sample has some runs of elements, and stops early if the first few have no zero.
@@ -49,7 +54,10 @@ func skipZeros[T float](k *Kernels, p *product) (*Skipper, error) {
 
 // skippingCost is what costs gives for panels, if only some share of the elements of p.a is not zero.
 func (k *Kernels) skippingCost(skipper *Skipper, p *product, density float64) float64 {
-	width, stretch := skipper.panel(k.vectors(min(p.Cols, taskCols)))
+	if !p.b.hasContiguousRows(p.Cols) && p.Depth*paddedRow(p.Cols) > mostCopied {
+		return math.Inf(1)
+	}
+	width, stretch := skipper.panel(k.vectors(p.Cols))
 	m, depth, vectors := float64(p.Rows), float64(p.Depth), k.vectors(p.Cols)
 	panels := ceilDiv(vectors, width)
 	terms := density * m * depth * float64(max(vectors+termCost*panels, fewestSums*panels))
