@@ -54,8 +54,12 @@ func skipZeros[T float](k *Kernels, p *product) (*Skipper, error) {
 
 // skippingCost is what costs gives for panels, if only some share of the elements of p.a is not zero.
 func (k *Kernels) skippingCost(skipper *Skipper, p *product, density float64) float64 {
-	if !p.b.hasContiguousRows(p.Cols) && p.Depth*paddedRow(p.Cols) > mostCopied {
-		return math.Inf(1)
+	moving := k.movingCost(p)
+	if !p.b.hasContiguousRows(p.Cols) {
+		if p.Depth*paddedRow(p.Cols) > mostCopied {
+			return math.Inf(1)
+		}
+		moving += p.packingCost() // as a whole copy does not stay in the nearest cache
 	}
 	width, stretch := skipper.panel(k.vectors(p.Cols))
 	m, depth, vectors := float64(p.Rows), float64(p.Depth), k.vectors(p.Cols)
@@ -66,7 +70,7 @@ func (k *Kernels) skippingCost(skipper *Skipper, p *product, density float64) fl
 	if bytes := m * depth * float64(skipper.VectorBytes/k.Lanes); bytes > farBytes {
 		terms = max(terms, bytes*farCost-visits)
 	}
-	return terms + visits + packing + k.movingCost(p)
+	return terms + visits + packing + moving
 }
 
 // densityOf estimates the share of the elements of p.a that are not zero. Where it looks follows from the extents.
