@@ -42,17 +42,18 @@ func (j *job[T]) copyByRows(threads int) ([]T, error) {
 		return nil, err
 	}
 	j.byColumns, j.b = j.b, matrix[T]{copied, stride, 1}
-	workers.Run(min(threads, ceilDiv(moveCost*j.k*j.n, leastSteps)), ceilDiv(j.k, StretchDepth), (*transposition[T])(j))
+	workers.Run(min(threads, ceilDiv(moveCost*j.k*j.n, leastSteps)), ceilDiv(j.k, StretchDepth)*ceilDiv(j.n, taskCols), (*transposition[T])(j))
 	return copied, nil
 }
 
-// transposition is the job of copyByRows. A task is a stretch of rows.
+// transposition is the job of copyByRows. A task is a stretch of rows, in up to taskCols columns.
 type transposition[T float] job[T]
 
 func (j *transposition[T]) Work(tasks *workers.Tasks) {
+	stretches := ceilDiv(j.k, StretchDepth)
 	for task := range tasks.All {
-		top := task * StretchDepth
-		j.b.from(top, 0).pack(j.byColumns.from(top, 0), min(StretchDepth, j.k-top), j.n)
+		top, left := task%stretches*StretchDepth, task/stretches*taskCols
+		j.b.from(top, left).pack(j.byColumns.from(top, left), min(StretchDepth, j.k-top), min(taskCols, j.n-left))
 	}
 }
 
