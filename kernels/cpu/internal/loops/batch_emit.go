@@ -6,20 +6,37 @@ import (
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/ir"
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
+	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
 // forEachBatch emits the loop over the lines. Those that are left over are finished alone, and so are those of a
-// batch that needs a rare arm.
+// batch that needs a rare arm. Lines that gather have two versions, so that neither tests whether to prefetch, or how far it may.
 func (g *generator) forEachBatch(b *batch) {
+	_, end := g.bounds(b.along)
+	if !g.across() || len(g.indirect) == 0 || slices.ContainsFunc(g.indirect, func(l nest.IndirectLoad) bool { return l.Along != b.along }) {
+		g.batchesBefore(b, noStreak, end)
+		return
+	}
+	apart := func(kind streak, end *kernel.Node) func() {
+		return func() { g.emit(g.guarded(func() { g.batchesBefore(b, kind, end) })...) }
+	}
+	safeEnd := g.b.Op(ir.Min, end, g.b.Op(ir.Sub, g.word(g.Last(b.along)), g.int(g.mostRowsAhead())))
+	g.either(g.ifCached(nest.PrefetchLines), apart(plainStreak, end), apart(prefetchingStreak, safeEnd))
+}
+
+// batchesBefore is forEachBatch with batches, of some kind, only up to a line.
+func (g *generator) batchesBefore(b *batch, kind streak, endOfBatches *kernel.Node) {
 	first, end := g.bounds(b.along)
 	position, limit, next := g.counter(first), g.general(end), g.newLabel()
-	lastWhole := g.general(g.b.Op(ir.Add, end, g.int(-b.lanes)))
+	lastWhole := g.general(g.b.Op(ir.Add, endOfBatches, g.int(-b.lanes)))
 	g.while(position, limit, func() {
 		g.skipping(lir.Inst{Cond: lir.Less, Args: args{lastWhole, position}}, g.detached(func() {
 			var totals []lir.Value
+			g.streak = kind
 			for _, f := range b.folds {
 				g.retiled(f.tiling, func() { totals = append(totals, g.foldBatch(b, f.fold, position)...) })
 			}
+			g.streak = noStreak
 			g.finishBatch(b, totals, position, func() {
 				g.increment(position, b.lanes)
 				g.emit(lir.Inst{Op: lir.Branch, Target: next})

@@ -41,6 +41,12 @@ func (g *generator) prefetch(tile []slot) {
 func (g *generator) prefetchLines(tile []slot) {
 	var counters []binding
 	rows := g.rowsAhead(tile)
+	if g.batch != nil && g.streak != noStreak {
+		if g.streak == prefetchingStreak {
+			g.askFor(g.laterLines(tile, rows, g.batch.along))
+		}
+		return
+	}
 	if rows > 0 {
 		along := g.indirect[0].Along
 		if g.across() && g.Reduction.Segments == nil && int(along) < len(g.Dims)-1 {

@@ -11,7 +11,7 @@ import (
 // those do, and the branches would crowd out the history by which a processor foresees where segments end.
 // So a streak of short segments goes through a loop that has made those choices. The bits are the same.
 
-// streak says which such loop is being emitted.
+// streak says which such loop is being emitted, or which such batch of lines.
 type streak uint8
 
 const (
