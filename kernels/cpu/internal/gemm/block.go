@@ -66,7 +66,7 @@ func (w *worker[T]) box(part, rowBox, left int) {
 	beta, end := w.beta, min((part+1)*w.depth, w.k)
 	for k := part * w.depth; k < end; k, beta = k+w.terms, 1 {
 		var b block[T]
-		b.a, b.b, b.out, b.beta = w.a.from(top, k), w.b.from(k, left), w.out.from(part*w.m+top, left), beta
+		b.a, b.b, b.out, b.beta = w.a.from(top, k), w.rowsOfB().from(k, left), w.out.from(part*w.m+top, left), beta
 		b.rows, b.cols, b.depth = bottom-top, min(w.cols, w.n-left), min(w.terms, end-k)
 		if w.bias != nil && k+b.depth == w.k {
 			b.bias = unsafe.Add(w.bias, left*int(unsafe.Sizeof(beta)))

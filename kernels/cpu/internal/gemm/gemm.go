@@ -141,7 +141,7 @@ func (m *multiplier[T]) runInBoxes(kernels *Kernels, p *product, alpha, beta T, 
 	j.a, j.b, j.out = newMatrix[T](p.a, j.m, j.k), newMatrix[T](p.b, j.k, j.n), newMatrix[T](p.out, j.m, j.n)
 	j.cut(kernels, p, dots, skipper, threads)
 	var copied []T
-	if skipper != nil && !p.b.hasContiguousRows(j.n) {
+	if skipper != nil && !p.b.hasContiguousRows(j.n) && j.k*j.n > mostCopiedByEach {
 		copied, err = j.copyByRows(threads)
 	}
 	switch {

@@ -12,11 +12,11 @@ const prefetchedFrom = 4 << 20
 
 // skipRoom is what a worker needs to leave out zeros.
 type skipRoom[T float] struct {
-	stretches   []Stretch // those of a block
-	panel, sums []T
-	band        []T // a copy of A, borrowed when first needed
-	inPanel     source[T]
-	finite      bool // whether the panel is
+	stretches    []Stretch // those of a block
+	panel, sums  []T
+	band, byRows []T // copies of A and of B, borrowed when first needed
+	inPanel      source[T]
+	finite       bool // whether the panel is
 }
 
 func (r *skipRoom[T]) borrow(widest int) {
@@ -27,14 +27,30 @@ func (r *skipRoom[T]) borrow(widest int) {
 func (r *skipRoom[T]) release() {
 	if r.panel != nil {
 		memory.ReturnSlice(r.stretches)
-		returnAll(r.panel, r.sums, r.band)
+		returnAll(r.panel, r.sums, r.band, r.byRows)
 	}
 }
 
 // paddedRow is a stride for rows of some length at which they do not crowd a few sets of the cache.
 func paddedRow(length int) int { return roundUp(length, 32) + 16 }
 
-// copyByRows gives a Skipper the B that it needs, in place of one that is stored by columns. The caller returns the copy.
+// mostCopiedByEach is the size of a B of which each worker makes its own copy, sooner than it would get another core's.
+const mostCopiedByEach = 128 * 128
+
+// rowsOfB returns B, or a copy with contiguous rows if a Skipper needs one.
+func (w *worker[T]) rowsOfB() matrix[T] {
+	r := &w.skipRoom
+	if w.skipper == nil || w.b.operand().hasContiguousRows(w.n) {
+		return w.b
+	}
+	if r.byRows == nil {
+		r.byRows = memory.BorrowSlice[T](w.k * w.n)
+		matrix[T]{r.byRows, w.n, 1}.pack(w.b, w.k, w.n)
+	}
+	return matrix[T]{r.byRows, w.n, 1}
+}
+
+// copyByRows gives all workers a copy of a larger B that is stored by columns. The caller returns the copy.
 func (j *job[T]) copyByRows(threads int) ([]T, error) {
 	stride := paddedRow(j.n)
 	copied, err := memory.TakeSlice[T](j.k * stride)

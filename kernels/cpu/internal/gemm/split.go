@@ -64,8 +64,11 @@ func (s *split) cut(k *Kernels, p *product, dots bool, skipper *Skipper, threads
 	case m <= fewRows && n > 2*taskCols && n*p.Depth > largeFactor && p.b.Col == 1:
 		s.terms, widest = streamDepth, streamCols
 	case p.isDeep():
-		least := max(shortestPart, min(m, n))
-		s.terms, s.depth = shallowDepth, min(s.depth, roundUp(max(ceilDiv(p.Depth, deepParts), least), TermGrain))
+		least, parts := max(shortestPart, min(m, n)), deepParts
+		if p.Depth < 2*shortestPart*deepParts { // moving so many copies between cores would show
+			parts /= 2
+		}
+		s.terms, s.depth = shallowDepth, min(s.depth, roundUp(max(ceilDiv(p.Depth, parts), least), TermGrain))
 		if near := nearVectors / k.vectors(n) &^ (TermGrain - 1); k.Across > 0 && 2*near >= shallowDepth {
 			s.terms = min(s.terms, near)
 		}
@@ -93,7 +96,7 @@ func (s *split) cut(k *Kernels, p *product, dots bool, skipper *Skipper, threads
 			steps = rows * min(s.cols, n) * k.dotSteps(min(s.depth, p.Depth))
 		}
 		switch {
-		case threads == 1 || s.tasks() >= tasksPerThread*threads || steps < 2*leastSteps:
+		case threads == 1 || s.tasks() >= tasksPerThread*threads || s.partial == 2*threads || steps < 2*leastSteps:
 			return
 		case s.cols > panel && (s.cols >= rows && !wholeRows || rows <= rowGrain): // square boxes read the least
 			s.colBoxes *= 2

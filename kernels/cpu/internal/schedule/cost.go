@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend/kernel"
@@ -197,11 +198,13 @@ func (v *variant) threadsFor(work float64) int {
 	return v.threads
 }
 
-// taskWork returns the size of the tasks into which some work is cut.
+// taskWork returns the size of the tasks into which some work is cut. Each thread gets equally many, so that
+// kernels over the same rows share them out alike, and find them in the same core's cache.
 func (v *variant) taskWork(work float64) float64 {
 	threads := v.threadsFor(work)
 	if threads == 1 {
 		return maxTaskWork
 	}
-	return min(max(work/float64(threads*tasksPerThread), minTaskWork), maxTaskWork)
+	share := work / float64(threads)
+	return max(share/max(min(tasksPerThread, math.Floor(share/minTaskWork)), math.Ceil(share/maxTaskWork)), minTaskWork)
 }

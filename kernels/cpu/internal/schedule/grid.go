@@ -51,7 +51,19 @@ func (l *launch) cut(work float64) {
 	if s := l.segments; s != nil {
 		extents[s.Dim], points = 1, 2*maxTaskWork/l.of(l.chunk)
 	}
-	l.cells.cut(extents[:last+1], tile, widest, int(points))
+	l.cells.cut(extents[:last+1], tile, widest, inWholeRows(int(points)+1, extents[:last+1]))
+}
+
+// inWholeRows rounds some points up to whole runs of the inner loops. A grid would round them down, and make one cell more.
+func inWholeRows(points int, extents []int) int {
+	row := 1
+	for _, extent := range slices.Backward(extents) {
+		if row*extent > points {
+			break
+		}
+		row *= max(extent, 1)
+	}
+	return ceilDiv(points, row) * row
 }
 
 // cut makes cells of about the given number of points. It keeps inner loops whole as long as

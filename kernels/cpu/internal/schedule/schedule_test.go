@@ -58,6 +58,19 @@ func TestCellsCoverEachPointOnce(t *testing.T) {
 	}
 }
 
+func TestEachThreadGetsEquallyManyCells(t *testing.T) {
+	for _, threads := range []int{2, 3} {
+		for rows := 2000; rows < 9000; rows += 37 {
+			for _, perPoint := range []float64{2, 7, 40} {
+				l := &launch{variant: &variant{Nest: &nest.Nest{Kernel: &kernel.Kernel{Dims: make([]kernel.Dim, 2)}, Lane: 1}, threads: threads, tile: 64}}
+				l.extents[0], l.extents[1], l.perPoint = rows, 64, perPoint
+				l.cut(perPoint * float64(rows*64))
+				require.Zero(t, l.cells.count%threads, "%d cells of %d rows for %d threads", l.cells.count, rows, threads)
+			}
+		}
+	}
+}
+
 func TestLinesOfEveryLength(t *testing.T) {
 	for _, c := range []struct{ lines, length, lineStride, rowStride int }{
 		{5, 0, 1, 5},

@@ -4,64 +4,13 @@
 package workers
 
 import (
-	"slices"
 	"sync"
-	"sync/atomic"
-
-	"golang.org/x/sys/cpu"
 )
 
 // Job is work that several goroutines can share.
 type Job interface {
 	// Work takes tasks until none is left. Each goroutine that joins the job calls it once.
 	Work(*Tasks)
-}
-
-// Tasks hands out each number below a count once. A goroutine starts on a share of its own, so that a job that
-// is repeated finds its data in the same core's cache, and then helps with the others.
-type Tasks struct {
-	shares []share
-	own    int
-}
-
-type share struct {
-	next atomic.Int64
-	end  int64
-	_    cpu.CacheLinePad
-}
-
-// All yields the tasks that fall to its caller.
-func (t *Tasks) All(yield func(task int) bool) {
-	for i := range t.shares {
-		s := &t.shares[(t.own+i)%len(t.shares)]
-		for s.next.Load() < s.end {
-			if task := s.next.Add(1) - 1; task < s.end && !yield(int(task)) {
-				return
-			}
-		}
-	}
-}
-
-// Runs is All for tasks that are cheaper together. It yields the first and the end of each run, of at most some
-// length. A run takes three quarters of what is left in its share, so the last are short, and threads still end together.
-func (t *Tasks) Runs(longest int, yield func(first, end int)) {
-	for i := range t.shares {
-		s := &t.shares[(t.own+i)%len(t.shares)]
-		for next := s.next.Load(); next < s.end; next = s.next.Load() {
-			if end := next + max(min((s.end-next)*3/4, int64(longest)), 1); s.next.CompareAndSwap(next, end) {
-				yield(int(next), int(end))
-			}
-		}
-	}
-}
-
-// deal cuts count tasks into equal shares.
-func (t *Tasks) deal(count, shares int) {
-	t.shares = slices.Grow(t.shares[:0], shares)[:shares]
-	for i := range t.shares {
-		t.shares[i].next.Store(int64(count * i / shares))
-		t.shares[i].end = int64(count * (i + 1) / shares)
-	}
 }
 
 // batch is one call of Run.
