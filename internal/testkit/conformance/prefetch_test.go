@@ -23,6 +23,10 @@ func TestReadingAheadStaysWithinTheIndices(t *testing.T) {
 					rows := expr.Gather(table, expr.Of(Place(t, res, layout, ids)))
 					checkMap(t, res, rows, []int{count, width}, func(i []int) float32 { return x.At(int(ids.At(i[0])), i[1]) })
 
+					lines := Output[float32](t, res, RowMajor, count)
+					require.NoError(t, linalg.Reduce(res, lines, rows, 1, expr.Sum))
+					Equal(t, sumsOfRows(x, ids.Data), Read(t, res, lines), "the sums of %d rows", count)
+
 					want, middle := make([]float32, 2*width), count/2
 					for i, id := range ids.Data {
 						sums := want[:width]
@@ -40,4 +44,14 @@ func TestReadingAheadStaysWithinTheIndices(t *testing.T) {
 			}
 		}
 	})
+}
+
+func sumsOfRows(x Array[float32], ids []int32) []float32 {
+	sums := make([]float32, len(ids))
+	for i, id := range ids {
+		for j := range x.Extents[1] {
+			sums[i] += x.At(int(id), j)
+		}
+	}
+	return sums
 }
