@@ -29,7 +29,14 @@ func matrixProduct[E float](a, b, c Array[E], alpha, beta float64) []E {
 // checkGemm multiplies small whole numbers, so any order of the terms gives the same result.
 func checkGemm[E float](t *testing.T, res *resources.Handle, m, n, k int, layouts [3]Layout, alpha, beta E) {
 	t.Helper()
-	a, b, c := Whole[E](1, -4, 5, m, k), Whole[E](2, -4, 5, k, n), Whole[E](3, -4, 5, m, n)
+	checkProduct(t, res, Whole[E](1, -4, 5, m, k), Whole[E](2, -4, 5, k, n), layouts, alpha, beta)
+}
+
+// checkProduct is checkGemm for given factors.
+func checkProduct[E float](t *testing.T, res *resources.Handle, a, b Array[E], layouts [3]Layout, alpha, beta E) {
+	t.Helper()
+	m, n, k := a.Extents[0], b.Extents[1], a.Extents[1]
+	c := Whole[E](3, -4, 5, m, n)
 	out := Place(t, res, layouts[0], c)
 	require.NoError(t, linalg.Gemm(res, out, Place(t, res, layouts[1], a), Place(t, res, layouts[2], b), alpha, beta))
 	Equal(t, matrixProduct(a, b, c, float64(alpha), float64(beta)), Read(t, res, out),

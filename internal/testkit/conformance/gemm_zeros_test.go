@@ -29,12 +29,7 @@ func TestGemmOfMostlyZeros(t *testing.T) {
 func testGemmOfMostlyZeros[E float](t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		keep, beta := Thin(t, res, 16), cycle([]E{0, 1, -0.5, 0, 2})
-		check := func(a, b Array[E], layouts ...Layout) {
-			c, beta := Whole[E](3, -4, 5, a.Extents[0], b.Extents[1]), beta()
-			out := Place(t, res, layouts[0], c)
-			require.NoError(t, linalg.Gemm(res, out, Place(t, res, layouts[1], a), Place(t, res, layouts[2], b), 2, beta))
-			Equal(t, matrixProduct(a, b, c, 2, float64(beta)), Read(t, res, out), "%v×%v in %q, beta %v", a.Extents, b.Extents, layouts, beta)
-		}
+		check := func(a, b Array[E], layouts ...Layout) { checkProduct(t, res, a, b, [3]Layout(layouts), 2, beta()) }
 		edges := EdgeLayouts(res)
 		for _, s := range [][3]int{{301, 100, 70}, {263, 47, 131}, {97, 131, 293}, {1003, 64, 31}, {530, 301, 57}, {1024, 70, 65}} {
 			for _, layout := range edges {
@@ -65,10 +60,7 @@ func TestAmongManyZerosEachStillMeetsAnInfinity(t *testing.T) {
 					}
 					a, b := mostlyZeros[float32](1, s[0], s[2]), Whole[float32](2, -4, 5, s[2], s[1])
 					a.Data[5*s[2]+9], b.Data[100*s[1]+3], b.Data[len(b.Data)-1] = odd, odd, odd
-					c := Whole[float32](3, -4, 5, s[0], s[1])
-					out := Upload(t, res, c)
-					require.NoError(t, linalg.Gemm(res, out, Place(t, res, layout, a), Upload(t, res, b), 1, 1))
-					Equal(t, matrixProduct(a, b, c, 1, 1), Read(t, res, out), "%v, %v, %s", s, odd, layout)
+					checkProduct(t, res, a, b, [3]Layout{RowMajor, layout, RowMajor}, 1, 1)
 				}
 			}
 		}

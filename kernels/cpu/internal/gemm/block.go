@@ -44,11 +44,15 @@ type block[T float] struct {
 
 // part returns the block that computes some rows and columns of b.
 func (b *block[T]) part(top, left, rows, cols int) block[T] {
-	part := block[T]{b.a.from(top, 0), b.b.from(0, left), b.out.from(top, left), rows, cols, b.depth, b.beta, b.bias}
-	if b.bias != nil {
-		part.bias = unsafe.Add(b.bias, left*int(unsafe.Sizeof(b.beta)))
+	return block[T]{b.a.from(top, 0), b.b.from(0, left), b.out.from(top, left), rows, cols, b.depth, b.beta, biasFrom[T](b.bias, left)}
+}
+
+// biasFrom returns a bias, which may be nil, from some column on.
+func biasFrom[T float](bias unsafe.Pointer, left int) unsafe.Pointer {
+	if bias == nil {
+		return nil
 	}
-	return part
+	return unsafe.Add(bias, left*int(unsafe.Sizeof(T(0))))
 }
 
 // Work computes boxes.
@@ -63,13 +67,13 @@ func (j *job[T]) Work(tasks *workers.Tasks) {
 // box computes one part of the sums of a box, given its number down the rows and its first column.
 func (w *worker[T]) box(part, rowBox, left int) {
 	top, bottom := w.topOf(rowBox, w.m), w.topOf(rowBox+1, w.m)
-	beta, end := w.beta, min((part+1)*w.depth, w.k)
+	allOfB, beta, end := w.rowsOfB(), w.beta, min((part+1)*w.depth, w.k)
 	for k := part * w.depth; k < end; k, beta = k+w.terms, 1 {
 		var b block[T]
-		b.a, b.b, b.out, b.beta = w.a.from(top, k), w.rowsOfB().from(k, left), w.out.from(part*w.m+top, left), beta
+		b.a, b.b, b.out, b.beta = w.a.from(top, k), allOfB.from(k, left), w.out.from(part*w.m+top, left), beta
 		b.rows, b.cols, b.depth = bottom-top, min(w.cols, w.n-left), min(w.terms, end-k)
-		if w.bias != nil && k+b.depth == w.k {
-			b.bias = unsafe.Add(w.bias, left*int(unsafe.Sizeof(beta)))
+		if k+b.depth == w.k {
+			b.bias = biasFrom[T](w.bias, left)
 		}
 		switch {
 		case w.dots:
@@ -145,9 +149,7 @@ func (w *worker[T]) multiply(b *block[T]) {
 				panel = strip(w.panels, left, b.depth, width)
 			}
 			size := Extents{Rows: rows, Cols: cols, Depth: b.depth, MorePanels: w.kernels.panelsAtOnce(b.depth, b.cols-left) - 1, PanelStep: panelStep}
-			if b.bias != nil {
-				size.Bias = unsafe.Add(b.bias, left*int(unsafe.Sizeof(b.beta)))
-			}
+			size.Bias = biasFrom[T](b.bias, left)
 			w.wanted.deal(&size, w.kernels.TileRows)
 			w.kernels.ByWidth[cols-1](b.out.from(top, left).operand(), band.operand(), panel.operand(), size, float64(w.alpha), float64(b.beta))
 			left += (1 + size.MorePanels) * width

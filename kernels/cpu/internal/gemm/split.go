@@ -95,8 +95,9 @@ func (s *split) cut(k *Kernels, p *product, dots bool, skipper *Skipper, threads
 		if dots {
 			steps = rows * min(s.cols, n) * k.dotSteps(min(s.depth, p.Depth))
 		}
+		partsSuffice := s.partial == 2*threads // they share no data, where boxes would each read a factor again
 		switch {
-		case threads == 1 || s.tasks() >= tasksPerThread*threads || s.partial == 2*threads || steps < 2*leastSteps:
+		case threads == 1 || s.tasks() >= tasksPerThread*threads || partsSuffice || steps < 2*leastSteps:
 			return
 		case s.cols > panel && (s.cols >= rows && !wholeRows || rows <= rowGrain): // square boxes read the least
 			s.colBoxes *= 2

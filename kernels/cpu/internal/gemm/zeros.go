@@ -42,8 +42,10 @@ func skipZeros[T float](k *Kernels, p *product) (*Skipper, error) {
 	}
 	dense, _ := k.costs(p)
 	best, cost := *p, k.skippingCost(skipper, p, density)
-	if flippedCost := k.skippingCost(skipper, &flipped, flippedDensity); flippedDensity < 1 && flippedCost*flipMargin < cost {
-		best, cost = flipped, flippedCost
+	if flippedDensity < 1 {
+		if flippedCost := k.skippingCost(skipper, &flipped, flippedDensity); flippedCost*flipMargin < cost {
+			best, cost = flipped, flippedCost
+		}
 	}
 	if cost*skipper.LeastGain > dense {
 		return nil, nil

@@ -79,8 +79,7 @@ func (t target) GemmKernels(element dtype.Type) (_ *gemm.Kernels, err error) {
 		if made[shape] == nil {
 			g, rows := generator(shape), min(4*len(quads), accumulators/shape.vectors)
 			if g.wide = bytes == widest*t.VectorBytes(); shape.masked {
-				g.MulImm(asm.RAX, gemmWord(gemm.WordCols), int32(-size))
-				g.maskTail()
+				g.maskColumns()
 			}
 			if made[shape], err = gemm.Load(g.generateOuterProducts(rows), element, &laneMasks[0]); err != nil {
 				return nil, err
@@ -150,6 +149,12 @@ func (g *microKernel) cover(tallest int, tile func(rows int)) {
 	g.Ret()
 }
 
+// maskColumns is maskTail for a row of the strip.
+func (g *microKernel) maskColumns() {
+	g.MulImm(asm.RAX, gemmWord(gemm.WordCols), int32(-g.size))
+	g.maskTail()
+}
+
 // maskTail makes the mask of the last vector of a run, whose length in bytes is −RAX.
 func (g *microKernel) maskTail() {
 	g.op(asm.VMOVUPS, g.laneMask(), 0, asm.Indexed(gemmMasks, asm.RAX, 1, int32(lineBytes+(g.vectors-1)*g.vectorBytes)))
@@ -203,12 +208,16 @@ func (g *microKernel) startTile(rows int) {
 	for q := 1; 4*q < rows && !g.byColumns; q++ {
 		g.Scalar(asm.LEA, quads[q], asm.Indexed(quads[q-1], rowStep, 4, 0))
 	}
-	for row := range rows {
-		for v := range g.vectors {
-			g.op(asm.VXORPS, g.sum(row, v), g.sum(row, v), asm.R(g.sum(row, v)))
-		}
+	g.clearSums(rows)
+}
+
+func (g *microKernel) clearSums(rows int) {
+	for sum := range g.sum(rows, 0) {
+		g.clear(sum)
 	}
 }
+
+func (g *microKernel) clear(reg asm.Reg) { g.op(asm.VXORPS, reg, reg, asm.R(reg)) }
 
 // inRowOfA is some bytes past the address that the quads have reached in a row of the tile.
 func inRowOfA(row int, bytes int32) asm.Operand {

@@ -112,7 +112,7 @@ func (g *microKernel) markVectorsOfRows() {
 	ops := markOps[g.size]
 	g.Scalar(asm.MOV, rowOfB, asm.R(tileA))
 	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordDepth))
-	g.eachSum(func(sum asm.Reg, _ int32) { g.clear(sum) })
+	g.clearSums(1)
 	downTo := func(first int32, half int32) {
 		loop := func(masked bool) func() {
 			return func() {

@@ -88,17 +88,14 @@ func (g *microKernel) eachSum(do func(sum asm.Reg, at int32)) {
 	}
 }
 
-func (g *microKernel) clear(reg asm.Reg) { g.op(asm.VXORPS, reg, reg, asm.R(reg)) }
-
 // packPanel adds up zero times each element that it copies, which is NaN unless all are finite.
 func (g *microKernel) packPanel() {
 	ops, row, zero := gemmOps[g.size], g.ofA(), g.ofB(0)
-	g.MulImm(asm.RAX, gemmWord(gemm.WordCols), int32(-g.size))
-	g.maskTail()
+	g.maskColumns()
 	g.enter()
 	g.Scalar(asm.MOV, wanted, panelWord)
 	g.clear(zero)
-	g.eachSum(func(sum asm.Reg, _ int32) { g.clear(sum) })
+	g.clearSums(1)
 	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordDepth))
 	g.repeat(asm.R(termsLeft), func() {
 		for v := range g.vectors {
@@ -118,8 +115,7 @@ func (g *microKernel) packPanel() {
 // addMarkedTerms computes one row after another.
 func (g *microKernel) addMarkedTerms() {
 	ops, rowBytes := gemmOps[g.size], int32(g.vectors*g.vectorBytes)
-	g.MulImm(asm.RAX, gemmWord(gemm.WordCols), int32(-g.size))
-	g.maskTail()
+	g.maskColumns()
 	g.enter()
 	g.Scalar(asm.MOV, columnStep, gemmWord(gemm.WordACol))
 	g.Scalar(asm.MOV, startOfB, panelWord)
@@ -133,7 +129,7 @@ func (g *microKernel) addMarkedTerms() {
 		}
 	}
 	row := func() {
-		g.ifZero(fromWord, func() { g.eachSum(func(sum asm.Reg, _ int32) { g.clear(sum) }) }, moveSums(ops.load, fromWord))
+		g.ifZero(fromWord, func() { g.clearSums(1) }, moveSums(ops.load, fromWord))
 		g.addTermsOfRow()
 		g.prefetchShare()
 		g.takeMarks()
