@@ -49,22 +49,13 @@ func Tanh[T constraints.Float](x Expr[T]) Expr[T] { return unary(ir.Tanh, x) }
 func Pow[T constraints.Float](x, y Expr[T]) Expr[T] { return binary(ir.Pow, x, y) }
 
 // Sigmoid is 1 / (1 + e⁻ˣ), within 4 ulp.
-func Sigmoid[T constraints.Float](x Expr[T]) Expr[T] {
-	negative, small := decay(x)
-	one := literal[T](1)
-	return Where(negative, small, one).Div(one.Add(small))
-}
+func Sigmoid[T constraints.Float](x Expr[T]) Expr[T] { return unary(ir.Sigmoid, x) }
 
 // Softplus is log(1 + eˣ), within 4 ulp. It does not overflow.
 func Softplus[T constraints.Float](x Expr[T]) Expr[T] {
-	negative, small := decay(x)
+	negative := x.Less(literal[T](0))
+	small := Exp(Where(negative, x, x.Neg())) // unlike Abs, the choice has a slope at 0
 	return Where(negative, literal[T](0), x).Add(Log1p(small))
-}
-
-// decay returns where x < 0, and exp(−|x|). Unlike Abs, the choice has a slope at 0.
-func decay[T constraints.Float](x Expr[T]) (negative Cond, small Expr[T]) {
-	negative = x.Less(literal[T](0))
-	return negative, Exp(Where(negative, x, x.Neg()))
 }
 
 // SiLU is x · Sigmoid(x), within 6 ulp as long as that factor is not subnormal.

@@ -62,6 +62,8 @@ func chain(n *ir.Node, w weight, pass func(operand *ir.Node, w weight)) {
 		pass(a, w.times(bell(a, 1/(math.Sqrt2*math.SqrtPi), 0.5)))
 	case ir.Tanh:
 		pass(a, w.times(ir.Apply(ir.Sub, one, ir.Apply(ir.Mul, n, n))))
+	case ir.Sigmoid:
+		pass(a, w.times(ir.Apply(ir.Mul, n, ir.Apply(ir.Sigmoid, ir.Apply(ir.Neg, a))))) // 1 − n would cancel for a far above 0
 	case ir.Pow:
 		root := ir.Apply(ir.And, isZero(n), ir.Apply(ir.And, isZero(a), ir.Apply(ir.Less, b, one))) // as in Sqrt
 		pass(a, w.unless(ir.Apply(ir.Or, isZero(b), root)).times(ir.Apply(ir.Mul, b, ir.Apply(ir.Pow, a, ir.Apply(ir.Sub, b, one)))))

@@ -25,6 +25,7 @@ const (
 	Log
 	Log1p
 	Tanh
+	Sigmoid
 	Sin
 	Cos
 	Erf
@@ -83,7 +84,7 @@ const (
 var opNames = [FirstPrivate]string{
 	Literal: "literal", Add: "add", Sub: "sub", Mul: "mul", Div: "div", Mod: "mod", Min: "min", Max: "max",
 	Neg: "neg", Abs: "abs", Sqrt: "sqrt", Floor: "floor", Exp: "exp", Expm1: "expm1", Log: "log", Tanh: "tanh",
-	Pow: "pow", FMA: "fma", And: "and", Or: "or", Xor: "xor", Not: "not", ShiftLeft: "shiftLeft",
+	Sigmoid: "sigmoid", Pow: "pow", FMA: "fma", And: "and", Or: "or", Xor: "xor", Not: "not", ShiftLeft: "shiftLeft",
 	ShiftRight: "shiftRight", OnesCount: "onesCount", Less: "less", LessEqual: "lessEqual", Equal: "equal",
 	NotEqual: "notEqual", Where: "where", Rarely: "rarely", Cast: "cast", Bitcast: "bitcast",
 	Round: "round", Log1p: "log1p", Sin: "sin", Cos: "cos", Erf: "erf", NormalCDF: "normalCDF", Widen: "widen", Narrow: "narrow",

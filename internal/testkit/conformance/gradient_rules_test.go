@@ -41,6 +41,18 @@ func TestBranchNotTakenHasNoGradient(t *testing.T) {
 	})
 }
 
+func TestSlopeOfSigmoidKeepsItsDigitsInBothTails(t *testing.T) {
+	points := []float32{0, 0.7, -0.7, 20, -20, 80, -80, 200, -200, float32(math.Inf(1)), float32(math.Inf(-1))}
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		x, grad := Upload(t, res, Vector(points...)), Upload(t, res, Filled[float32](1, len(points)))
+		require.NoError(t, linalg.MapBwd(res, grad, x, grad, expr.Sigmoid(expr.Of(x))))
+		for i, got := range Read(t, res, grad) {
+			want := float64(float32(0.5 / (1 + math.Cosh(float64(points[i])))))
+			require.InDelta(t, want, got, 1e-6*want, "at %v", points[i])
+		}
+	})
+}
+
 func TestGradientThroughCastAndCondition(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		x, grad, ones := Upload(t, res, Vector[float32](-1, 3)), Output[float32](t, res, RowMajor, 2), Upload(t, res, Filled[float32](1, 2))

@@ -30,6 +30,7 @@ var functions = []function{
 	{ir.Expm1, 2, unary(math.Expm1), func(x, _ float64) *big.Float { return bigExpm1(bounded(wide(x))) }},
 	{ir.Log, 2, unary(math.Log), unary(bigLog)},
 	{ir.Tanh, 3, unary(math.Tanh), unary(bigTanh)},
+	{ir.Sigmoid, 4, unary(func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }), unary(bigSigmoid)},
 	{ir.Pow, 2, math.Pow, bigPow},
 }
 

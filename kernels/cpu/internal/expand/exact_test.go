@@ -189,7 +189,7 @@ func TestOffsetsKeepTheirForm(t *testing.T) {
 func TestNarrowFormulasStayNarrow(t *testing.T) {
 	var b kernel.Builder
 	x := b.Cast(dtype.Float32, b.Op(ir.OnesCount, b.Param(dtype.Uint32, 0)))
-	for _, op := range []ir.Op{ir.Exp, ir.Expm1, ir.Log, ir.Tanh} {
+	for _, op := range []ir.Op{ir.Exp, ir.Expm1, ir.Log, ir.Tanh, ir.Sigmoid} {
 		x = b.Op(op, x)
 	}
 	kernel.Walk(func(n *kernel.Node) {

@@ -1,6 +1,10 @@
 package expand
 
-import "math"
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/core/ir"
+)
 
 // splitExp returns a whole n and s = 2ⁿ for which eˣ = eʳ·s², where r = x − n·ln 4 is within ±ln 2.
 //
@@ -58,9 +62,31 @@ func expm1(x value) value {
 func boundedExpm1(x value) value {
 	r, s := reduceExp(x)
 	reduced := formatOf(x).expm1.at(r).fma(r.mul(r), r)
-	one := x.number(1).unsigned()
-	reciprocal := one.pattern(2 * one.Bits).sub(s.unsigned()).as(x.Type)
-	return reduced.fma(s, s.sub(reciprocal)).mul(s)
+	return reduced.fma(s, s.sub(reciprocal(s))).mul(s)
+}
+
+// reciprocal is 1/s for a power of two.
+func reciprocal(s value) value {
+	one := s.number(1).unsigned()
+	return one.pattern(2 * one.Bits).sub(s.unsigned()).as(s.Type)
+}
+
+// expQuotient returns two numbers, neither huge nor tiny, whose quotient is eˣ. For c = r·coth(r/2), eʳ is (c + r)/(c − r).
+// That takes half the terms of exp, and so suits a function that must divide anyway.
+func expQuotient(x value) (above, below value) {
+	if x.Op == ir.Xor && x.Args[1] == x.signBit().Node { // a gradient needs both signs, and they share this work
+		below, above = expQuotient(value{x.Args[0], x.e})
+		return above, below
+	}
+	r, s := reduceExp(withinExpLimit(x))
+	square := r.mul(r)
+	c := formatOf(x).coth.at(square).fma(square, x.number(2))
+	return c.add(r).mul(s), c.sub(r).mul(reciprocal(s))
+}
+
+func sigmoid(x value) value {
+	above, below := expQuotient(x)
+	return above.div(above.add(below))
 }
 
 // tanh is t/(t + 2) for t = e²ˣ − 1, which cancels nothing when x is positive.

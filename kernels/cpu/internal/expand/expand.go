@@ -76,7 +76,7 @@ func (e *expander) legalise(s kernel.Spec) value {
 func (e *expander) has(op ir.Op, result, operand dtype.Type) bool {
 	optional := func() bool { return e.target.Has(op, result, operand) }
 	switch op {
-	case ir.Neg, ir.Not, ir.Mod, ir.Clamp, ir.Exp, ir.Expm1, ir.Log, ir.Tanh, ir.Pow,
+	case ir.Neg, ir.Not, ir.Mod, ir.Clamp, ir.Exp, ir.Expm1, ir.Log, ir.Tanh, ir.Sigmoid, ir.Pow,
 		ir.Round, ir.Log1p, ir.Sin, ir.Cos, ir.Erf, ir.NormalCDF:
 		return false
 	case ir.Div, ir.FMA, ir.Floor, ir.LessEqual, ir.NotEqual:

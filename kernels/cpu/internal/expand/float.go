@@ -28,6 +28,8 @@ func expandFloat(op ir.Op, x, y value) value {
 		return expm1(x)
 	case ir.Tanh:
 		return tanh(x)
+	case ir.Sigmoid:
+		return sigmoid(x)
 	case ir.Log:
 		return log(x)
 	case ir.Log1p:
@@ -77,19 +79,19 @@ type format struct {
 	nearAngle float64    // up to it, those three parts are enough
 
 	// The fewest terms whose error is a fraction of an ulp.
-	exp, expm1, log, sin, cos, erf, tail polynomial
+	exp, expm1, coth, log, sin, cos, erf, tail polynomial
 }
 
 var formats = map[dtype.Type]*format{
 	dtype.Float32: {
 		fraction: 23, bias: 127, expLimit: 105,
-		exp: expSeries(1, 7), expm1: expSeries(2, 7), log: atanhSeries(1, 3),
+		exp: expSeries(1, 7), expm1: expSeries(2, 7), coth: cothSeries(3), log: atanhSeries(1, 3),
 		sin: sineSeries(3, 3), cos: sineSeries(2, 4), erf: erfSeries(7), tail: tail32, tailLimit: 15,
 		quarter: [...]float64{0x1.921fb6p0, -0x1.777a5cp-25, math.Pi/2 - 0x1.921fb6p0 + 0x1.777a5cp-25}, nearAngle: 0x1p16,
 	},
 	dtype.Float64: {
 		fraction: 52, bias: 1023, expLimit: 746,
-		exp: expSeries(1, 13), expm1: expSeries(2, 13), log: atanhSeries(1, 7),
+		exp: expSeries(1, 13), expm1: expSeries(2, 13), coth: cothSeries(6), log: atanhSeries(1, 7),
 		sin: sineSeries(3, 6), cos: sineSeries(2, 7), erf: erfSeries(13), tail: tail64, tailLimit: 39,
 		quarter: [...]float64{circle.High, circle.Middle, circle.Low}, nearAngle: circle.Near,
 	},

@@ -25,6 +25,20 @@ func expSeries(first, terms int) polynomial {
 	return series.economise(-math.Ln2, math.Ln2, terms)
 }
 
+// cothSeries approximates (r·coth(r/2) − 2)/z in z = r², for |r| ≤ ln 2. It divides the series of cosh by that of sinh.
+func cothSeries(terms int) polynomial {
+	term := func(n int) float64 { return math.Ldexp(1/math.Gamma(float64(n+1)), -n) } // of e^(r/2)
+	series := make(polynomial, taylorTerms)
+	for k := range series {
+		rest := term(2 * k)
+		for j, c := range series[:k] {
+			rest -= c * term(2*(k-j)+1)
+		}
+		series[k] = rest / term(1)
+	}
+	return series[1:].economise(0, math.Ln2*math.Ln2, terms)
+}
+
 // atanhSeries approximates Σ 2zᵏ/(2(first+k)+1), the tail of 2·atanh(s)/s in z = s², for
 // s = (m−1)/(m+1) and √½ ≤ m ≤ √2.
 func atanhSeries(first, terms int) polynomial {

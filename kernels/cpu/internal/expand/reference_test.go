@@ -158,6 +158,11 @@ func bigTanh(x float64) *big.Float {
 	return t.Quo(t, wide(0).Add(t, wide(2)))
 }
 
+func bigSigmoid(x float64) *big.Float {
+	sum := wide(0).Add(wide(1), bigExp(wide(-x)))
+	return sum.Quo(wide(1), sum)
+}
+
 // bigPow needs a whole y if x is negative.
 func bigPow(x, y float64) *big.Float {
 	power := bigExp(wide(0).Mul(bigLog(math.Abs(x)), wide(y)))

@@ -23,6 +23,23 @@ func roughExp(x float64) float64 {
 	return series * math.Float64frombits((math.Float64bits(k)+1023)<<52)
 }
 
+// sigmoid takes only a power that cannot overflow.
+func sigmoid(x float64) float64 {
+	decay := math.Exp(-math.Abs(x))
+	if x < 0 {
+		return decay / (1 + decay)
+	}
+	return 1 / (1 + decay)
+}
+
+// roughSigmoid is good for a float32.
+func roughSigmoid(x float64) float64 {
+	if math.Abs(x) < roughExpLimit {
+		return 1 / (1 + roughExp(-x))
+	}
+	return sigmoid(x)
+}
+
 // log is math.Log, whose amd64 assembly misreads subnormal numbers.
 func log(x float64) float64 {
 	if 0 < x && x < 0x1p-1022 {

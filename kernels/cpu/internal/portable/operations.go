@@ -102,10 +102,10 @@ func floatOperations[T constraints.Float, U constraints.Unsigned]() *operations 
 		ir.Div: divide[T], ir.Abs: clearSign[U], ir.Sqrt: sqrt[T], ir.Floor: each[T](math.Floor),
 		ir.Exp: each[T](exp), ir.Expm1: each[T](math.Expm1), ir.Log: each[T](log), ir.Tanh: each[T](math.Tanh),
 		ir.Pow: power[T], ir.Round: each[T](math.RoundToEven), ir.Log1p: each[T](math.Log1p), ir.Sin: each[T](sin), ir.Cos: each[T](cos),
-		ir.Erf: each[T](math.Erf), ir.NormalCDF: each[T](normalCDF),
+		ir.Erf: each[T](math.Erf), ir.NormalCDF: each[T](normalCDF), ir.Sigmoid: each[T](sigmoid),
 	})
 	if dtype.Of[T]() == dtype.Float32 {
-		ops.arithmetic[ir.Exp] = exponential
+		ops.arithmetic[ir.Exp], ops.arithmetic[ir.Sigmoid] = exponential, each[T](roughSigmoid)
 	}
 	maps.Copy(ops.casts, map[dtype.Type]operation{
 		dtype.Int32: saturate[T, int32](), dtype.Int64: saturate[T, int64](),

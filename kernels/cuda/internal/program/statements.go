@@ -14,7 +14,7 @@ var spellings = map[ir.Op]string{
 	ir.Add: "add(%s, %s)", ir.Sub: "subtract(%s, %s)", ir.Mul: "multiply(%s, %s)", ir.Div: "divide(%s, %s)",
 	ir.Mod: "modulo(%s, %s)", ir.Min: "least(%s, %s)", ir.Max: "greatest(%s, %s)", ir.Neg: "negate(%s)", ir.Abs: "magnitude(%s)",
 	ir.Sqrt: "sqrt(%s)", ir.Floor: "floor(%s)", ir.Exp: "exp(%s)", ir.Expm1: "expm1(%s)", ir.Log: "log(%s)",
-	ir.Tanh: "tanh(%s)", ir.Pow: "pow(%s, %s)", ir.FMA: "fma(%s, %s, %s)",
+	ir.Tanh: "tanh(%s)", ir.Sigmoid: "sigmoid(%s)", ir.Pow: "pow(%s, %s)", ir.FMA: "fma(%s, %s, %s)",
 	ir.Round: "rint(%s)", ir.Log1p: "log1p(%s)", ir.Sin: "sin(%s)", ir.Cos: "cos(%s)", ir.Erf: "erf(%s)",
 	ir.NormalCDF: "normal_cdf(%s)", ir.Widen: "widen(%s)", ir.Narrow: "narrow(%s)",
 	ir.And: "%s & %s", ir.Or: "%s | %s", ir.Xor: "%s ^ %s", ir.Not: "~%s",

@@ -97,6 +97,11 @@ DEVICE u32 narrow(f32 x) {
 DEVICE f32 normal_cdf(f32 x) { return normcdff(x); }
 DEVICE f64 normal_cdf(f64 x) { return normcdf(x); }
 
+template <class T> DEVICE T sigmoid(T x) {
+  T decay = exp(-fabs(x));
+  return (x < 0 ? decay : T(1)) / (1 + decay);
+}
+
 // Divisor divides counts by multiplying, since a GPU divides in software. The host finds the reciprocal.
 struct Divisor {
   i64 value;
