@@ -11,7 +11,7 @@ import (
 type launch struct {
 	*variant
 	cost
-	args           *device.Launch
+	args           device.Launch // a copy: the caller's shares its lines with what every call writes, and workers would pull those away
 	extents        [kernel.Row]int
 	points, length int
 	chunk          int
@@ -21,23 +21,31 @@ type launch struct {
 
 	cells       grid                      // the parallel loops, cut into boxes; that over segments is cut apart
 	rowsPerCall int                       // of a reduction by key
-	task        func(r *runner, task int) // what the workers are doing now
-	own         runner                    // for work that is not shared
+	task        func(r *runner, task int) // what the workers are doing now, or nil for reduceInRuns
+	team        *workers.Team
+	own         runner // for work that is not shared
 
 	segmentState
 	wave
 }
 
-func (l *launch) run() {
-	params := l.args.Params
+func newLaunch() *launch {
+	l := new(launch)
+	l.own.launch, l.team = l, workers.NewTeam(l)
+	return l
+}
+
+func (l *launch) run(v *variant, args *device.Launch) {
+	params := args.Params
+	l.variant, l.args.Operands, l.args.Params = v, append(l.args.Operands[:0], args.Operands...), append(l.args.Params[:0], params...)
 	l.points, l.length = 1, 0
 	for d := range l.Dims {
 		extent := l.Dims[d].Extent.Count(params)
 		l.extents[d], l.points = extent, l.points*extent
 	}
-	l.prefetching = l.prefetchingFor(l.args, l.points)
+	l.prefetching = l.prefetchingFor(args, l.points)
 	l.cost = l.work.at(params, l.extents[len(l.Dims)-1])
-	l.streaming = l.streams(l.args, l.points)
+	l.streaming = l.streams(args, l.points)
 	if l.Reduction != nil {
 		l.length = l.Reduction.Length.Count(params)
 		l.chunk, l.lastRow = l.chunkLength(), max(l.length-1, 0)
@@ -45,7 +53,7 @@ func (l *launch) run() {
 			l.prefetching &^= nest.PrefetchLines
 		}
 		if l.Scans() {
-			l.streaming = l.streams(l.args, l.points*l.length)
+			l.streaming = l.streams(args, l.points*l.length)
 		}
 	}
 
@@ -81,7 +89,7 @@ func (r *runner) reduceCell(cell int) {
 func (l *launch) share(count int, work float64, task func(*runner, int)) {
 	if threads := l.threadsFor(work); threads > 1 && count > 1 {
 		l.task = task
-		workers.Run(threads, count, l)
+		l.team.Run(threads, count)
 		return
 	}
 	for i := range count {
@@ -92,9 +100,12 @@ func (l *launch) share(count int, work float64, task func(*runner, int)) {
 // Work implements workers.Job.
 func (l *launch) Work(tasks *workers.Tasks) {
 	r := runners.Get().(*runner)
-	r.launch = l
-	for task := range tasks.All {
-		l.task(r, task)
+	if r.launch = l; l.task == nil {
+		r.reduceInRuns(tasks)
+	} else {
+		for task := range tasks.All {
+			l.task(r, task)
+		}
 	}
 	r.launch = nil
 	runners.Put(r)

@@ -86,12 +86,11 @@ func (p *Program) Run(args *device.Launch) error {
 	}
 	l, kept := args.Workspace.(*launch)
 	if !kept {
-		l = new(launch)
-		l.own.launch, args.Workspace = l, l
+		l = newLaunch()
+		args.Workspace = l
 	}
 	if !v.runAtOnce(args, &l.own.frame) {
-		l.variant, l.args = v, args
-		l.run()
+		l.run(v, args)
 	}
 	return nil
 }

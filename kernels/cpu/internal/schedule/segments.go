@@ -49,7 +49,7 @@ func (o *offsets) find(v *variant, args *device.Launch, count int) {
 
 func (l *launch) runSegments() {
 	count := l.extents[l.segments.Dim]
-	l.offsets.find(l.variant, l.args, count)
+	l.offsets.find(l.variant, &l.args, count)
 	end := l.offsets.at(count)
 	if l.lastRow = max(end-1, 0); l.segments.SkipsEmpty {
 		count = sort.Search(count, func(s int) bool { return l.offsets.at(s) == end })
@@ -65,8 +65,8 @@ func (l *launch) runSegments() {
 	}
 	l.weight = weight / float64(l.stretches)
 	if threads > 1 && l.cells.count == 1 {
-		l.longestRun = int(maxCallWork / taskWork)
-		workers.Run(threads, l.stretches, (*inRuns)(l))
+		l.task, l.longestRun = nil, int(maxCallWork/taskWork)
+		l.team.Run(threads, l.stretches)
 	} else {
 		l.share(l.stretches*l.cells.count, work, (*runner).reduceStretch)
 	}
@@ -104,15 +104,11 @@ func (l *launch) stretchStart(stretch, earlier, itsStart int) int {
 	return low + sort.Search(high-low, func(i int) bool { return reached(low + i) })
 }
 
-// inRuns is a launch of one cell as a job whose workers take several stretches at a time. In a small one,
+// reduceInRuns takes several stretches at a time, in a launch of one cell. In a small one,
 // finding the ends of each stretch and calling the routine would be a good part of the work.
-type inRuns launch
-
-func (l *inRuns) Work(tasks *workers.Tasks) {
-	r := runners.Get().(*runner)
-	r.launch = (*launch)(l)
+func (r *runner) reduceInRuns(tasks *workers.Tasks) {
 	stretch, segment := 0, 0 // where the last run ended
-	tasks.Runs(l.longestRun, func(first, end int) {
+	tasks.Runs(r.longestRun, func(first, end int) {
 		if first < stretch {
 			stretch, segment = 0, 0
 		}
@@ -120,8 +116,6 @@ func (l *inRuns) Work(tasks *workers.Tasks) {
 		stretch, segment = end, r.stretchStart(end, first, start)
 		r.reduceSegments(0, interval{start, segment})
 	})
-	r.launch = nil
-	runners.Put(r)
 }
 
 func (r *runner) reduceStretch(task int) {

@@ -45,18 +45,18 @@ type worker struct {
 	tasks Tasks
 }
 
-// offer reports whether w was free. If so, w will join b unless the offer is withdrawn first.
-func (w *worker) offer(b *batch) bool {
-	free := w.state.CompareAndSwap(nil, &b.offered)
+// offer reports whether w was free. If so, w will join t unless the offer is withdrawn first.
+func (w *worker) offer(t *Team) bool {
+	free := w.state.CompareAndSwap(nil, &t.offered)
 	if free {
 		w.asked.ring()
 	}
 	return free
 }
 
-func (w *worker) withdraw(b *batch) {
-	if w.state.Load() == &b.offered { // a swap that fails would take the line from the worker
-		w.state.CompareAndSwap(&b.offered, nil)
+func (w *worker) withdraw(t *Team) {
+	if w.state.Load() == &t.offered { // a swap that fails would take the line from the worker
+		w.state.CompareAndSwap(&t.offered, nil)
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/cpu"
 )
 
 // Tasks hands out each number below a count once. A goroutine starts on a share of its own, so that a job that
@@ -16,10 +14,15 @@ type Tasks struct {
 }
 
 type share struct {
-	next       atomic.Int64
+	next       int64 // atomic, but for dealing: each atomic store would wait for its line in turn
 	first, end int64
-	_          cpu.CacheLinePad
+	_          [shareBytes - 3*8]byte
 }
+
+// shareBytes keeps the shares in lines of their own, also where a core fetches lines in pairs.
+const shareBytes = 128
+
+func (s *share) peek() int64 { return atomic.LoadInt64(&s.next) }
 
 // patience is about what it takes to move the data of a small task to a far core, and back for the next job.
 // The step of GIN in bench/compare chose it.
@@ -30,8 +33,8 @@ func (t *Tasks) inTurn(yield func(*share) bool) {
 	waited := false
 	for i := range t.shares {
 		s := &t.shares[(t.own+i)%len(t.shares)]
-		if next := s.next.Load(); i > 0 && !waited && s.first < next && next < s.end {
-			for start := time.Now(); s.next.Load() < s.end && time.Since(start) < patience; { //nolint:revive // it only waits
+		if next := s.peek(); i > 0 && !waited && s.first < next && next < s.end {
+			for start := time.Now(); s.peek() < s.end && time.Since(start) < patience; { //nolint:revive // it only waits
 			}
 			waited = true
 		}
@@ -44,8 +47,8 @@ func (t *Tasks) inTurn(yield func(*share) bool) {
 // All yields the tasks that fall to its caller.
 func (t *Tasks) All(yield func(task int) bool) {
 	for s := range t.inTurn {
-		for s.next.Load() < s.end {
-			if task := s.next.Add(1) - 1; task < s.end && !yield(int(task)) {
+		for s.peek() < s.end {
+			if task := atomic.AddInt64(&s.next, 1) - 1; task < s.end && !yield(int(task)) {
 				return
 			}
 		}
@@ -56,8 +59,8 @@ func (t *Tasks) All(yield func(task int) bool) {
 // length. A run takes three quarters of what is left in its share, so the last are short, and threads still end together.
 func (t *Tasks) Runs(longest int, yield func(first, end int)) {
 	for s := range t.inTurn {
-		for next := s.next.Load(); next < s.end; next = s.next.Load() {
-			if end := next + max(min((s.end-next)*3/4, int64(longest)), 1); s.next.CompareAndSwap(next, end) {
+		for next := s.peek(); next < s.end; next = s.peek() {
+			if end := next + max(min((s.end-next)*3/4, int64(longest)), 1); atomic.CompareAndSwapInt64(&s.next, next, end) {
 				yield(int(next), int(end))
 			}
 		}
@@ -66,10 +69,12 @@ func (t *Tasks) Runs(longest int, yield func(first, end int)) {
 
 // deal cuts count tasks into equal shares.
 func (t *Tasks) deal(count, shares int) {
-	t.shares = slices.Grow(t.shares[:0], shares)[:shares]
+	if len(t.shares) != shares {
+		t.shares = slices.Grow(t.shares[:0], shares)[:shares]
+	}
 	for i := range t.shares {
 		s := &t.shares[i]
 		s.first, s.end = int64(count*i/shares), int64(count*(i+1)/shares)
-		s.next.Store(s.first)
+		s.next = s.first
 	}
 }

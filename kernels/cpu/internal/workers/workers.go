@@ -13,35 +13,44 @@ type Job interface {
 	Work(*Tasks)
 }
 
-// batch is one call of Run.
-type batch struct {
+// A Team runs one job again and again, one run at a time. A line of the cache that one core has written takes up to
+// 0.2 µs to reach another, so a run writes nothing here but the shares.
+type Team struct {
 	tasks          Tasks
 	job            Job
 	offered, taken notice
 	left           bell // rung by each worker that has finished
 }
 
-// A notice tells by its address how a worker stands to a batch. So one word carries a job there and back, and only
-// its line of the cache has to travel between the cores.
-type notice struct{ *batch }
+// A notice tells by its address how a worker stands to a team. So one word carries a job there and back.
+type notice struct{ *Team }
 
-var batches = sync.Pool{New: func() any {
-	b := &batch{left: newBell()}
-	b.offered.batch, b.taken.batch = b, b
-	return b
-}}
+// NewTeam returns a team for job.
+func NewTeam(job Job) *Team {
+	t := &Team{job: job, left: newBell()}
+	t.offered.Team, t.taken.Team = t, t
+	return t
+}
 
 // Run does count tasks on at most threads goroutines, of which the caller is one. It never waits
-// for a worker to become free, so it may be called from many goroutines, and from within a job.
+// for a worker to become free, so teams may run on many goroutines, and within a job.
+func (t *Team) Run(threads, count int) {
+	threads = max(min(threads, count), 1)
+	t.tasks.deal(count, threads)
+	asked := t.recruit(threads - 1)
+	t.job.Work(&t.tasks)
+	t.dismiss(asked)
+}
+
+var teams = sync.Pool{New: func() any { return NewTeam(nil) }}
+
+// Run is Team.Run for a job that has no team of its own.
 func Run(threads, count int, job Job) {
-	b := batches.Get().(*batch)
-	b.job, threads = job, max(min(threads, count), 1)
-	b.tasks.deal(count, threads)
-	asked := b.recruit(threads - 1)
-	job.Work(&b.tasks)
-	b.dismiss(asked)
-	b.job = nil
-	batches.Put(b)
+	t := teams.Get().(*Team)
+	t.job = job
+	t.Run(threads, count)
+	t.job = nil
+	teams.Put(t)
 }
 
 // Each is Run for tasks that share no preparation.
@@ -55,14 +64,14 @@ func (do each) Work(tasks *Tasks) {
 	}
 }
 
-// recruit offers b to as many free workers as are wanted, and returns those that it asked.
-func (b *batch) recruit(wanted int) []*worker {
+// recruit offers t to as many free workers as are wanted, and returns those that it asked.
+func (t *Team) recruit(wanted int) []*worker {
 	if wanted <= 0 {
 		return nil
 	}
 	all := atLeast(wanted)
 	for i, w := range all {
-		if !w.offer(b) {
+		if !w.offer(t) {
 			continue
 		}
 		if wanted--; wanted == 0 {
@@ -73,11 +82,11 @@ func (b *batch) recruit(wanted int) []*worker {
 }
 
 // dismiss takes back the offers that came too late, and waits for the workers that took theirs.
-func (b *batch) dismiss(asked []*worker) {
+func (t *Team) dismiss(asked []*worker) {
 	for _, w := range asked {
-		w.withdraw(b)
+		w.withdraw(t)
 	}
 	for _, w := range asked {
-		b.left.await(func() bool { return w.state.Load() != &b.taken })
+		t.left.await(func() bool { return w.state.Load() != &t.taken })
 	}
 }
