@@ -63,7 +63,7 @@ var wantedForms = []struct {
 	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares", "fold down.*in turns", "fold down.*in streaks", "fold across.*in streaks"}},
 	{vectorPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold across.*unrolled.*both halves", "fold down.*a run for each lane, several terms at once"}},
 	{overlapping, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
-	{overlapping, []string{"fold down.*by half classes"}},
+	{overlapping, []string{"fold down.*by half classes", "fold across.*by half classes"}},
 	{[]string{"neon"}, []string{": map, 2 lanes", "fold down, 2 lanes", "fold across, 2 lanes"}},
 	{[]string{"avx2", "avx2-plain", "avx512"}, []string{": map, 8 lanes", "fold down, 8 lanes", "fold across, 8 lanes"}},
 	{[]string{"avx2", "avx512"}, []string{": map.*chasing"}},

@@ -43,7 +43,7 @@ func (g *generator) overlapped(tile []slot) []slot {
 func (g *generator) halvedAt() int {
 	const half = 8
 	middle := g.class.Most / half * half
-	if g.Reduction == nil || g.across() || !g.gathersRows || !g.overlaps() || middle < g.class.Least || g.lanes > half {
+	if g.Reduction == nil || g.across() && len(g.folds) > 0 || !g.gathersRows || !g.overlaps() || middle < g.class.Least || g.lanes > half {
 		return 0
 	}
 	return middle

@@ -232,11 +232,19 @@ func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines
 			if access.Op == lir.Read && s.count != nil && s.lane == tile[len(tile)-1].lane && g.class.Bounded() { // such a row may end in one more line
 				last := slot{head: s.head, lane: s.lane - 1, shift: g.prepare(s.count, nil)}
 				g.shifts[last.shift] = true
+				if g.endsEarlyInLine(access) && displacement(lines[len(lines)-1].access) > 0 { // the request for its end serves for both
+					lines = lines[:len(lines)-1]
+				}
 				lines = append(lines, line{g.prepare(g.b.Substitute(g.at(last, indirect.Node), v, ahead), nil), 0})
 			}
 		}
 	}
 	return lines
+}
+
+// endsEarlyInLine reports whether the rows of an access pass a whole number of lines by at most half of one. Few of those touch two more.
+func (g *generator) endsEarlyInLine(access *kernel.Node) bool {
+	return (g.class.Most*storedType(access).Size()-1)%g.unit.LineBytes < g.unit.LineBytes/2
 }
 
 // withLine adds a line to a list, unless it is there.
