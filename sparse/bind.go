@@ -33,7 +33,7 @@ func (p *parts) Part(id int) (array.Vector, bool, error) {
 		if err != nil {
 			return array.Vector{}, false, err
 		}
-		return d[id-firstDiagonalPart], false, nil
+		return d.parts[id-firstDiagonalPart], false, nil
 	}
 	if part(id) >= 2*numParts {
 		return g.laidPart(id - int(2*numParts))

@@ -22,22 +22,35 @@ const (
 	leastRegularShare  = 2       // one destination in so many must be in a regular block
 	blockAlignment     = 4       // a block that starts at a multiple stores whole vectors of float64
 	triedBlocks        = 251
+	mostUsualDegree    = 32 // bounds the kernels that one formula compiles
 )
 
 // diagonals has the parts of plan.Diagonals. They are absent if too few blocks are regular.
-type diagonals [numDiagonalParts]array.Vector
+type diagonals struct {
+	parts       [numExcerpts * numExcerptParts]array.Vector
+	usualDegree int
+}
 
-// The parts of an excerpt, and where each excerpt starts.
+// The excerpts of plan.Diagonals.
+const (
+	usualBlocks = iota
+	unusualBlocks
+	otherRows
+	numExcerpts
+)
+
+// The parts of an excerpt.
 const (
 	excerptListed = iota
 	excerptOffsets
 	excerptSources
 	excerptShifts
 	numExcerptParts
-
-	firstsPart, othersPart = 0, numExcerptParts
-	numDiagonalParts       = 2 * numExcerptParts
 )
+
+func (d *diagonals) part(excerpt, which int) *array.Vector {
+	return &d.parts[excerpt*numExcerptParts+which]
+}
 
 // firstDiagonalPart is the id of the first of them among the parts of a graph.
 const firstDiagonalPart = int(2*numParts) + 2*int(numLayouts)*numLaidParts
@@ -48,8 +61,9 @@ func (g *Graph) diagonals() (*diagonals, error) {
 
 // diagonalCounts is the lengths of the parts that depend on the edges, in a call.
 type diagonalCounts struct {
-	present        bool
-	firsts, others excerptCounts
+	present     bool
+	usualDegree int
+	excerpts    [numExcerpts]excerptCounts
 }
 
 type excerptCounts struct{ segments, edges size.Size }
@@ -58,14 +72,16 @@ type excerptCounts struct{ segments, edges size.Size }
 func (g *Graph) declareDiagonals(c *plan.Call, out *array.Array) (n diagonalCounts) {
 	if !c.Failed() && g.store.numEdges >= leastDiagonalEdges && out.Len() == g.dst.count && g.store.index == dtype.Int32 && g.store.owner.Space() == "" {
 		d, err := g.diagonals()
-		if c.Fail(err); err == nil && !d[firstsPart].Absent() {
-			counts := func(first int) excerptCounts {
-				return excerptCounts{c.Count(d[first+excerptListed].Len), c.Count(d[first+excerptSources].Len)}
+		if c.Fail(err); err == nil && !d.parts[0].Absent() {
+			n.present, n.usualDegree = true, d.usualDegree
+			for i := range n.excerpts {
+				n.excerpts[i] = excerptCounts{c.Count(d.part(i, excerptListed).Len), c.Count(d.part(i, excerptSources).Len)}
 			}
-			n = diagonalCounts{true, counts(firstsPart), counts(othersPart)}
 		}
 	}
-	c.Flag(n.present)
+	if c.Flag(n.present); n.present {
+		c.Choice(n.usualDegree)
+	}
 	return n
 }
 
@@ -74,9 +90,10 @@ func (e binder) aggregateDiagonals(r *plan.Reduction, n diagonalCounts) {
 	if result, role := r.Result(); !e.requireRows(role, result, e.dst, "destinations") {
 		return
 	}
-	excerpt := func(first int, n excerptCounts) plan.Excerpt {
+	excerpt := func(i int) plan.Excerpt {
+		n := n.excerpts[i]
 		place := func(which int, length size.Size) plan.Place {
-			return e.recipe.Part(firstDiagonalPart+first+which, length)
+			return e.recipe.Part(firstDiagonalPart+i*numExcerptParts+which, length)
 		}
 		return plan.Excerpt{
 			Listed: place(excerptListed, n.segments), Offsets: place(excerptOffsets, e.Sizes.Add(n.segments, size.One)),
@@ -85,7 +102,8 @@ func (e binder) aggregateDiagonals(r *plan.Reduction, n diagonalCounts) {
 	}
 	r.Formula = e.sortedRows(r.Formula)
 	e.recipe.ReduceDiagonals(r, e.place(offsetsPart), &plan.Diagonals{
-		Index: e.place(neighborsPart), Firsts: excerpt(firstsPart, n.firsts), Others: excerpt(othersPart, n.others),
+		Index: e.place(neighborsPart), UsualLength: n.usualDegree,
+		Usual: excerpt(usualBlocks), Unusual: excerpt(unusualBlocks), Others: excerpt(otherRows),
 	})
 }
 
@@ -134,6 +152,16 @@ func regularBlocks(c *chain.Chain, offsets, sources, degrees mdspan.View[int32])
 	return chain.Store(c, blocks.Of(first).Add(blocks.Place().Scale(plan.DiagonalBlock)), blocks.Total)
 }
 
+// usualDegreeOf returns the degree of more than half of some blocks, or 0. Only the median can be that.
+func usualDegreeOf(c *chain.Chain, degrees expr.Expr[int32], count int) int {
+	sorted, _ := chain.Sort[int32](c, degrees, count)
+	median := int(chain.Item(c, sorted.Select(0, count/2)))
+	if median > mostUsualDegree || 2*int(chain.Total(c, expr.Indicator[int32](degrees.Equal(number(median))), expr.Sum)) <= count {
+		return 0
+	}
+	return median
+}
+
 func (d *diagonals) build(b *builder, g *Graph) error {
 	in, err := g.incoming()
 	if err != nil {
@@ -151,23 +179,30 @@ func (d *diagonals) build(b *builder, g *Graph) error {
 		return c.End("")
 	}
 
-	keep := func(part, length int, f expr.Expr[int32]) {
-		if c.Do(func() error { return b.keepTogether([]int{length}, &d[part]) }); !c.Failed() {
-			chain.Assign(c, vector(d[part].Array()), f)
+	keep := func(part *array.Vector, length int, f expr.Expr[int32]) {
+		if c.Do(func() error { return b.keepTogether([]int{length}, part) }); !c.Failed() {
+			chain.Assign(c, vector(part.Array()), f)
 		}
 	}
-	keepExcerpt := func(first int, listed mdspan.View[int32]) {
+	keepExcerpt := func(i int, listed mdspan.View[int32]) {
 		count, starts := listed.Len(), expr.Gather(offsets, expr.Of(listed))
 		copies := chain.NewRuns(c, expr.Gather(degrees, expr.Of(listed)), count)
-		keep(first+excerptListed, count, expr.Of(listed))
-		keep(first+excerptOffsets, count+1, expr.Of(copies.Offsets))
-		keep(first+excerptSources, copies.Total, expr.Gather(sources, copies.From(c, starts)))
-		keep(first+excerptShifts, count, starts.Sub(copies.Starts()))
+		keep(d.part(i, excerptListed), count, expr.Of(listed))
+		keep(d.part(i, excerptOffsets), count+1, expr.Of(copies.Offsets))
+		keep(d.part(i, excerptSources), copies.Total, expr.Gather(sources, copies.From(c, starts)))
+		keep(d.part(i, excerptShifts), count, starts.Sub(copies.Starts()))
 	}
 	inBlocks := chain.Store(c, expr.Of(firsts.Unsqueeze(1)).Add(expr.Cast[int32](expr.Iota(1, plan.DiagonalBlock))), firsts.Len(), plan.DiagonalBlock)
 	regular := chain.Place(c, chain.Store(c, zero, numDst), chain.Below(inBlocks.Reshape(-1), numDst), expr.Const[int32](1))
 	others, _ := chain.Find[int32](c, expr.Of(regular).Equal(zero), numDst)
-	keepExcerpt(firstsPart, firsts)
-	keepExcerpt(othersPart, others)
+	keepExcerpt(otherRows, others)
+
+	ofBlocks := expr.Gather(degrees, expr.Of(firsts))
+	d.usualDegree = usualDegreeOf(c, ofBlocks, firsts.Len())
+	usual := ofBlocks.Equal(number(d.usualDegree))
+	for i, belongs := range []expr.Cond{usualBlocks: usual, unusualBlocks: usual.Not()} {
+		at, count := chain.Find[int32](c, belongs, firsts.Len())
+		keepExcerpt(i, chain.Store(c, expr.Gather(firsts, expr.Of(at)), count))
+	}
 	return c.End("")
 }

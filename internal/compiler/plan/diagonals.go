@@ -15,8 +15,10 @@ const DiagonalBlock = 16
 // reads through the index then lies side by side, and only the first segment's indices are needed.
 type Diagonals struct {
 	Index Place
-	// Firsts has the first segment of each regular block, and Others the segments that are in none.
-	Firsts, Others Excerpt
+	// Usual and Unusual have the first segment of each regular block, and Others the segments that are in none.
+	Usual, Unusual, Others Excerpt
+	// UsualLength is that of the segments in Usual. Knowing it spares their kernel the registers of its strides.
+	UsualLength int
 }
 
 // Excerpt is the Listed segments, with their indices copied end to end. Row r of the copy, in segment i, is row r + Shifts[i]
@@ -30,7 +32,7 @@ func (b *Builder) ReduceDiagonals(r *Reduction, offsets Place, d *Diagonals) {
 	b.diagonals = nil
 }
 
-// emitDiagonals reports whether it has carried out a loop over segments as one over the regular blocks, and one over the rest.
+// emitDiagonals reports whether it has carried out a loop over segments as some over the regular blocks, and one over the rest.
 func (b *Builder) emitDiagonals(l *loop) bool {
 	d, all, k := b.diagonals, b.segments, &b.nodes
 	if d == nil || !b.overSegments(l) || len(l.dims) != 1 || l.when != nil || l.holdsLoops() {
@@ -38,12 +40,18 @@ func (b *Builder) emitDiagonals(l *loop) bool {
 	}
 	sum, indexAtRow := func(x, y *kernel.Node) *kernel.Node { return k.Op(ir.Add, x, y) }, b.element(d.Index, all.row)
 	// emit adds a kernel over the segments of an excerpt. Given a lane, each stands for a block, and that is the place in it.
-	emit := func(e Excerpt, lanes ...*kernel.Node) {
+	emit := func(e Excerpt, knownLength int, lanes ...*kernel.Node) {
+		if e.Listed.Extent[0] == size.Zero {
+			return
+		}
 		i, lane := b.variable(idOf(all.variable), e.Listed.Extent[0], false), k.Int(dtype.Int64, 0)
 		if len(lanes) > 0 {
 			lane = lanes[0]
 		}
 		length := k.Op(ir.Sub, b.element(e.Offsets, sum(i, k.Int(dtype.Int64, 1))), b.element(e.Offsets, i))
+		if knownLength > 0 {
+			length = k.Int(dtype.Int64, int64(knownLength))
+		}
 		m := l.rewritten(k.Replacer(func(n *kernel.Node) *kernel.Node {
 			switch {
 			case n == indexAtRow:
@@ -59,9 +67,9 @@ func (b *Builder) emitDiagonals(l *loop) bool {
 		b.steps, b.segments = append(b.steps, b.launchOf(&m)), all
 	}
 
-	emit(d.Firsts, b.variable(spareVar, b.Sizes.Const(DiagonalBlock), true))
-	if d.Others.Listed.Extent[0] != size.Zero {
-		emit(d.Others)
-	}
+	inBlock := b.variable(spareVar, b.Sizes.Const(DiagonalBlock), true)
+	emit(d.Usual, d.UsualLength, inBlock)
+	emit(d.Unusual, 0, inBlock)
+	emit(d.Others, 0)
 	return true
 }

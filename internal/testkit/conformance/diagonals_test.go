@@ -40,11 +40,22 @@ func TestSpMMOnDiagonals(t *testing.T) {
 		slices.Reverse(g.dst)
 		return g
 	}
+	stacked := func(degrees ...int) (all edgeList) {
+		for _, degree := range degrees {
+			g := bandedGraph(degree, 301)
+			for e := range g.src {
+				all.src, all.dst = append(all.src, all.numSrc+g.src[e]), append(all.dst, all.numDst+g.dst[e])
+			}
+			all.numSrc, all.numDst = all.numSrc+g.numSrc, all.numDst+g.numDst
+		}
+		return all
+	}
 	cases := []struct {
 		graph   edgeList
 		kernels int // over segments, on a CPU
 	}{
 		{bandedGraph(5, 301), 2}, {bandedGraph(3, 0), 1}, {bandedGraph(5000, 0), 1}, {reversed(bandedGraph(7, 100)), 2},
+		{stacked(9, 5), 3}, {stacked(6, 7, 8), 2}, // most blocks have one degree, and then none has most
 		{bandedGraph(4, 17), 2}, {bandedGraph(6, 16), 1},
 	}
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
