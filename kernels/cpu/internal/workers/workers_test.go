@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -103,5 +104,29 @@ func TestRunsCoverEachTaskOnce(t *testing.T) {
 		Run(1+count%3, count, &job)
 		assert.Equal(t, slices.Repeat([]int{1}, count), job.runs)
 		assert.Zero(t, job.longest.Load(), "a run is too long")
+	}
+}
+
+// The first task of the second share lasts until all others are done, so the caller must lose patience and take the rest.
+func TestTheTasksOfAStalledThreadAreTakenOver(t *testing.T) {
+	const count, stalled = 8, 4
+	begun, done := make(chan struct{}), atomic.Int64{}
+	Each(2, count, func(task int) {
+		if task == stalled {
+			close(begun)
+			assert.Eventually(t, func() bool { return done.Load() == count-1 }, time.Minute, time.Millisecond)
+		}
+		<-begun
+		done.Add(1)
+	})
+}
+
+func TestATeamRunsAgainWithOtherThreadsAndCounts(t *testing.T) {
+	var job inRuns
+	team := NewTeam(&job)
+	for count := range 300 {
+		job.runs = make([]int, count)
+		team.Run(1+count*count%5, count)
+		assert.Equal(t, slices.Repeat([]int{1}, count), job.runs)
 	}
 }
