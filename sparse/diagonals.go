@@ -72,7 +72,7 @@ type excerptCounts struct{ segments, edges size.Size }
 func (g *Graph) declareDiagonals(c *plan.Call, out *array.Array) (n diagonalCounts) {
 	if !c.Failed() && g.store.numEdges >= leastDiagonalEdges && out.Len() == g.dst.count && g.store.index == dtype.Int32 && g.store.owner.Space() == "" {
 		d, err := g.diagonals()
-		if c.Fail(err); err == nil && !d.parts[0].Absent() {
+		if c.Fail(err); err == nil && !d.part(otherRows, excerptOffsets).Absent() {
 			n.present, n.usualDegree = true, d.usualDegree
 			for i := range n.excerpts {
 				n.excerpts[i] = excerptCounts{c.Count(d.part(i, excerptListed).Len), c.Count(d.part(i, excerptSources).Len)}

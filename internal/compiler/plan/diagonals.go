@@ -17,7 +17,7 @@ type Diagonals struct {
 	Index Place
 	// Usual and Unusual have the first segment of each regular block, and Others the segments that are in none.
 	Usual, Unusual, Others Excerpt
-	// UsualLength is that of the segments in Usual. Knowing it spares their kernel the registers of its strides.
+	// UsualLength is that of the segments in Usual, or 0 if that is empty. Their kernel reads their rows at constant distances.
 	UsualLength int
 }
 
@@ -32,7 +32,7 @@ func (b *Builder) ReduceDiagonals(r *Reduction, offsets Place, d *Diagonals) {
 	b.diagonals = nil
 }
 
-// emitDiagonals reports whether it has carried out a loop over segments as some over the regular blocks, and one over the rest.
+// emitDiagonals reports whether it has carried out a loop over segments as a kernel for each excerpt.
 func (b *Builder) emitDiagonals(l *loop) bool {
 	d, all, k := b.diagonals, b.segments, &b.nodes
 	if d == nil || !b.overSegments(l) || len(l.dims) != 1 || l.when != nil || l.holdsLoops() {

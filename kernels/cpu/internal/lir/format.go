@@ -51,6 +51,9 @@ func (p *Program) String() string {
 		if in.Imm != 0 {
 			fmt.Fprintf(&text, " #%d", in.Imm)
 		}
+		if in.Stride != 0 {
+			fmt.Fprintf(&text, " by %d", in.Stride)
+		}
 		if in.Lane != 0 {
 			fmt.Fprintf(&text, " @%d", in.Lane)
 		}

@@ -42,7 +42,7 @@ const (
 	ReadSplat     // one element, in every lane
 	Gather        // Args[1] is a vector of type Index; Args[2] is no mask but a count of lanes, as is Lane if it is not 0
 	GatherListed  // a Gather whose indices lie side by side in memory, at the address Args[1]
-	GatherStrided // a Gather whose indices are 0, Args[1], 2·Args[1], …, for a general register
+	GatherStrided // a Gather whose indices are 0, Args[1], 2·Args[1], …, for a general register; without that, its lanes lie Stride bytes apart
 	ReadLane      // Args[3] with one element in the lane that Lane names; without Args[3], that is the first, and the rest are 0
 	ReadPart      // Args[3] with consecutive elements in the part that Lane names, which is not the first; see UnzipBytes
 	Write
@@ -96,6 +96,7 @@ type Inst struct {
 	Args   [4]Value
 	Dst    Value
 	Target int32
+	Stride int32 // see GatherStrided
 	Op     ir.Op
 	Type   dtype.Type // of the result, or of what is written
 	From   dtype.Type // of the first argument, or of the elements in memory

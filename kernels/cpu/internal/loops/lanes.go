@@ -40,6 +40,7 @@ func (g *generator) overlapped(tile []slot) []slot {
 
 // halvedAt returns the width at which a class of gathered rows is split in two, or 0 if it stays whole. The class of
 // 97 to 111 needs 14 vectors of 8. Split at 104, its narrower half has code of its own, and reads a row of 100 with 13.
+// A fold across stays whole if it has inner folds, which are too long to repeat. One in batches is too narrow to be split.
 func (g *generator) halvedAt() int {
 	const half = 8
 	middle := g.class.Most / half * half

@@ -74,7 +74,12 @@ func (g *generator) gather(access *kernel.Node) lir.Value {
 	case index.Op == lir.Read && storedType(index).Size() == index.Type.Size():
 		in.Op, in.Args[1] = lir.GatherListed, g.define(g.addressing(lir.Advance, index))
 	case strideOf(access) != nil && !g.varies(strideOf(access)):
-		in.Op, in.Args[1] = lir.GatherStrided, g.general(strideOf(access))
+		in.Op = lir.GatherStrided
+		if stride, known := knownStrideOf(access); known {
+			in.Stride = stride
+		} else {
+			in.Args[1] = g.general(strideOf(access))
+		}
 	default:
 		in.Op, in.Args[1] = lir.Gather, g.vector(index)
 	}

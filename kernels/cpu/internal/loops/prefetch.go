@@ -232,7 +232,7 @@ func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines
 			if access.Op == lir.Read && s.count != nil && s.lane == tile[len(tile)-1].lane && g.class.Bounded() { // such a row may end in one more line
 				last := slot{head: s.head, lane: s.lane - 1, shift: g.prepare(s.count, nil)}
 				g.shifts[last.shift] = true
-				if g.endsEarlyInLine(access) && displacement(lines[len(lines)-1].access) > 0 { // the request for its end serves for both
+				if before := lines[len(lines)-1].access; g.endsEarlyInLine(access) && before.Args[0] == access.Args[0] && displacement(before) > 0 {
 					lines = lines[:len(lines)-1]
 				}
 				lines = append(lines, line{g.prepare(g.b.Substitute(g.at(last, indirect.Node), v, ahead), nil), 0})
@@ -242,7 +242,8 @@ func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines
 	return lines
 }
 
-// endsEarlyInLine reports whether the rows of an access pass a whole number of lines by at most half of one. Few of those touch two more.
+// endsEarlyInLine reports whether the rows of an access are some whole lines and at most half of one more. The start of that
+// half and the end of the row then mostly lie in one line.
 func (g *generator) endsEarlyInLine(access *kernel.Node) bool {
 	return (g.class.Most*storedType(access).Size()-1)%g.unit.LineBytes < g.unit.LineBytes/2
 }

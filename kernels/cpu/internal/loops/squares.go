@@ -38,6 +38,14 @@ func strideOf(access *kernel.Node) *kernel.Node {
 	return stride
 }
 
+// knownStrideOf returns that distance in bytes, if it is a small constant. The lanes then need no register for their indices.
+func knownStrideOf(access *kernel.Node) (bytes int32, known bool) {
+	if stride := strideOf(access); stride != nil && stride.Op == ir.Literal && stride.Bits <= Tile {
+		return int32(stride.Bits) * int32(storedType(access).Size()), true
+	}
+	return 0, false
+}
+
 // squaresOf returns the square of each access that is in one.
 func (g *generator) squaresOf(accesses []*kernel.Node) map[*kernel.Node]square {
 	found := map[*kernel.Node]square{}
@@ -111,6 +119,10 @@ func (g *generator) prefetchSquare(s square) {
 // runOf addresses the run of elements that lies in one part of the i-th vector of a square, before that is transposed.
 func (g *generator) runOf(op ir.Op, s square, base *kernel.Node, part, i int) lir.Inst {
 	first := s[0]
+	if stride, known := knownStrideOf(first); known {
+		row := int64(part*len(s) + i)
+		return g.onPart(g.addressing(op, g.access(lir.ReadSplat, first.Type, storedType(first), base, g.int(0), displacement(first)+row*int64(stride))), part)
+	}
 	if part > 0 { // so that the parts share the registers of their indices
 		base = g.access(lir.Advance, dtype.Int64, storedType(first), base, g.rowsOf(first, part*len(s)), 0)
 	}

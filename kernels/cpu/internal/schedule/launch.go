@@ -11,7 +11,7 @@ import (
 type launch struct {
 	*variant
 	cost
-	args           device.Launch // a copy: the caller's shares its lines with what every call writes, and workers would pull those away
+	args           device.Launch // a copy of the operands and parameters, so that workers take no lines of the cache from the caller
 	extents        [kernel.Row]int
 	points, length int
 	chunk          int
@@ -21,7 +21,8 @@ type launch struct {
 
 	cells       grid                      // the parallel loops, cut into boxes; that over segments is cut apart
 	rowsPerCall int                       // of a reduction by key
-	task        func(r *runner, task int) // what the workers are doing now, or nil for reduceInRuns
+	task        func(r *runner, task int) // what the workers are doing now
+	inRuns      bool                      // whether they do reduceInRuns instead
 	team        *workers.Team
 	own         runner // for work that is not shared
 
@@ -88,7 +89,7 @@ func (r *runner) reduceCell(cell int) {
 // share runs count tasks, on as many threads as their total work is worth.
 func (l *launch) share(count int, work float64, task func(*runner, int)) {
 	if threads := l.threadsFor(work); threads > 1 && count > 1 {
-		l.task = task
+		l.task, l.inRuns = task, false
 		l.team.Run(threads, count)
 		return
 	}
@@ -100,7 +101,7 @@ func (l *launch) share(count int, work float64, task func(*runner, int)) {
 // Work implements workers.Job.
 func (l *launch) Work(tasks *workers.Tasks) {
 	r := runners.Get().(*runner)
-	if r.launch = l; l.task == nil {
+	if r.launch = l; l.inRuns {
 		r.reduceInRuns(tasks)
 	} else {
 		for task := range tasks.All {

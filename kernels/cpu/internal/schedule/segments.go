@@ -65,7 +65,7 @@ func (l *launch) runSegments() {
 	}
 	l.weight = weight / float64(l.stretches)
 	if threads > 1 && l.cells.count == 1 {
-		l.task, l.longestRun = nil, int(maxCallWork/taskWork)
+		l.inRuns, l.longestRun = true, int(maxCallWork/taskWork)
 		l.team.Run(threads, l.stretches)
 	} else {
 		l.share(l.stretches*l.cells.count, work, (*runner).reduceStretch)

@@ -39,8 +39,8 @@ func (e *encoder) gather(in *lir.Inst, out asm.Inst) {
 			e.ScalarImm(asm.CMP, e.generalOperand(in.Args[2]), int32(lane))
 			e.Jump(asm.LessEqual, done)
 		}
-		at := asm.At(base, int32(in.Imm))
-		if lane > 0 || in.Op != lir.GatherStrided {
+		at := asm.At(base, int32(in.Imm)+int32(lane)*in.Stride)
+		if in.Op != lir.GatherStrided || lane > 0 && in.Args[1] != lir.None {
 			at = asm.Indexed(base, indexOf(lane), size, int32(in.Imm))
 		}
 		half, place := halves[lane/perHalf], lane%perHalf
