@@ -97,7 +97,7 @@ func testGemmLayouts[E float](t *testing.T) {
 		})
 		t.Run("packed factors and many parts", func(t *testing.T) {
 			alpha := cycle([]E{1, 1, 0.5})
-			for _, s := range [][3]int{{200, 81, 130}, {29, 520, 512}, {256, 530, 35}, {613, 601, 32}, {17, 128, 2100}, {3, 35, 41_000}} {
+			for _, s := range [][3]int{{200, 81, 130}, {29, 520, 512}, {256, 530, 35}, {256, 1030, 261}, {613, 601, 32}, {17, 128, 2100}, {3, 35, 41_000}} {
 				for _, a := range []Layout{RowMajor, ColMajor} {
 					checkGemm(t, res, s[0], s[1], s[2], [3]Layout{RowMajor, a, RowMajor}, alpha(), beta())
 				}

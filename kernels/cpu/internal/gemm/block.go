@@ -15,7 +15,7 @@ const (
 	crowding = 1024
 	// Rows that lie this far apart each have a page of their own.
 	pageBytes = 4096
-	// A band is worth packing if it meets this many panels.
+	// A band is worth packing if it meets this many panels, or if its columns are scattered, all of a task's.
 	manyPanels = 8
 )
 
@@ -38,13 +38,14 @@ type source[T float] struct {
 type block[T float] struct {
 	a, b, out         matrix[T]
 	rows, cols, depth int
+	nextDepth         int // of the block that has the terms after these
 	beta              T
 	bias              unsafe.Pointer // nil but in the last block of a product that has one
 }
 
 // part returns the block that computes some rows and columns of b.
 func (b *block[T]) part(top, left, rows, cols int) block[T] {
-	return block[T]{b.a.from(top, 0), b.b.from(0, left), b.out.from(top, left), rows, cols, b.depth, b.beta, biasFrom[T](b.bias, left)}
+	return block[T]{b.a.from(top, 0), b.b.from(0, left), b.out.from(top, left), rows, cols, b.depth, b.nextDepth, b.beta, biasFrom[T](b.bias, left)}
 }
 
 // biasFrom returns a bias, which may be nil, from some column on.
@@ -72,7 +73,7 @@ func (w *worker[T]) box(part, rowBox, left int) {
 		var b block[T]
 		b.a, b.b, b.out, b.beta = w.a.from(top, k), allOfB.from(k, left), w.out.from(part*w.m+top, left), beta
 		b.rows, b.cols, b.depth = bottom-top, min(w.cols, w.n-left), min(w.terms, end-k)
-		if k+b.depth == w.k {
+		if b.nextDepth = min(w.terms, w.k-k-b.depth); b.nextDepth == 0 {
 			b.bias = biasFrom[T](w.bias, left)
 		}
 		switch {
@@ -110,16 +111,15 @@ func returnAll[T float](buffers ...[]T) {
 
 // multiply takes each band of rows past each panel of columns.
 func (w *worker[T]) multiply(b *block[T]) {
-	width, size := len(w.kernels.ByWidth), int(unsafe.Sizeof(b.beta))
-	scattered := func(stride int) bool { return stride*size%crowding == 0 || stride*size >= pageBytes }
-	reusesA := b.cols >= manyPanels*width
-	inStrips := reusesA && scattered(b.a.col)
-	copiesRows := reusesA && b.a.col == 1 && b.a.row*size%(2*crowding) == 0 // a tile has too few rows to mind less
+	width, elementBytes := len(w.kernels.ByWidth), int(unsafe.Sizeof(b.beta))
+	scattered := func(stride int) bool { return stride*elementBytes%crowding == 0 || stride*elementBytes >= pageBytes }
+	inStrips := b.cols >= min(manyPanels*width, taskCols) && scattered(b.a.col)
+	copiesRows := b.cols >= manyPanels*width && b.a.col == 1 && b.a.row*elementBytes%(2*crowding) == 0 // a tile has too few rows to mind less
 	goesAcross := w.kernels.panelsAtOnce(b.depth, b.cols) > 1
 	streamsB := goesAcross && w.refetchesB(b) && b.rows > 2*bandRows
 	packsB := b.b.col != 1 && b.cols > 1 || streamsB || scattered(b.b.row) && b.rows > w.mostUnpacked(b)
 	if from := (source[T]{&b.b.data[0], b.depth, b.cols}); packsB && w.inPanels != from {
-		b.b.packStrips(w.room(&w.panels, w.cols), b.depth, b.cols, width)
+		b.b.packStrips(w.kernels, w.kernels.CopyPanels, w.room(&w.panels, w.cols), b.depth, b.cols, width)
 		w.inPanels = from
 	}
 	height, panelStep := bandRows, width
@@ -129,17 +129,21 @@ func (w *worker[T]) multiply(b *block[T]) {
 	if inStrips || copiesRows && goesAcross {
 		height = rowGrain
 	}
-	for top := 0; top < b.rows; top += height {
+	for top, late := 0, max(b.rows-2*bandRows, 0); top < b.rows; top += height {
+		if packsB && top <= late && late < top+height { // any sooner, the bands would evict them
+			w.wantNextPanels(b)
+		}
 		band, rows := b.a.from(top, 0), min(height, b.rows-top)
 		switch {
 		case inStrips:
 			if top%bandRows == 0 {
-				band.transposed().packStrips(w.room(&w.band, bandRows), b.depth, min(bandRows, b.rows-top), rowGrain)
+				band.transposed().packStrips(w.kernels, w.kernels.CopyBands, w.room(&w.band, bandRows), b.depth, min(bandRows, b.rows-top), rowGrain)
+				w.wantNextStrips(b, top+bandRows)
 			}
 			band = strip(w.band, top%bandRows, b.depth, rowGrain).transposed()
 		case copiesRows:
 			packed := matrix[T]{w.room(&w.band, bandRows), b.depth, 1}
-			packed.pack(band, rows, b.depth)
+			packed.pack(w.kernels, band, rows, b.depth)
 			band = packed
 		}
 		w.wantNextBand(b, top+height, min(height, b.rows-top-height))
@@ -150,7 +154,7 @@ func (w *worker[T]) multiply(b *block[T]) {
 			}
 			size := Extents{Rows: rows, Cols: cols, Depth: b.depth, MorePanels: w.kernels.panelsAtOnce(b.depth, b.cols-left) - 1, PanelStep: panelStep}
 			size.Bias = biasFrom[T](b.bias, left)
-			w.wanted.deal(&size, w.kernels.TileRows)
+			w.wanted.deal(&size, w.kernels.TileRows, RunOfTerms(b.a.col != 1, elementBytes))
 			w.kernels.ByWidth[cols-1](b.out.from(top, left).operand(), band.operand(), panel.operand(), size, float64(w.alpha), float64(b.beta))
 			left += (1 + size.MorePanels) * width
 		}
@@ -178,7 +182,7 @@ func (w *worker[T]) multiplyByDots(b *block[T]) {
 	columns := b.b
 	if columns.row != 1 {
 		packed := matrix[T]{w.room(&w.panels, min(w.cols, w.n)), b.depth, 1}
-		packed.pack(columns.transposed(), b.cols, b.depth)
+		packed.pack(w.kernels, columns.transposed(), b.cols, b.depth)
 		columns = packed.transposed()
 	}
 	for top := 0; top < b.rows; top += rowGrain {

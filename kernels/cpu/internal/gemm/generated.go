@@ -27,7 +27,9 @@ const (
 	WordBeta
 	WordScales // 0 if alpha is 1
 	WordLater  // this and the rest are as in Extents
+	WordLaterEnd
 	WordLaterStep
+	WordLaterSkip
 	WordMorePanels
 	WordPanelStep
 	WordBias
@@ -48,6 +50,7 @@ func Load(code []byte, element dtype.Type, table *uint64) (Kernel, error) {
 		w[WordRows], w[WordCols], w[WordDepth] = uint64(size.Rows), uint64(size.Cols), uint64(size.Depth)
 		w[WordARow], w[WordACol], w[WordBRow], w[WordCRow] = uint64(a.Row)*bytes, uint64(a.Col)*bytes, uint64(b.Row)*bytes, uint64(c.Row)*bytes
 		w[WordLater], w[WordLaterStep] = uint64(size.Later), uint64(size.LaterStep)
+		w[WordLaterEnd], w[WordLaterSkip] = uint64(size.LaterEnd), uint64(size.LaterSkip)
 		w[WordAlpha] = element.FromFloat(alpha)
 		if beta != 0 { // −0 has other bits
 			w[WordBeta] = element.FromFloat(beta)

@@ -45,7 +45,7 @@ func (w *worker[T]) rowsOfB() matrix[T] {
 	}
 	if r.byRows == nil {
 		r.byRows = memory.BorrowSlice[T](w.k * w.n)
-		matrix[T]{r.byRows, w.n, 1}.pack(w.b, w.k, w.n)
+		matrix[T]{r.byRows, w.n, 1}.pack(w.kernels, w.b, w.k, w.n)
 	}
 	return matrix[T]{r.byRows, w.n, 1}
 }
@@ -69,7 +69,7 @@ func (j *transposition[T]) Work(tasks *workers.Tasks) {
 	stretches := ceilDiv(j.k, StretchDepth)
 	for task := range tasks.All {
 		top, left := task%stretches*StretchDepth, task/stretches*taskCols
-		j.b.from(top, left).pack(j.byColumns.from(top, left), min(StretchDepth, j.k-top), min(taskCols, j.n-left))
+		j.b.from(top, left).pack(j.kernels, j.byColumns.from(top, left), min(StretchDepth, j.k-top), min(taskCols, j.n-left))
 	}
 }
 
@@ -106,7 +106,7 @@ func (w *worker[T]) spreadColumns(band *block[T]) (copied bool) {
 		return false
 	}
 	packed := matrix[T]{w.room(&w.skipRoom.band, stride), stride, 1}
-	packed.pack(band.a.transposed(), band.depth, band.rows)
+	packed.pack(w.kernels, band.a.transposed(), band.depth, band.rows)
 	band.a = packed.transposed()
 	return true
 }

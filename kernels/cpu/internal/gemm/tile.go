@@ -20,8 +20,9 @@ type Operand struct {
 type Extents struct {
 	Rows, Cols, Depth int
 	// Unless LaterStep is 0, a kernel may prefetch one line for every two terms of each tile: the first at Later, and each next LaterStep bytes on.
-	Later     uintptr
-	LaterStep int
+	// After each run of terms it goes LaterSkip bytes further, but not past LaterEnd.
+	Later, LaterEnd      uintptr
+	LaterStep, LaterSkip int
 	// MorePanels follow the first to its right, each PanelStep elements further on in b. See Kernels.Across.
 	MorePanels, PanelStep int
 	// Bias, unless it is nil, is a row that is added last to each of c. See Kernels.AddsBias.
@@ -32,6 +33,17 @@ type Extents struct {
 
 // TermGrain is the number of terms that a kernel unrolls if a is stored by columns.
 const TermGrain = 8
+
+// SquareBytes is the side of the squares that Kernels.Transpose moves, and BandGrain the width of Kernels.CopyBands.
+const SquareBytes, BandGrain = 16, rowGrain
+
+// RunOfTerms is the number that a kernel unrolls. Along the rows of a, they fill a line of the cache.
+func RunOfTerms(byColumns bool, elementBytes int) int {
+	if byColumns {
+		return TermGrain
+	}
+	return lineBytes / elementBytes
+}
 
 // Kernels are the micro-kernels of a code path for one element type.
 type Kernels struct {
@@ -46,6 +58,11 @@ type Kernels struct {
 	// Across is the size of the largest block of b, in elements, along all of which a tile should go before the one
 	// below it. That reads a once, and writes c in order. With 0, the last of ByWidth ignores Extents.MorePanels.
 	Across int
+	// CopyPanels and CopyBands copy Rows rows of a, in strips as wide as a panel or of BandGrain columns, to the
+	// strips of c, which lie PanelStep apart. MorePanels follow the first. They and Transpose may be nil.
+	CopyPanels, CopyBands Kernel
+	// Transpose copies the contiguous rows of a to the columns of c. Rows is a multiple of SquareBytes, and Cols of twice that.
+	Transpose Kernel
 	// AddsBias says that ByWidth heeds Extents.Bias.
 	AddsBias bool
 	// Skipper, unless it is nil, generates one when it is first called.

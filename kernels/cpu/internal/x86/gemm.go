@@ -87,8 +87,18 @@ func (t target) GemmKernels(element dtype.Type) (_ *gemm.Kernels, err error) {
 		}
 		all.ByWidth = append(all.ByWidth, made[shape])
 	}
-	all.Dots, err = gemm.Load(generator(tileShape{vectors: 1, vectorBytes: t.VectorBytes()}).generateDots(), element, &laneMasks[0])
-	return all, err
+	whole, half := tileShape{vectors: 1, vectorBytes: t.VectorBytes()}, tileShape{vectorBytes: 2 * gemm.SquareBytes}
+	for kernel, code := range map[*gemm.Kernel][]byte{
+		&all.Dots:       generator(whole).generateDots(),
+		&all.CopyPanels: generator(whole).generateCopy(widest * t.VectorBytes()),
+		&all.CopyBands:  generator(half).generateCopy(gemm.BandGrain * size),
+		&all.Transpose:  generator(half).generateTranspose(),
+	} {
+		if *kernel, err = gemm.Load(code, element, &laneMasks[0]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // microKernel generates the code of a gemm.Kernel.
@@ -145,6 +155,10 @@ func (g *microKernel) cover(tallest int, tile func(rows int)) {
 			g.tiles(rows, tile)
 		}
 	}
+	g.leave()
+}
+
+func (g *microKernel) leave() {
 	g.VZeroUpper()
 	g.Ret()
 }
@@ -245,13 +259,7 @@ func (g *microKernel) outerProducts(rows int, tallest bool) {
 	g.finishTile(rows, g.read, g.write)
 }
 
-// run is the number of terms in a turn of the unrolled loop. Along the rows of A it is a line of the cache.
-func (g *microKernel) run() int {
-	if g.byColumns {
-		return gemm.TermGrain
-	}
-	return lineBytes / g.size
-}
+func (g *microKernel) run() int { return gemm.RunOfTerms(g.byColumns, g.size) }
 
 // forTerms runs body for as long as some terms are left, and counts them off.
 func (g *microKernel) forTerms(count int, body func()) {
@@ -264,6 +272,15 @@ func (g *microKernel) forTerms(count int, body func()) {
 	g.ScalarImm(asm.CMP, asm.R(termsLeft), int32(count))
 	g.Jump(asm.GreaterEqual, next)
 	g.Bind(done)
+}
+
+// repeat runs body at least once, and takes a step off a counter each time, until nothing is left of it.
+func (g *microKernel) repeat(counter asm.Operand, step int, body func()) {
+	next := g.NewLabel()
+	g.Bind(next)
+	body()
+	g.ScalarImm(asm.SUB, counter, int32(step))
+	g.Jump(asm.Greater, next)
 }
 
 // addTerms adds the outer products of some columns of A and rows of B to the tile.
@@ -301,6 +318,11 @@ func (g *microKernel) prefetchAt(term, rows int) {
 	if spareLoads && term%2 == 1 {
 		g.PrefetchL2(asm.At(later, 0))
 		g.Scalar(asm.ADD, later, gemmWord(gemm.WordLaterStep))
+	}
+	if spareLoads && term == g.run()-1 {
+		g.Scalar(asm.ADD, later, gemmWord(gemm.WordLaterSkip))
+		g.Scalar(asm.CMP, later, gemmWord(gemm.WordLaterEnd))
+		g.CMov(asm.AboveEqual, later, gemmWord(gemm.WordLaterEnd))
 	}
 	if g.byColumns {
 		if g.PrefetchL2(asm.At(quads[0], downColumn)); spareLoads {

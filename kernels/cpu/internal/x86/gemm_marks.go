@@ -73,7 +73,7 @@ func (g *microKernel) markRows() {
 	g.Scalar(asm.MOV, sumsAt, gemmWord(gemm.WordDepth))
 	g.ScalarImm(asm.SUB, asm.R(sumsAt), gemm.StretchDepth)
 	g.enterMarking(gemm.WordDepth)
-	g.repeat(gemmWord(gemm.WordRows), func() {
+	g.repeat(gemmWord(gemm.WordRows), 1, func() {
 		g.ifZero(asm.R(sumsAt), whole, shorter)
 		if g.size == 8 {
 			g.Scalar(asm.STORE, marked, asm.At(marks, 0))

@@ -40,8 +40,7 @@ func (t target) skipper(element dtype.Type) (*gemm.Skipper, error) {
 		g := &microKernel{Assembler: t.assembler(), tileShape: shape, avx512: t.avx512, size: element.Size(), spare: mostSums}
 		g.Scalar(asm.MOV, stretch, gemmWord(gemm.WordStretch))
 		generate(g)
-		g.VZeroUpper()
-		g.Ret()
+		g.leave()
 		kernel, err := gemm.Load(g.Code(), element, &laneMasks[0])
 		failures = errors.Join(failures, err)
 		return kernel
@@ -60,15 +59,6 @@ func (t target) skipper(element dtype.Type) (*gemm.Skipper, error) {
 
 // mostSums leaves three vector registers of AVX2.
 const mostSums = 13
-
-// repeat runs body as often as a counter says, which is at least once.
-func (g *microKernel) repeat(counter asm.Operand, body func()) {
-	next := g.NewLabel()
-	g.Bind(next)
-	body()
-	g.ScalarImm(asm.SUB, counter, 1)
-	g.Jump(asm.Greater, next)
-}
 
 // ifZero runs one of two branches.
 func (g *microKernel) ifZero(word asm.Operand, then, otherwise func()) {
@@ -97,7 +87,7 @@ func (g *microKernel) packPanel() {
 	g.clear(zero)
 	g.clearSums(1)
 	g.Scalar(asm.MOV, termsLeft, gemmWord(gemm.WordDepth))
-	g.repeat(asm.R(termsLeft), func() {
+	g.repeat(asm.R(termsLeft), 1, func() {
 		for v := range g.vectors {
 			g.read(row, startOfB, v)
 			g.op(ops.fma, g.sum(0, v), zero, asm.R(row))
@@ -141,7 +131,7 @@ func (g *microKernel) addMarkedTerms() {
 	rows := func(byColumns bool) func() {
 		return func() {
 			g.byColumns = byColumns
-			g.repeat(gemmWord(gemm.WordRows), row)
+			g.repeat(gemmWord(gemm.WordRows), 1, row)
 		}
 	}
 	g.takeMarks()
