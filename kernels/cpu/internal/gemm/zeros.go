@@ -66,8 +66,10 @@ func (k *Kernels) skippingCost(skipper *Skipper, p *product, density float64) fl
 	width, stretch := skipper.panel(k.vectors(p.Cols))
 	m, depth, vectors := float64(p.Rows), float64(p.Depth), k.vectors(p.Cols)
 	panels := ceilDiv(vectors, width)
-	terms := density * m * depth * float64(max(vectors+termCost*panels, fewestSums*panels))
 	visits := m * float64(ceilDiv(p.Depth, stretch)) * float64(visitCost*panels+2*vectors)
+	marked := density * m * depth
+	// Few sums wait for each other, but the next row starts meanwhile.
+	terms := max(marked*float64(vectors+termCost*panels), marked*float64(fewestSums*panels)-visits/2)
 	packing := float64(ceilDiv(p.Rows, SkipRows)) * depth * float64(4*vectors)
 	if bytes := m * depth * float64(skipper.VectorBytes/k.Lanes); bytes > farBytes {
 		terms = max(terms, bytes*farCost-visits)

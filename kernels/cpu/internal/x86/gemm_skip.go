@@ -46,8 +46,8 @@ func (t target) skipper(element dtype.Type) (*gemm.Skipper, error) {
 		return kernel
 	}
 	widest, s := mostSums, &gemm.Skipper{VectorBytes: t.VectorBytes(), LeastGain: 1}
-	if t.avx512 { // whose loads seldom reach two in a cycle
-		widest, s.LeastGain = 8, 1.25
+	if t.avx512 { // whose loads do not reach two in a cycle on all processors
+		widest, s.LeastGain = 8, 1.1
 	}
 	s.MarkRows, s.MarkColumns = routine(target{}, 1, (*microKernel).markRows), routine(target{}, 1, (*microKernel).markColumns)
 	for vectors := 1; vectors <= widest; vectors++ {
