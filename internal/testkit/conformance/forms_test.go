@@ -22,8 +22,8 @@ import (
 var formSeeds = flag.Int("forms.seeds", 450, "the number of random calls in TestEveryFormOfKernel")
 
 var (
-	overlapping = []string{"neon", "avx2", "avx2-plain"}
-	vectorPaths = append([]string{"avx512"}, overlapping...)
+	narrowPaths = []string{"neon", "avx2", "avx2-plain"}
+	vectorPaths = append([]string{"avx512"}, narrowPaths...)
 	everywhere  []string
 )
 
@@ -61,9 +61,10 @@ var wantedForms = []struct {
 		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
 	}},
 	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares", "fold down.*in turns", "fold down.*in streaks", "fold across.*in streaks"}},
-	{vectorPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold across.*unrolled.*both halves", "fold down.*a run for each lane, several terms at once"}},
-	{overlapping, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
-	{overlapping, []string{"fold down.*by half classes", "fold across.*by half classes"}},
+	{narrowPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold across.*unrolled.*both halves"}},
+	{vectorPaths, []string{"fold down.*a run for each lane, several terms at once"}},
+	{narrowPaths, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},
+	{narrowPaths, []string{"fold down.*by half classes", "fold across.*by half classes"}},
 	{[]string{"neon"}, []string{": map, 2 lanes", "fold down, 2 lanes", "fold across, 2 lanes"}},
 	{[]string{"avx2", "avx2-plain", "avx512"}, []string{": map, 8 lanes", "fold down, 8 lanes", "fold across, 8 lanes"}},
 	{[]string{"avx2", "avx512"}, []string{": map.*chasing"}},

@@ -9,17 +9,21 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// A core reads two streams that lie far apart faster than one, if their prefetching is left to it. So a long fold
-// whose terms are cheap goes through both halves of its rows at once. That changes the order of a sum, so the choice
-// follows from the number of rows, and not from the cache or the threads.
+// A core with narrow vectors reads two streams that lie far apart faster than one, if their prefetching is left to it.
+// So a long fold whose terms are cheap goes through both halves of its rows at once. That changes the order of a sum,
+// so the choice follows from the shape and the code path, and not from the cache or the threads.
 const (
 	leastHalvedAcross, leastHalvedDown = 1 << 15, 1 << 9 // rows
+	leastHalvedBytes                   = 32              // of a row going down: a processor does not follow shorter steps far enough ahead
 	streamedNodes                      = 32              // the most in a fold for which memory sets the pace
 )
 
-// isStreamedFold reports whether memory sets the pace of the kernel's fold, and is read straight through.
-func (g *generator) isStreamedFold() bool {
+// gainsByHalves reports whether memory sets the pace of the kernel's fold, is read straight through, and comes faster so.
+func (g *generator) gainsByHalves() bool {
 	r := g.Reduction
+	if g.unit.VectorBytes >= 64 { // whose cores read one prefetched stream as fast, and narrow rows faster
+		return false
+	}
 	if r == nil || r.Segments != nil || g.Scans() || g.Scalar || len(g.streamed) == 0 || g.gathersRows || len(g.folds) > 0 {
 		return false
 	}
@@ -31,11 +35,14 @@ func (g *generator) isStreamedFold() bool {
 // takesHalves reports whether the kernel's fold gets code for halves, which runs if there are enough rows.
 func (g *generator) takesHalves() bool {
 	r := g.Reduction
-	if !g.isStreamedFold() {
+	if !g.gainsByHalves() {
 		return false
 	}
 	if g.across() {
 		return !g.class.Bounded() && g.slots > 1
+	}
+	if g.class.Bounded() && g.class.Most*g.streamed[0].Type.Size() < leastHalvedBytes {
+		return false
 	}
 	// Going down, the halves share their accumulators, which a Step would need in order.
 	return g.unrolled() && r.Rounds() && !slices.ContainsFunc(r.Accumulators, func(a kernel.Accumulator) bool { return a.Step != nil })
@@ -81,7 +88,7 @@ func (g *generator) foldHalvesDown(f *fold, tile []slot, accs [][]lir.Value, row
 
 // takesLinesInHalves reports whether the kernel folds short lines that lie one after another, each by itself.
 func (g *generator) takesLinesInHalves() bool {
-	return g.across() && g.unrolled() && g.batch == nil && g.When == nil && g.isStreamedFold()
+	return g.across() && g.unrolled() && g.batch == nil && g.When == nil && g.gainsByHalves()
 }
 
 // linesInHalves runs v over both halves of its range at once, if the lines come from memory. It leaves position past both.

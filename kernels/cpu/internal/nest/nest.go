@@ -86,9 +86,12 @@ type Routine interface {
 	Form() string
 }
 
-// EagerStorer is a Compiler whose processor may ask for the lines of its pending stores by itself.
-type EagerStorer interface {
+// Processor is a Compiler that knows what its processor needs no prefetches for.
+type Processor interface {
+	// StoresEagerly reports whether it asks for the lines of its pending stores by itself.
 	StoresEagerly() bool
+	// HasLargeCache reports whether each core has a megabyte or more to itself.
+	HasLargeCache() bool
 }
 
 // Compiler is a code path.

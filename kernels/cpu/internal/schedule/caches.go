@@ -22,6 +22,7 @@ func (v *variant) streams(args *device.Launch, results int) bool {
 }
 
 // The sizes up to which gathered rows, and single elements, come soon enough without a prefetch.
+// With a large cache, the latter holds for both.
 const cachedRows, cachedElements = 512 << 10, 2 << 20
 
 // fewStreams is how many a processor follows by itself. Asking for them too would only evict lines, where they
@@ -35,8 +36,16 @@ type prefetch struct {
 }
 
 func (s *Scheduler) prefetchesOf(n *nest.Nest) (all []prefetch) {
+	rows, elements := cachedRows, cachedElements
+	processor, known := s.compiler.(nest.Processor)
+	if known && processor.HasLargeCache() {
+		rows = cachedElements
+	}
+	if known && processor.StoresEagerly() && n.InOrder() { // then only memory is too far
+		elements = streamingBytes
+	}
 	for _, load := range n.IndirectLoads() {
-		all = append(all, prefetch{int(load.Bits), cachedRows, nest.PrefetchLines})
+		all = append(all, prefetch{int(load.Bits), rows, nest.PrefetchLines})
 	}
 	for _, operand := range walkedOperands(n) {
 		all = append(all, prefetch{operand, streamingBytes, nest.PrefetchLines})
@@ -44,12 +53,8 @@ func (s *Scheduler) prefetchesOf(n *nest.Nest) (all []prefetch) {
 	for _, load := range n.ColumnLoads() {
 		all = append(all, prefetch{int(load.Bits), streamingBytes, nest.PrefetchColumns})
 	}
-	cached := cachedElements
-	if e, knows := s.compiler.(nest.EagerStorer); knows && e.StoresEagerly() && n.InOrder() { // then only memory is too far
-		cached = streamingBytes
-	}
 	for i, load := range n.ScatteredLoads() {
-		all = append(all, prefetch{int(load.Bits), cached, nest.PrefetchLanes << i})
+		all = append(all, prefetch{int(load.Bits), elements, nest.PrefetchLanes << i})
 	}
 	return all
 }

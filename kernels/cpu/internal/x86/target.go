@@ -47,8 +47,11 @@ func AVX512() (nest.Compiler, error) {
 	return target{avx512: true, popcount: cpu.X86.HasAVX512VPOPCNTDQ}, executable.CheckFor("amd64")
 }
 
-// StoresEagerly implements nest.EagerStorer.
+// StoresEagerly implements nest.Processor.
 func (target) StoresEagerly() bool { return isAMD }
+
+// HasLargeCache implements nest.Processor.
+func (target) HasLargeCache() bool { return cpu.X86.HasAVX512F }
 
 func (t target) Name() string {
 	switch {
