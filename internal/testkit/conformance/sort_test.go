@@ -187,7 +187,7 @@ func sortLongLines[E float](t *testing.T, res *resources.Handle) {
 	}
 }
 
-// A CPU guesses the threshold of a long line from its start, which sorted and tied draws mislead, and filters two runs at once.
+// A CPU guesses the threshold of a long line from its start, which sorted and tied draws mislead.
 func TestSelectingFewOfLongLines(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
 		for _, test := range []func(*testing.T, *resources.Handle){

@@ -16,7 +16,6 @@ func (Target) SortingFilter(element dtype.Type, descending bool) (radix.Filter, 
 func FilterCode(element dtype.Type, descending bool) []byte {
 	const (
 		masks, pointer     a64.X = 6, 7
-		step, bothSteps    a64.X = 8, 9
 		threshold, weights a64.V = 30, 31
 		powersOfTwo              = 0x8040201008040201
 	)
@@ -47,9 +46,6 @@ func FilterCode(element dtype.Type, descending bool) []byte {
 		a.Load(r, 8, false, a64.At(operands, 8*i))
 	}
 	a.Load(sortCount, 8, false, word(0))
-	a.Load(step, 8, false, word(2))
-	a.Load(bothSteps, 8, false, word(3))
-	a.Scalar(a64.ADD, bothSteps, bothSteps, step)
 	a.LoadSplat(a64.Whole(size), threshold, a64.At(pointer, 0))
 	a.Constant(weights, powersOfTwo, powersOfTwo)
 	next := a.NewLabel()
@@ -58,8 +54,7 @@ func FilterCode(element dtype.Type, descending bool) []byte {
 	a.Vector(a64.ADDP, a64.B16, 0, 0, 0)
 	a.StoreVector(0, 8, a64.At(masks, 0))
 	a.ScalarImm(a64.ADD, masks, masks, 8)
-	a.Scalar(a64.ADD, sortData, sortData, step)
-	a.Scalar(a64.SUB, step, bothSteps, step)
+	a.ScalarImm(a64.ADD, sortData, sortData, int64(64*size))
 	a.ScalarImm(a64.SUBS, sortCount, sortCount, 1)
 	a.Jump(a64.NotEqual, next)
 	a.Ret()

@@ -15,13 +15,11 @@ type group struct {
 	first int
 }
 
-// appendMarked adds the groups of every step-th mask that is not 0, without a branch that could not be foreseen.
-// The list must have room for all.
-func appendMarked(list []group, masks []uint64, step, first int) []group {
-	count, room := len(list), list[:cap(list)]
-	for i := 0; i < len(masks); i, first = i+step, first+64 {
-		mask := masks[i]
-		room[count] = group{mask, first}
+// listMarked returns the groups of the masks that are not 0, without a branch that could not be foreseen. There must be room for all.
+func listMarked(room []group, masks []uint64, first int) []group {
+	count := 0
+	for i, mask := range masks {
+		room[count] = group{mask, first + 64*i}
 		count += int((mask | -mask) >> 63)
 	}
 	return room[:count]
@@ -38,7 +36,7 @@ func (j *job[K, _]) mark(masks []uint64, values []K, threshold *K) {
 	}
 	if j.filter != nil && len(values) >= 64 {
 		whole = len(values) / 64
-		j.filter(masks[:whole], unsafe.Pointer(&values[0]), unsafe.Pointer(threshold), 0)
+		j.filter(masks[:whole], unsafe.Pointer(&values[0]), unsafe.Pointer(threshold))
 	}
 	if rest := values[64*whole:]; len(rest) > 0 {
 		j.plainFilter(masks[whole:], unsafe.Pointer(&rest[0]), unsafe.Pointer(threshold), len(rest), j.Descending)

@@ -8,8 +8,8 @@ import (
 
 // The top-k row of bench/compare chose these.
 const (
-	// A core streams faster from two places than from one, so a long line is filtered in two runs at once.
-	shortestRun, longestRun = 1 << 11, 1 << 15
+	// A threshold is guessed for a stretch that is worth a sample, and stays in the cache.
+	shortestStretch, longestStretch = 1 << 12, 1 << 16
 	// sampledPart is the part of a stretch, as a denominator, from which a threshold for all of it is guessed.
 	sampledPart = 16
 	// A guess saves more than its sample costs from this k on, in a stretch of so many times k.
@@ -39,7 +39,7 @@ type search[K, P word] struct {
 // firstOf returns the first K items, in sorted order, of the values of a line from start on.
 func (j *job[K, P]) firstOf(w *worker[K, P], room []item[K, P], line []K, start int) []item[K, P] {
 	s := search[K, P]{job: j, w: w, line: line, k: j.K, items: room[:j.room], spare: room[j.room:]}
-	if end := min(len(line), start+2*longestRun); s.mayGuess(end - start) {
+	if end := min(len(line), start+longestStretch); s.mayGuess(end - start) {
 		if s.guess(start, end) {
 			s.scan(end, len(line), end-start)
 			return s.best()
@@ -51,7 +51,7 @@ func (j *job[K, P]) firstOf(w *worker[K, P], room []item[K, P], line []K, start 
 }
 
 func (s *search[K, P]) mayGuess(stretch int) bool {
-	return s.k >= leastGuessed && stretch >= max(2*shortestRun, stretchPerGuessed*s.k) && s.w.unguessed == 0
+	return s.k >= leastGuessed && stretch >= max(shortestStretch, stretchPerGuessed*s.k) && s.w.unguessed == 0
 }
 
 // guess searches a stretch under the threshold of a sample, which few more than k values should pass. That spares
@@ -95,30 +95,12 @@ func (s *search[K, P]) best() []item[K, P] {
 // so about k pass in each.
 func (s *search[K, P]) scan(next, end, seen int) {
 	for start := next - seen; next < end; {
-		run := min((end-next)/2, next-start, longestRun) &^ 63
-		if run >= shortestRun && s.filter != nil && !s.coding.isNaN(s.line[s.last.position]) {
-			s.scanTwoRuns(next, run)
-			next += 2 * run
-			continue
-		}
 		length := min(end-next, (next-start+63)&^63, 64*filterMasks)
 		masks := s.w.masks[:(length+63)/64]
 		s.mark(masks, s.line[next:next+length], &s.line[s.last.position])
-		s.admit(appendMarked(s.w.marked[:0], masks, 1, next))
+		s.admit(listMarked(s.w.marked[:], masks, next))
 		next += length
 	}
-}
-
-// scanTwoRuns lets what is marked in the second run wait for the first, so that ties keep their order.
-func (s *search[K, P]) scanTwoRuns(first, run int) {
-	size, waiting := int(unsafe.Sizeof(s.low)), s.w.waiting[:0]
-	for at := first; at < first+run; at += 64 * filterMasks {
-		masks := s.w.masks[:2*min((first+run-at)/64, filterMasks)]
-		s.filter(masks, unsafe.Pointer(&s.line[at]), unsafe.Pointer(&s.line[s.last.position]), run*size)
-		waiting = appendMarked(waiting, masks[1:], 2, at+run)
-		s.admit(appendMarked(s.w.marked[:0], masks, 2, at))
-	}
-	s.admit(waiting)
 }
 
 // admit makes candidates of the marked values that still sort early enough.

@@ -26,25 +26,19 @@ func LoadNetwork(code []byte, table *uint64) (*Network, error) {
 	}, nil
 }
 
-// filterAhead is how far a filter prefetches one run, in bytes. Memory then has work while the marked values are looked at.
-// Two runs are left to the processor's own prefetcher.
-const filterAhead = 12 << 10
+// FilterAhead is how far a filter prefetches, in bytes. Memory then has work while the marked values are looked at.
+const FilterAhead = 12 << 10
 
 // LoadFilter makes the code of a Filter callable. Its operands are the values, the masks and the threshold. Its words are
-// the number of masks, the sign bit of an element, and in bytes the step from the values of the first mask to those
-// of the second, from there to those of the third, and so on by turns, and how far it may prefetch.
+// the number of masks, and the sign bit of an element.
 func LoadFilter(code []byte, element dtype.Type) (Filter, error) {
 	mapped, err := executable.Map(code)
 	if err != nil {
 		return nil, err
 	}
-	signBit, step := uint64(1)<<(8*element.Size()-1), uint64(64*element.Size())
-	return func(masks []uint64, values, threshold unsafe.Pointer, apart int) {
-		operands := [...]unsafe.Pointer{values, unsafe.Pointer(&masks[0]), threshold}
-		words := [...]uint64{uint64(len(masks)), signBit, step, step, filterAhead}
-		if apart != 0 {
-			words[2], words[3], words[4] = uint64(apart), step-uint64(apart), 0
-		}
+	signBit := uint64(1) << (8*element.Size() - 1)
+	return func(masks []uint64, values, threshold unsafe.Pointer) {
+		operands, words := [...]unsafe.Pointer{values, unsafe.Pointer(&masks[0]), threshold}, [...]uint64{uint64(len(masks)), signBit}
 		mapped.Call(&operands[0], &words[0], nil)
 	}, nil
 }

@@ -34,8 +34,7 @@ type Short struct{ Words, Keys [NetworkLength]uint32 }
 
 // Filter sets bit i%64 of masks[i/64] if value i sorts strictly before the threshold, and clears it otherwise.
 // The threshold is no NaN. There are 64 values for each mask, and at least one mask.
-// Unless apart is 0, the masks belong by turns to two runs of values, which lie so many bytes apart.
-type Filter func(masks []uint64, values, threshold unsafe.Pointer, apart int)
+type Filter func(masks []uint64, values, threshold unsafe.Pointer)
 
 // Generator is a code path that has vector code for sorting.
 type Generator interface {

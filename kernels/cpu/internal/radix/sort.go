@@ -23,9 +23,8 @@ type worker[K, P word] struct {
 	digits  [3][1 << passBits]P
 	short   Short
 
-	masks     [2 * filterMasks]uint64
+	masks     [filterMasks]uint64
 	marked    [filterMasks]group
-	waiting   [longestRun / 64]group
 	unguessed int // the lines to come that are searched without a guess
 }
 

@@ -200,7 +200,6 @@ func (n *network) shuffle(dst, src asm.Reg, m int) {
 func (t target) SortingFilter(element dtype.Type, descending bool) (radix.Filter, error) {
 	const (
 		masks, mask, part          = asm.R8, asm.R9, asm.R10
-		step, nextStep, ahead      = asm.R11, asm.RDX, asm.RDI
 		threshold, signs, compared = asm.Reg(0), asm.Reg(1), asm.Reg(2)
 		less                       = 1 // as a comparison's immediate
 	)
@@ -218,17 +217,13 @@ func (t target) SortingFilter(element dtype.Type, descending bool) (radix.Filter
 	c.op(gemmOps[size].broadcast, threshold, 0, asm.At(part, 0))
 	c.op(gemmOps[size].broadcast, signs, 0, asm.At(sortWords, 8))
 	makeSigned(threshold)
-	for i, r := range []asm.Reg{step, nextStep, ahead} {
-		c.Scalar(asm.MOV, r, asm.At(sortWords, int32(16+8*i)))
-	}
-	c.Scalar(asm.ADD, ahead, asm.R(sortData))
 
 	next := c.NewLabel()
 	c.Bind(next)
 	c.MovImm(mask, 0)
 	for first := 0; first < 64; first += c.VectorBytes() / size {
 		if first*size%lineBytes == 0 {
-			c.Prefetch(asm.At(ahead, int32(first*size)))
+			c.Prefetch(asm.At(sortData, int32(radix.FilterAhead+first*size)))
 		}
 		c.op(asm.VMOVUPS, compared, 0, asm.At(sortData, int32(first*size)))
 		makeSigned(compared)
@@ -256,11 +251,7 @@ func (t target) SortingFilter(element dtype.Type, descending bool) (radix.Filter
 	}
 	c.Scalar(asm.STORE, mask, asm.At(masks, 0))
 	c.ScalarImm(asm.ADD, asm.R(masks), 8)
-	c.Scalar(asm.ADD, sortData, asm.R(step))
-	c.Scalar(asm.ADD, ahead, asm.R(step))
-	c.Scalar(asm.MOV, part, asm.R(step))
-	c.Scalar(asm.MOV, step, asm.R(nextStep))
-	c.Scalar(asm.MOV, nextStep, asm.R(part))
+	c.ScalarImm(asm.ADD, asm.R(sortData), int32(64*size))
 	c.ScalarImm(asm.SUB, asm.R(sortCount), 1)
 	c.Jump(asm.NotEqual, next)
 	c.finish()
