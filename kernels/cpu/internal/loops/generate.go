@@ -247,6 +247,10 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	for g.class.Bounded() && g.lanes > minLanes && g.lanes/2 >= g.class.Most {
 		g.lanes /= 2
 	}
+	partOfLine := g.class.Bounded() && g.lanes*widest >= g.unit.LineBytes && g.class.Most < g.lanes && 2*g.class.Least >= g.lanes
+	if partOfLine && g.gathersRows && g.Heads < 2 { // two vectors then stay within the row: see overlapped
+		g.lanes /= 2
+	}
 	most := maxSlots
 	if g.Reduction != nil || across { // short vectors would make too many passes over the rows
 		most = min(g.unit.Registers/2, Tile/(g.unit.VectorBytes/4))

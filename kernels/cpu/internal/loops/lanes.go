@@ -16,9 +16,10 @@ const opLane = opFold + 1
 
 // overlapped moves each partial slot back until it ends with its row, so that all its lanes lie in the row. With four
 // lanes, a row of 10 is then read at 0, 4 and 6. A tile reads all before it writes, so it may work in place, as long as
-// no slot moves out of it.
+// no slot moves out of it. Even a free mask is dear in a gathered row: the lanes that it leaves out may lie in one more
+// line of the cache, which the load then waits for.
 func (g *generator) overlapped(tile []slot) []slot {
-	if g.unit.MasksFreely || tile[0].count != nil {
+	if g.unit.MasksFreely && !g.gathersRows || tile[0].count != nil {
 		return tile
 	}
 	tile = slices.Clone(tile)

@@ -229,6 +229,9 @@ func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines
 			}
 			access := g.prepare(g.b.Substitute(g.at(s, indirect.Node), v, ahead), nil)
 			lines = g.withLine(lines, line{access, 0})
+			if access.Op == lir.Read && s == tile[len(tile)-1] && g.foldsWideRowsDown() { // the next tile's lines come only in a later pass
+				lines = append(lines, line{access, int64(g.lanes*storedType(access).Size() - 1)})
+			}
 			if access.Op == lir.Read && s.count != nil && s.lane == tile[len(tile)-1].lane && g.class.Bounded() { // such a row may end in one more line
 				last := slot{head: s.head, lane: s.lane - 1, shift: g.prepare(s.count, nil)}
 				g.shifts[last.shift] = true
@@ -240,6 +243,10 @@ func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines
 		}
 	}
 	return lines
+}
+
+func (g *generator) foldsWideRowsDown() bool {
+	return g.Reduction != nil && !g.across() && !g.class.Bounded()
 }
 
 // endsEarlyInLine reports whether the rows of an access are some whole lines and at most half of one more. The start of that
