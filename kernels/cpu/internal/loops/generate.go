@@ -62,6 +62,8 @@ const (
 	// These are how many addresses are computed before the first store, where a loop has no lanes: if it reads
 	// its output, and if it does not. The histograms and the scatter of bench/floor chose them.
 	updatingSlots, storingSlots = 6, 8
+	// Up to cheapNodes, a formula may take twice as many vectors to spare a gathered row its mask.
+	cheapNodes = 16
 	// tileNodes bounds the nodes of all slots together, and so the size of a loop. No benchmark chose it.
 	tileNodes = 256
 
@@ -248,7 +250,7 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 		g.lanes /= 2
 	}
 	partOfLine := g.class.Bounded() && g.lanes*widest >= g.unit.LineBytes && g.class.Most < g.lanes && 2*g.class.Least >= g.lanes
-	if partOfLine && g.gathersRows && g.Heads < 2 { // two vectors then stay within the row: see overlapped
+	if partOfLine && g.gathersRows && g.Heads < 2 && count <= cheapNodes { // two vectors then stay within the row: see overlapped
 		g.lanes /= 2
 	}
 	most := maxSlots

@@ -229,10 +229,13 @@ func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines
 			}
 			access := g.prepare(g.b.Substitute(g.at(s, indirect.Node), v, ahead), nil)
 			lines = g.withLine(lines, line{access, 0})
-			if access.Op == lir.Read && s == tile[len(tile)-1] && g.foldsWideRowsDown() { // the next tile's lines come only in a later pass
-				lines = append(lines, line{access, int64(g.lanes*storedType(access).Size() - 1)})
-			}
-			if access.Op == lir.Read && s.count != nil && s.lane == tile[len(tile)-1].lane && g.class.Bounded() { // such a row may end in one more line
+			endsRow := s.count != nil && s.lane == tile[len(tile)-1].lane && g.class.Bounded()
+			switch bytes := g.lanes * storedType(access).Size(); {
+			case access.Op != lir.Read:
+			case endsRow && tile[0].count != nil && bytes >= g.unit.LineBytes, // a load waits for the lanes that its mask leaves out too
+				s == tile[len(tile)-1] && g.foldsWideRowsDown(): // the next tile's lines come only in a later pass
+				lines = append(lines, line{access, int64(bytes - 1)})
+			case endsRow: // such a row may end in one more line
 				last := slot{head: s.head, lane: s.lane - 1, shift: g.prepare(s.count, nil)}
 				g.shifts[last.shift] = true
 				if before := lines[len(lines)-1].access; g.endsEarlyInLine(access) && before.Args[0] == access.Args[0] && displacement(before) > 0 {
