@@ -156,6 +156,7 @@ func TestZerosAreLeftOutWhereThatPays(t *testing.T) {
 			{128, 128, 2000, 0.2, 1, true, true},
 			{128, 128, 2000, 1, 0.2, true, true},
 			{128, 128, 2000, 1, 1, true, false},
+			{2000, 64, 64, 0.25, 1, false, true},
 			{4000, 8, 128, 0.2, 1, false, false},
 			{10, 64, 64, 0.2, 1, false, false},
 		} {
