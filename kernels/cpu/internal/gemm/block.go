@@ -15,7 +15,7 @@ const (
 	crowding = 1024
 	// Rows that lie this far apart each have a page of their own.
 	pageBytes = 4096
-	// A band is worth packing if it meets this many panels, or if its columns are scattered, all of a task's.
+	// A band is worth packing if it meets this many panels. One whose columns are scattered needs only a task of full width.
 	manyPanels = 8
 )
 
@@ -38,7 +38,7 @@ type source[T float] struct {
 type block[T float] struct {
 	a, b, out         matrix[T]
 	rows, cols, depth int
-	nextDepth         int // of the block that has the terms after these
+	nextDepth         int // of the block with the next terms, which may begin another part; 0 in the last
 	beta              T
 	bias              unsafe.Pointer // nil but in the last block of a product that has one
 }

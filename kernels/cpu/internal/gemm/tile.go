@@ -34,8 +34,12 @@ type Extents struct {
 // TermGrain is the number of terms that a kernel unrolls if a is stored by columns.
 const TermGrain = 8
 
-// SquareBytes is the side of the squares that Kernels.Transpose moves, and BandGrain the width of Kernels.CopyBands.
-const SquareBytes, BandGrain = 16, rowGrain
+const (
+	// SquareBytes is the side of the squares that Kernels.Transpose moves.
+	SquareBytes = 16
+	// BandGrain is the width of the strips of Kernels.CopyBands.
+	BandGrain = rowGrain
+)
 
 // RunOfTerms is the number that a kernel unrolls. Along the rows of a, they fill a line of the cache.
 func RunOfTerms(byColumns bool, elementBytes int) int {
@@ -61,7 +65,8 @@ type Kernels struct {
 	// CopyPanels and CopyBands copy Rows rows of a, in strips as wide as a panel or of BandGrain columns, to the
 	// strips of c, which lie PanelStep apart. MorePanels follow the first. They and Transpose may be nil.
 	CopyPanels, CopyBands Kernel
-	// Transpose copies the contiguous rows of a to the columns of c. Rows is a multiple of SquareBytes, and Cols of twice that.
+	// Transpose copies the contiguous rows of a to the columns of c. The extents are those of c:
+	// whole squares down, and whole pairs of them across.
 	Transpose Kernel
 	// AddsBias says that ByWidth heeds Extents.Bias.
 	AddsBias bool

@@ -68,7 +68,7 @@ func (k *Kernels) skippingCost(skipper *Skipper, p *product, density float64) fl
 	panels := ceilDiv(vectors, width)
 	visits := m * float64(ceilDiv(p.Depth, stretch)) * float64(visitCost*panels+2*vectors)
 	marked := density * m * depth
-	// Few sums wait for each other, but the next row starts meanwhile.
+	// Few sums wait for each other, but about half of the next visit passes meanwhile.
 	terms := max(marked*float64(vectors+termCost*panels), marked*float64(fewestSums*panels)-visits/2)
 	packing := float64(ceilDiv(p.Rows, SkipRows)) * depth * float64(4*vectors)
 	if bytes := m * depth * float64(skipper.VectorBytes/k.Lanes); bytes > farBytes {

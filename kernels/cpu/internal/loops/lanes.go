@@ -9,7 +9,7 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/lir"
 )
 
-// This file stands in for gathers and masks, where a target has none, or only slow ones.
+// This file stands in for gathers and masks, where a target has none, or where they are slow.
 
 // opLane is the lane of its argument that Bits names.
 const opLane = opFold + 1
