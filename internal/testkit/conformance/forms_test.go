@@ -102,6 +102,9 @@ func TestEveryFormOfKernel(t *testing.T) {
 			if seed%8 == 0 {
 				pick(s, "type", randomChase[int32], randomChase[int64], randomChase[uint8])(s)
 			}
+			if s.layouts = []Layout{RowMajor}; seed%2 == 0 {
+				pick(s, "type", randomScanOfTake[float32], randomScanOfTake[int64])(s, &seen)
+			}
 		}
 		for seed := range uint64(Size(res, 24, 6)) { // rows that only registers hold, which chance alone seldom folds
 			rng := rand.New(rand.NewPCG(seed, 3))

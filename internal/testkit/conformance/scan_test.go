@@ -185,7 +185,15 @@ func TestRandomScans(t *testing.T) {
 
 func randomScan[E mdspan.Number](s scope, seen *coverage) {
 	s.extents[0] = min(s.extents[0], 150) // the reference folds each prefix anew
-	f, r, axis, exclusive := drawFormula[E](s), drawReducer[E](s), s.intn(len(s.extents), "axis"), s.intn(2, "exclusive") == 1
+	checkRandomScan(s, seen, drawFormula[E](s))
+}
+
+func randomScanOfTake[E mdspan.Number](s scope, seen *coverage) {
+	checkRandomScan(s, seen, drawTake[E, int32](s))
+}
+
+func checkRandomScan[E mdspan.Number](s scope, seen *coverage, f formula[E]) {
+	r, axis, exclusive := drawReducer[E](s), s.intn(len(s.extents), "axis"), s.intn(2, "exclusive") == 1
 	out := Output[E](s.t, s.res, s.layout(), s.extents...)
 	require.NoError(s.t, Outcome(s.res, linalg.Scan(s.res, out, f.expr, axis, r.library, scanOptions(exclusive)...)), "%v", f.expr)
 	want := scanned(tabulateFormula(f, s.extents), s.extents, axis, exclusive, func() (func(estimate[E]), func() estimate[E]) {
