@@ -12,6 +12,7 @@ const (
 	maskedMove    = p66 | map38 | vexOnly | src | memoryRM
 	maskMove      = pF3 | map38 | evexOnly | noMask | registerRM
 	compareToMask = evexOnly | maskReg | src | imm8
+	broadcasting  = evexOnly | memoryRM | single | toAllLanes
 	scatter       = p66 | map38 | evexOnly | writesRM | memoryRM | vsib | single
 )
 
@@ -62,6 +63,9 @@ var vectorForms = [vectorOps]vectorForm{
 	VFMADD213PD: {"vfmadd213pd", 0xA8, p66 | map38 | w1 | src},
 	VFMADD231PS: {"vfmadd231ps", 0xB8, p66 | map38 | src},
 	VFMADD231PD: {"vfmadd231pd", 0xB8, p66 | map38 | w1 | src},
+
+	VFMADD231PS_BCST: {"vfmadd231ps", 0xB8, broadcasting | p66 | map38 | src},
+	VFMADD231PD_BCST: {"vfmadd231pd", 0xB8, broadcasting | p66 | map38 | w1 | src},
 
 	VCMPPS:    {"vcmpps", 0xC2, vexOnly | src | imm8},
 	VCMPPD:    {"vcmppd", 0xC2, p66 | vexOnly | src | imm8},

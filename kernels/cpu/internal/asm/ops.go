@@ -57,6 +57,8 @@ const (
 	VFMADD213PD
 	VFMADD231PS
 	VFMADD231PD
+	VFMADD231PS_BCST // these two read one element, for all lanes
+	VFMADD231PD_BCST
 
 	// Comparisons and blends. Those that end in _K write a mask register.
 

@@ -30,6 +30,7 @@ const (
 	generalRM  // a register in RM is a general one
 	maskRM     // a register in RM is a mask
 	vsib       // the index is a vector
+	toAllLanes // the element in memory is broadcast
 
 	half    // memory holds half a vector
 	quarter // memory holds a quarter of a vector

@@ -116,7 +116,7 @@ func (a *Assembler) evex(t traits, in *Inst) {
 	a.emit(0x62,
 		(high<<5|in.Reg.bit(4)<<4|t.opcodeMap())^0xF0,
 		(bit(t.has(w1|evexW1))<<7|byte(in.Src&15)<<3|1<<2|t.prefix())^0x78,
-		(bit(in.Zero)<<7|byte(in.Size/32)<<5|(in.Src|in.RM.index).bit(4)<<3|byte(in.Mask))^0x08)
+		(bit(in.Zero)<<7|byte(in.Size/32)<<5|bit(t.has(toAllLanes))<<4|(in.Src|in.RM.index).bit(4)<<3|byte(in.Mask))^0x08)
 }
 
 func bit(set bool) byte {

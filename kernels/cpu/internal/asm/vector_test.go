@@ -50,6 +50,8 @@ var vectorSyntax = map[string][]VectorOp{
 	"reg rm:4":          {VBROADCASTSS},
 	"reg rm:8":          {VBROADCASTSD},
 	"reg src rm:8":      {VMOVHPS},
+	"reg src bcst:4":    {VFMADD231PS_BCST},
+	"reg src bcst:8":    {VFMADD231PD_BCST},
 	"reg src rm:16 imm": {VINSERTI128},
 	"rm:16 reg imm":     {VEXTRACTI128},
 	"rm:4:/1 reg":       {VSCATTERDPS},
@@ -86,6 +88,8 @@ func operandText(in Inst, operand string) string {
 	switch {
 	case field == "imm":
 		return fmt.Sprintf("%#x", in.Imm)
+	case field == "bcst":
+		return strings.Replace(generalText(in.RM, sizeOfKind(kind, in.Size)), "PTR", "BCST", 1)
 	case isVSIB:
 		return memoryText(in.RM, sizeOfKind(kind, in.Size), vectorName(in.RM.index, indexKind, in.Size))
 	case field == "general", field == "rm" && in.RM.IsMemory():
@@ -198,6 +202,7 @@ func TestOnlyAVX512FormsUseEVEX(t *testing.T) {
 		VPMOVD2M, VPMOVQ2M, VPTERNLOGD, VPMULLQ, VPMINSQ, VPMINUQ, VPMAXSQ, VPMAXUQ, VPABSQ, VPOPCNTD, VPOPCNTQ,
 		VPSRAVQ, VPSRAQ_IMM, VCVTUDQ2PS, VCVTUDQ2PD, VCVTTPS2UDQ, VCVTTPD2UDQ, VCVTQQ2PD, VCVTUQQ2PD, VCVTQQ2PS,
 		VCVTUQQ2PS, VCVTTPD2QQ, VCVTTPD2UQQ, VCVTTPS2QQ, VCVTTPS2UQQ, VPMOVQD, VPMOVDW, VPMOVDB, VSHUFF32X4, VALIGND,
+		VFMADD231PS_BCST, VFMADD231PD_BCST,
 	}
 	for op := range VSCATTERDPS {
 		in := typical(op, 32, 0)

@@ -44,9 +44,9 @@ const (
 var laneMasks = append(slices.Repeat([]uint64{math.MaxUint64}, lineBytes/8), make([]uint64, lineBytes/8)...)
 
 // gemmOps are the instructions of a micro-kernel, by the size of an element.
-var gemmOps = map[int]struct{ load, store, maskedLoad, maskedStore, broadcast, toMask, mul, fma, add asm.VectorOp }{
-	4: {asm.VMOVUPS, asm.VMOVUPS_STORE, asm.VMASKMOVPS, asm.VMASKMOVPS_STORE, asm.VBROADCASTSS, asm.VPMOVD2M, asm.VMULPS, asm.VFMADD231PS, asm.VADDPS},
-	8: {asm.VMOVUPD, asm.VMOVUPD_STORE, asm.VMASKMOVPD, asm.VMASKMOVPD_STORE, asm.VBROADCASTSD, asm.VPMOVQ2M, asm.VMULPD, asm.VFMADD231PD, asm.VADDPD},
+var gemmOps = map[int]struct{ load, store, maskedLoad, maskedStore, broadcast, toMask, mul, fma, fmaOfElement, add asm.VectorOp }{
+	4: {asm.VMOVUPS, asm.VMOVUPS_STORE, asm.VMASKMOVPS, asm.VMASKMOVPS_STORE, asm.VBROADCASTSS, asm.VPMOVD2M, asm.VMULPS, asm.VFMADD231PS, asm.VFMADD231PS_BCST, asm.VADDPS},
+	8: {asm.VMOVUPD, asm.VMOVUPD_STORE, asm.VMASKMOVPD, asm.VMASKMOVPD_STORE, asm.VBROADCASTSD, asm.VPMOVQ2M, asm.VMULPD, asm.VFMADD231PD, asm.VFMADD231PD_BCST, asm.VADDPD},
 }
 
 // tileShape is what tells micro-kernels apart.
@@ -294,12 +294,9 @@ func (g *microKernel) addTerms(rows, count int) {
 		}
 		for row := range rows {
 			if g.byColumns {
-				g.broadcast(g.ofA(), asm.At(quads[0], int32(row*g.size)))
+				g.addToRow(row, asm.At(quads[0], int32(row*g.size)))
 			} else {
-				g.broadcast(g.ofA(), inRowOfA(row, int32(term*g.size)))
-			}
-			for v := range g.vectors {
-				g.op(gemmOps[g.size].fma, g.sum(row, v), g.ofA(), asm.R(g.ofB(v)))
+				g.addToRow(row, inRowOfA(row, int32(term*g.size)))
 			}
 		}
 		g.Scalar(asm.ADD, rowOfB, asm.R(stepOfB))
@@ -309,6 +306,18 @@ func (g *microKernel) addTerms(rows, count int) {
 	}
 	for q := 0; 4*q < rows && !g.byColumns; q++ {
 		g.ScalarImm(asm.ADD, asm.R(quads[q]), int32(count*g.size))
+	}
+}
+
+// addToRow adds an element of A times the row of B that is in registers.
+func (g *microKernel) addToRow(row int, element asm.Operand) {
+	if g.avx512 && g.vectors == 1 { // an element that is used once needs no register
+		g.op(gemmOps[g.size].fmaOfElement, g.sum(row, 0), g.ofB(0), element)
+		return
+	}
+	g.broadcast(g.ofA(), element)
+	for v := range g.vectors {
+		g.op(gemmOps[g.size].fma, g.sum(row, v), g.ofA(), asm.R(g.ofB(v)))
 	}
 }
 
