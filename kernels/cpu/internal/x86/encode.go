@@ -121,8 +121,7 @@ func (e *encoder) statement(in *lir.Inst) {
 	case lir.Fence:
 		e.SFence()
 	case lir.Prefetch, lir.PrefetchNear:
-		// An Intel core has few places for lines on their way to the first level. On AMD's, SpMM gains up to a third there.
-		if in.Op == lir.PrefetchNear || isAMD {
+		if in.Op == lir.PrefetchNear || prefetchesNear {
 			e.Prefetch(e.address(in))
 		} else {
 			e.PrefetchL2(e.address(in))

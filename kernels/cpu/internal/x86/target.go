@@ -17,6 +17,9 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
+// An Intel core has few places for lines on their way to the first level. On AMD's, SpMM gains up to a third there.
+var prefetchesNear = isAMD
+
 // target is an instruction set.
 type target struct {
 	avx512   bool
@@ -84,7 +87,7 @@ func (t target) VectorBytes() int {
 
 func (t target) Unit() loops.Unit {
 	return loops.Unit{
-		VectorBytes: t.VectorBytes(), Registers: t.VectorBytes() / 2, LineBytes: lineBytes,
+		VectorBytes: t.VectorBytes(), Registers: t.VectorBytes() / 2, LineBytes: lineBytes, PrefetchesNear: prefetchesNear,
 		Gathers: !t.plain, Masks: !t.plain, Scatters: t.avx512, MasksFreely: t.avx512, Streams: true, Signs: true, Indexes: true,
 	}
 }
