@@ -233,8 +233,13 @@ func TestStripsOfOtherTypes(t *testing.T) {
 	require.NoError(t, sparse.SpMM(res, want, sparse.Src(x.Unsqueeze(1)), g, expr.Sum))
 	sumAs[float64](t, res, g, x, want)
 	sumAs[int32](t, res, g, x, want)
-	halves, got := resources.Alloc[mdspan.Float16](res, nodes, width), resources.Alloc[float32](res, nodes, width)
-	require.NoError(t, linalg.Map(res, halves, expr.Cast[mdspan.Float16](expr.Of(x))))
+	sumFrom[mdspan.Float16](t, res, g, x, want)
+	sumFrom[mdspan.BFloat16](t, res, g, x, want)
+}
+
+func sumFrom[H mdspan.Float16 | mdspan.BFloat16](t *testing.T, res *resources.Handle, g *sparse.Graph, x, want view) {
+	halves, got := resources.Alloc[H](res, x.Extents()...), resources.Alloc[float32](res, x.Extents()...)
+	require.NoError(t, linalg.Map(res, halves, expr.Cast[H](expr.Of(x))))
 	require.NoError(t, sparse.SpMM(res, got, expr.Cast[float32](sparse.Src(halves)), g, expr.Sum))
 	conformance.Equal(t, conformance.Read(t, res, want), conformance.Read(t, res, got))
 }

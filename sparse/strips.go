@@ -16,6 +16,7 @@ const (
 	mostPackedSources = 1 << 18   // a strip of more would leave the last-level cache
 	leastPackedBytes  = 128 << 10 // of a strip; fewer stay in the cache as they lie
 	mostStrips        = 32        // bounds the steps of a plan
+	wideStripBytes    = 256       // four vectors of 64 bytes
 )
 
 // strips is an aggregation that goes so.
@@ -124,9 +125,14 @@ func (s *strips) isWide(n *ir.Node) bool {
 	return shape.Rank == 2 && !shape.Stretches(1)
 }
 
-// isPacked leaves a Float16 as it is, since that widens as it is loaded.
 func (s *strips) isPacked(n *ir.Node) bool {
-	return s.isFar(n) && n.Type != dtype.Bool && (n.Op != ir.Cast || n.Args()[0].Type != dtype.Float16)
+	return s.isFar(n) && n.Type != dtype.Bool && (n.Op != ir.Cast || !s.widensCheaply(n.Args()[0].Type))
+}
+
+// widensCheaply reports whether a type is best packed as it is. A Float16 widens as it is loaded.
+// A BFloat16 takes a shift besides, which the saved bytes repay only in the widest vectors.
+func (s *strips) widensCheaply(t dtype.Type) bool {
+	return t == dtype.Float16 || t == dtype.BFloat16 && s.recipe.StripBytes() >= wideStripBytes
 }
 
 // isOfEdge reports whether n is what a message reads of an edge.
