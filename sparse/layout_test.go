@@ -227,7 +227,7 @@ func TestStripsOfOtherTypes(t *testing.T) {
 	res, err := resources.New()
 	require.NoError(t, err)
 	defer res.Close()
-	const nodes, width = 5000, 135
+	const nodes, width = 5000, 263 // two strips even of 16-bit floats, and a remainder
 	g, x := skewed(t, res, nodes, nodes, 1<<20, 2), whole(t, res, 1, nodes, width)
 	want := resources.Alloc[float32](res, nodes, 1, width)
 	require.NoError(t, sparse.SpMM(res, want, sparse.Src(x.Unsqueeze(1)), g, expr.Sum))
@@ -235,6 +235,22 @@ func TestStripsOfOtherTypes(t *testing.T) {
 	sumAs[int32](t, res, g, x, want)
 	sumFrom[mdspan.Float16](t, res, g, x, want)
 	sumFrom[mdspan.BFloat16](t, res, g, x, want)
+}
+
+// So many numbers are enough for ranks only once they are widened.
+func TestSingle16BitFloatsAreWidenedForRanks(t *testing.T) {
+	res, err := resources.New()
+	require.NoError(t, err)
+	defer res.Close()
+	const nodes = 40_000
+	for _, sum := range []func(*testing.T, *resources.Handle, *sparse.Graph, view, view){sumFrom[mdspan.Float16], sumFrom[mdspan.BFloat16]} {
+		g, x, want := skewed(t, res, nodes, nodes, 1<<20, 4), whole(t, res, 1, nodes), resources.Alloc[float32](res, nodes, 1, 1)
+		require.NoError(t, sparse.SpMM(res, want, sparse.Src(x.Unsqueeze(1).Unsqueeze(1)), g, expr.Sum))
+		before := res.Stats().BytesInUse
+		sum(t, res, g, x, want)
+		assert.Equal(t, !strings.Contains(res.String(), "portable"), res.Stats().BytesInUse-before > 1<<20, "whether the graph keeps a layout")
+		t.Cleanup(func() { runtime.KeepAlive([]any{g, x, want}) })
+	}
 }
 
 func sumFrom[H mdspan.Float16 | mdspan.BFloat16](t *testing.T, res *resources.Handle, g *sparse.Graph, x, want view) {

@@ -129,10 +129,10 @@ func (s *strips) isPacked(n *ir.Node) bool {
 	return s.isFar(n) && n.Type != dtype.Bool && (n.Op != ir.Cast || !s.widensCheaply(n.Args()[0].Type))
 }
 
-// widensCheaply reports whether a type is best packed as it is. A Float16 widens as it is loaded.
+// widensCheaply reports whether a type is best read as it is, at each edge. A row of Float16 widens as it is loaded, but a single number does not.
 // A BFloat16 takes a shift besides, which the saved bytes repay only in the widest vectors.
 func (s *strips) widensCheaply(t dtype.Type) bool {
-	return t == dtype.Float16 || t == dtype.BFloat16 && s.recipe.StripBytes() >= wideStripBytes
+	return s.width != size.One && (t == dtype.Float16 || t == dtype.BFloat16 && s.recipe.StripBytes() >= wideStripBytes)
 }
 
 // isOfEdge reports whether n is what a message reads of an edge.

@@ -2,7 +2,8 @@ package gemm
 
 // A Skipper has the routines that leave out the zeros of a, as ReLU and dropout make them. A tile is one row, so that
 // each element that is not zero costs a row of b, and the others nothing. The sums have the bits of ByWidth's,
-// but that one which underflows may keep the sign of its zero. So a product's panels must not depend on its threads.
+// but that one which underflows may keep the sign of its zero, and that the other of two NaNs may win.
+// So a product's panels must not depend on its threads.
 //
 // All take a stretch of terms, and up to SkipRows rows.
 type Skipper struct {

@@ -21,7 +21,7 @@ const (
 )
 
 // linesAhead is how many cache lines are on their way. Fewer leave memory idle, and more evict each other.
-// The cores with the widest vectors have room for more, but only in their second level.
+// The cores with the widest vectors have room for more, but only in their second-level cache.
 func (g *generator) linesAhead() int {
 	if g.unit.VectorBytes < 64 || g.unit.PrefetchesNear {
 		return 128

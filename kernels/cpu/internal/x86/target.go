@@ -17,7 +17,8 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// An Intel core has few places for lines on their way to the first level. On AMD's, SpMM gains up to a third there.
+// prefetchesNear says whether lines are asked into the first-level cache. An Intel core has few places for
+// lines on their way there, while on AMD's, SpMM gains up to a third.
 var prefetchesNear = isAMD
 
 // target is an instruction set.
