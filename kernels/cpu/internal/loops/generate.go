@@ -46,7 +46,6 @@ type Unit struct {
 	Streams           bool // whether a store can bypass the cache
 	Signs             bool // whether one instruction collects the signs of the lanes
 	Indexes           bool // whether an address may have both a scaled index and a displacement
-	PrefetchesNear    bool // whether lines are asked into the first-level cache; it changes no result
 }
 
 const (

@@ -21,15 +21,10 @@ const (
 )
 
 // linesAhead is how many cache lines are on their way. Fewer leave memory idle, and more evict each other.
-// The cores with the widest vectors have room for more, but only in their second-level cache.
-func (g *generator) linesAhead() int {
-	if g.unit.VectorBytes < 64 || g.unit.PrefetchesNear {
-		return 128
-	}
-	return 256
-}
+// The cores with the widest vectors also have larger caches.
+func (g *generator) linesAhead() int { return max(128, 4*g.unit.VectorBytes) }
 
-// mostRowsAhead keeps narrow rows from evicting each other, which they do sooner on cores with narrower vectors.
+// mostRowsAhead keeps narrow rows from evicting each other, which they do sooner in those smaller caches.
 func (g *generator) mostRowsAhead() int {
 	if g.unit.VectorBytes < 64 {
 		return 32

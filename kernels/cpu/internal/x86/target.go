@@ -17,9 +17,12 @@ import (
 	"github.com/skiff/skiff/kernels/cpu/internal/nest"
 )
 
-// prefetchesNear says whether lines are asked into the first-level cache. An Intel core has few places for
-// lines on their way there, while on AMD's, SpMM gains up to a third.
-var prefetchesNear = isAMD
+// zen5 is the first of AMD's families whose first-level cache can wait for many lines at once.
+const zen5 = 26
+
+// prefetchesNear says whether lines are asked into that cache, where SpMM then gains up to a third.
+// Other cores run out of room to wait, and gain as much from the second level.
+var prefetchesNear = isAMD && family >= zen5
 
 // target is an instruction set.
 type target struct {
@@ -88,7 +91,7 @@ func (t target) VectorBytes() int {
 
 func (t target) Unit() loops.Unit {
 	return loops.Unit{
-		VectorBytes: t.VectorBytes(), Registers: t.VectorBytes() / 2, LineBytes: lineBytes, PrefetchesNear: prefetchesNear,
+		VectorBytes: t.VectorBytes(), Registers: t.VectorBytes() / 2, LineBytes: lineBytes,
 		Gathers: !t.plain, Masks: !t.plain, Scatters: t.avx512, MasksFreely: t.avx512, Streams: true, Signs: true, Indexes: true,
 	}
 }

@@ -1,8 +1,9 @@
 #include "textflag.h"
 
-// func vendorStart() uint32
-TEXT ·vendorStart(SB), NOSPLIT, $0-4
-	XORL AX, AX
+// func cpuid(leaf uint32) (a, b uint32)
+TEXT ·cpuid(SB), NOSPLIT, $0-16
+	MOVL leaf+0(FP), AX
 	CPUID
-	MOVL BX, ret+0(FP)
+	MOVL AX, a+8(FP)
+	MOVL BX, b+12(FP)
 	RET

@@ -2,4 +2,4 @@
 
 package x86
 
-const isAMD = false
+const isAMD, family = false, 0
