@@ -16,7 +16,7 @@ const (
 	mostPackedSources = 1 << 18   // a strip of more would leave the last-level cache
 	leastPackedBytes  = 128 << 10 // of a strip; fewer stay in the cache as they lie
 	mostStrips        = 32        // bounds the steps of a plan
-	wideStripBytes    = 256       // four vectors of 64 bytes
+	stripBytes        = 128       // enough to pay for the index of a row, and whole lines of any cache
 )
 
 // strips is an aggregation that goes so.
@@ -42,9 +42,9 @@ func (g *Graph) declareStrips(c *plan.Call, rows *array.Array) {
 // stripsFor returns nil unless the call is sound, and its message is arithmetic on rows of the two ends and on one number of each edge.
 // It must have one column, or wide rows and many edges for each node. Any other gains too little to repay a layout.
 func (w walk) stripsFor(r *plan.Reduction, msg *ir.Node) *strips {
-	sizes, stripBytes := w.Sizes, w.recipe.StripBytes()
+	sizes := w.Sizes
 	s := &strips{walk: w, rank: r.Out.Rank, width: sizes.Mul(r.Out.Extents()[1:]...), count: 1}
-	if stripBytes == 0 || s.rank > 2 || !sizes.AtMost(s.src, mostPackedSources) || !sizes.Equal(r.Out.Extent[0], s.dst) ||
+	if w.recipe.VectorBytes() == 0 || s.rank > 2 || !sizes.AtMost(s.src, mostPackedSources) || !sizes.Equal(r.Out.Extent[0], s.dst) ||
 		s.own().checkRows(msg) != nil || !s.isByColumns(msg, s.edges, s.suitsMessage) ||
 		r.Final != nil && !s.isByColumns(r.Final, s.dst, s.suitsFinal) {
 		return nil
@@ -132,7 +132,7 @@ func (s *strips) isPacked(n *ir.Node) bool {
 // widensCheaply reports whether a type is best read as it is, at each edge. A row of Float16 widens as it is loaded, but a single number does not.
 // A BFloat16 takes a shift besides, which the saved bytes repay only in the widest vectors.
 func (s *strips) widensCheaply(t dtype.Type) bool {
-	return s.width != size.One && (t == dtype.Float16 || t == dtype.BFloat16 && s.recipe.StripBytes() >= wideStripBytes)
+	return s.width != size.One && (t == dtype.Float16 || t == dtype.BFloat16 && s.recipe.VectorBytes() >= 64)
 }
 
 // isOfEdge reports whether n is what a message reads of an edge.

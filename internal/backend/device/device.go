@@ -53,8 +53,8 @@ type Traits struct {
 	Abreast int
 	// Block is how many elements of a formula to store at a time, for a step that reads them right away.
 	Block int
-	// StripBytes is how much of each gathered row to take in one pass, so that many rows stay in the cache. With 0, it is all.
-	StripBytes int
+	// VectorBytes is the size of the vectors in which a processor's generated code takes a row. It is 0 on any other back end.
+	VectorBytes int
 	// FewThreads says that one thread is fast. It may scan a long line, or make all stores along a Dim.InOrder,
 	// provided that the kernel does not read what it writes.
 	FewThreads bool

@@ -24,8 +24,8 @@ func (b *Builder) MayReduceInPasses(r *Reduction) bool {
 		(kind == ir.Sum || kind.Selects() || kind == ir.Mean && r.Formula.Type.IsFloat())
 }
 
-// StripBytes is that of device.Traits.
-func (b *Builder) StripBytes() int { return b.traits.StripBytes }
+// VectorBytes is that of device.Traits.
+func (b *Builder) VectorBytes() int { return b.traits.VectorBytes }
 
 // ReduceInPasses gives each row of the output its first pass, and then adds the others to it.
 // counts is the vector of the terms that each row has in all.

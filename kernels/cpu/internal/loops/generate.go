@@ -76,7 +76,7 @@ func Traits(vectorBytes int) device.Traits {
 	const sharedRow = 1 << 14 // the most elements of a row that stay in the cache from one pass over it to the next
 	return device.Traits{
 		SharedRow: sharedRow, NestsLoops: true, InOrder: true, Abreast: gatheredBytes / 4, FewThreads: true,
-		StripBytes: max(4*vectorBytes, 128), // enough to pay for the index of a row, and whole lines of any cache
+		VectorBytes: vectorBytes,
 	}
 }
 
