@@ -131,7 +131,7 @@ type Operand struct {
 	Type dtype.Type
 	// Small says that any two of its elements are less than 2³¹ elements apart.
 	Small bool
-	// Local says that what is read through it needs no prefetch: its values never fall. It must change no bit of a result.
+	// Local says that what is read through it needs no prefetch, as when its values never fall. It must change no bit of a result.
 	Local bool
 }
 

@@ -234,17 +234,20 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	for i, root := range roots {
 		roots[i] = g.prepare(g.at(slot{}, root), nil)
 	}
-	widest, count, gathers := 4, 1, 0
+	widest, widestGathered, count, gathers := 4, 4, 1, 0
 	kernel.Walk(func(n *kernel.Node) {
 		if n.Vars&kernel.SetOf(laneNumber, kernel.Left, kernel.Right, kernel.Acc) != 0 && n.Op != opFold {
 			if widest, count = max(widest, n.Type.Size()), count+1; n.Op == lir.Gather {
-				gathers++
+				widestGathered, gathers = max(widestGathered, n.Type.Size()), gathers+1
 			}
 		}
 	}, roots...)
 
+	if !g.InOrder() || !g.movesSquares() { // or else the loads are cheap, and wide sums set the pace
+		widestGathered = widest
+	}
 	if g.lanes = g.unit.VectorBytes / widest; count < gathers*nodesPerGather {
-		g.lanes = min(g.lanes, gatheredBytes/widest)
+		g.lanes = min(g.lanes, gatheredBytes/widestGathered)
 	}
 	for g.class.Bounded() && g.lanes > minLanes && g.lanes/2 >= g.class.Most {
 		g.lanes /= 2

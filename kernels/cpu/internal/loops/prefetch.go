@@ -32,6 +32,15 @@ func (g *generator) mostRowsAhead() int {
 	return 128
 }
 
+// streamAhead is how many bytes early a stream is asked for. A map in order reads in bursts, between which its table is
+// cleared and stored. The larger caches have room for what it needs after such a pause.
+func (g *generator) streamAhead() int {
+	if g.InOrder() && g.unit.VectorBytes >= 64 {
+		return 2 * bytesAhead
+	}
+	return bytesAhead
+}
+
 // prefetch asks for the lines that a tile will read later, if the frame says that it pays.
 func (g *generator) prefetch(tile []slot) {
 	g.prefetchLanes(tile)
@@ -203,7 +212,7 @@ func (g *generator) listLines(rows int) (lines []line) {
 func (g *generator) streamedLines(tile []slot) (lines []line) {
 	for _, load := range g.streamed {
 		for _, s := range tile {
-			lines = g.withLine(lines, line{g.prepare(g.at(s, load), nil), bytesAhead})
+			lines = g.withLine(lines, line{g.prepare(g.at(s, load), nil), int64(g.streamAhead())})
 		}
 	}
 	return lines

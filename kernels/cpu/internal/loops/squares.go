@@ -108,7 +108,7 @@ func (g *generator) prefetchSquare(s square) {
 	rows := k.Op(ir.Mul, k.Cast(dtype.Int64, strideOf(first)), g.int(g.lanes))
 	short := k.Op(ir.Min, k.Op(ir.Max, k.Op(ir.Sub, g.int(mostBytes/size), rows), g.int(0)), g.int(1)) // 1 or 0
 	g.skipping(lir.Inst{Cond: lir.Equal, Args: args{g.general(g.legalise(k.Op(ir.Mul, short, k.Op(ir.And, g.word(g.Prefetching()), g.int(nest.PrefetchColumns)))))}}, g.detached(func() {
-		later := g.access(lir.Advance, dtype.Int64, first.Type, first.Args[0], g.legalise(k.Op(ir.Add, rows, g.int(bytesAhead/size))), 0)
+		later := g.access(lir.Advance, dtype.Int64, first.Type, first.Args[0], g.legalise(k.Op(ir.Add, rows, g.int(g.streamAhead()/size))), 0)
 		passed := k.Op(ir.Mul, g.variable(g.along-1), g.int(g.lanes-1))
 		for skip := 0; skip < g.lanes*lir.UnzipBytes; skip += g.unit.LineBytes {
 			g.emit(g.addressing(lir.Prefetch, g.access(lir.ReadSplat, first.Type, first.Type, later, passed, int64(skip))))

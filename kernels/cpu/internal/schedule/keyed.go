@@ -37,6 +37,15 @@ func keyedStage(b *kernel.Builder, n *nest.Nest, point *kernel.Node) stage {
 	return s
 }
 
+// assumeCachedTable spares a keyedStage from prefetching its table, which a large second-level cache holds.
+func (s *stage) assumeCachedTable() {
+	kernel.Walk(func(n *kernel.Node) {
+		if n.Op == ir.Load {
+			s.Operands[n.Bits].Local = true
+		}
+	}, s.Stores[0].Address)
+}
+
 // abreast reports whether each key has a fixed number of sums, as with the rows of device.Traits.Abreast.
 func abreast(n *nest.Nest) bool {
 	last := len(n.Dims) - 1

@@ -116,6 +116,9 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 		v.partial, v.combine, v.finish = splitStages(n)
 		stages = append(stages, &v.partial, &v.combine, &v.finish)
 	}
+	if processor, known := s.compiler.(nest.Processor); known && processor.HasLargeCache() && v.keys != nil {
+		v.partial.assumeCachedTable()
+	}
 	if v.fromTable = &v.finish; v.keys != nil && abreast(n) && !v.partial.Scalar {
 		v.whole, v.fromTable = tableStage(n), &v.whole
 		stages = append(stages, &v.whole)
