@@ -90,6 +90,8 @@ type Routine interface {
 type Processor interface {
 	// StoresEagerly reports whether it asks for the lines of its pending stores by itself.
 	StoresEagerly() bool
+	// PrefetchesNear reports whether lines that are asked for come into the first-level cache.
+	PrefetchesNear() bool
 	// HasLargeCache reports whether each core has a megabyte or more to itself.
 	HasLargeCache() bool
 }

@@ -25,9 +25,15 @@ func (v *variant) streams(args *device.Launch, results int) bool {
 // With a large cache, the latter holds for both.
 const cachedRows, cachedElements = 512 << 10, 2 << 20
 
-// fewStreams is how many a processor follows by itself. Asking for them too would only evict lines, where they
-// lie a power of two apart.
+// fewStreams is how many a processor follows by itself.
 const fewStreams = 16
+
+// leavesFewStreams reports whether those are left to it. Asked into the first-level cache, their lines would
+// evict each other where they lie a power of two apart.
+func (s *Scheduler) leavesFewStreams() bool {
+	processor, known := s.compiler.(nest.Processor)
+	return !known || processor.PrefetchesNear()
+}
 
 // prefetch is a bit of nest.Prefetching, which pays if an operand has more than some bytes.
 type prefetch struct {

@@ -50,7 +50,7 @@ func (l *launch) run(v *variant, args *device.Launch) {
 	if l.Reduction != nil {
 		l.length = l.Reduction.Length.Count(params)
 		l.chunk, l.lastRow = l.chunkLength(), max(l.length-1, 0)
-		if l.rowsAreStreams && l.length <= fewStreams {
+		if l.leavesRows && l.length <= fewStreams {
 			l.prefetching &^= nest.PrefetchLines
 		}
 		if l.Scans() {

@@ -63,7 +63,7 @@ type variant struct {
 	sharesRow      bool // whether the last parallel loop must stay whole
 	transposes     bool
 	mayStream      bool
-	rowsAreStreams bool // whether a fold goes down long rows, and gathers none
+	leavesRows     bool // whether a fold goes down long rows, gathers none, and does not prefetch up to fewStreams of them
 	prefetches     []prefetch
 	walked         []int // the operands that are read straight through
 	small          small
@@ -106,7 +106,7 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 	stages := []*stage{&v.whole}
 	if v.whole = wholeStage(n); n.Reduction != nil {
 		v.keys = n.Reduction.Keys
-		v.rowsAreStreams = n.Lane != kernel.Row && !n.Class.Bounded() && v.keys == nil && v.segments == nil && len(n.IndirectLoads()) == 0
+		v.leavesRows = s.leavesFewStreams() && n.Lane != kernel.Row && !n.Class.Bounded() && v.keys == nil && v.segments == nil && len(n.IndirectLoads()) == 0
 		v.uncut = n.Scans() || v.keys == nil && v.segments == nil && n.ClassAt(n.Reduction.Length, params).Bounded()
 	}
 	if v.small = smallOf(v); v.keys != nil {

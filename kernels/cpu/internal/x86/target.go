@@ -20,9 +20,9 @@ import (
 // zen5 is the first of AMD's families whose first-level cache can wait for many lines at once.
 const zen5 = 26
 
-// prefetchesNear says whether lines are asked into that cache, where SpMM then gains up to a third.
-// Other cores run out of room to wait, and gain as much from the second level.
-var prefetchesNear = isAMD && family >= zen5
+// prefetchesNear says whether lines are asked into the first-level cache. From Zen 5 on, SpMM gains up to a third there,
+// and before Zen 4, which brought AVX-512, every prefetch goes there. Zen 4 and Intel's cores have few places for lines on their way.
+var prefetchesNear = isAMD && (family >= zen5 || !cpu.X86.HasAVX512F)
 
 // target is an instruction set.
 type target struct {
@@ -56,6 +56,9 @@ func AVX512() (nest.Compiler, error) {
 
 // StoresEagerly implements nest.Processor.
 func (target) StoresEagerly() bool { return isAMD }
+
+// PrefetchesNear implements nest.Processor.
+func (target) PrefetchesNear() bool { return prefetchesNear }
 
 // HasLargeCache implements nest.Processor.
 func (target) HasLargeCache() bool { return cpu.X86.HasAVX512F }
