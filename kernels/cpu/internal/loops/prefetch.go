@@ -41,6 +41,12 @@ func (g *generator) streamAhead() int {
 	return bytesAhead
 }
 
+// streamsNear reports whether the kernel does so much with each line of a stream that it should not also wait for the second-level cache.
+func (g *generator) streamsNear() bool {
+	const shortRow = 64
+	return g.unit.FeedsNear && !g.InOrder() && (g.Reduction == nil || g.Class.Bounded() && g.Class.Most < shortRow)
+}
+
 // prefetch asks for the lines that a tile will read later, if the frame says that it pays.
 func (g *generator) prefetch(tile []slot) {
 	g.prefetchLanes(tile)
@@ -121,6 +127,9 @@ func (g *generator) laterLines(tile []slot, rows int, safe kernel.Var) []line {
 func (g *generator) askFor(lines []line) {
 	for _, l := range lines {
 		in := g.addressing(lir.Prefetch, l.access)
+		if l.near {
+			in.Op = lir.PrefetchNear
+		}
 		in.Imm += l.skip
 		g.emit(in)
 	}
@@ -140,10 +149,10 @@ func (g *generator) prefetchOutput(tile []slot) {
 				v := kernel.Var(segments.Dim)
 				access = g.b.Substitute(access, v, g.b.Op(ir.Min, g.b.Op(ir.Add, g.variable(v), g.int(segmentsAhead)), g.word(g.Last(v))))
 			}
-			lines = g.withLine(lines, line{g.prepare(access, nil), 0})
+			lines = g.withLine(lines, line{access: g.prepare(access, nil)})
 		}
 		last := lines[len(lines)-1]
-		g.askFor(append(lines, line{last.access, int64(g.unit.LineBytes - 1)})) // a row may end in one more line
+		g.askFor(append(lines, line{access: last.access, skip: int64(g.unit.LineBytes - 1)})) // a row may end in one more line
 	}
 	if g.Reads(0) {
 		ask()
@@ -202,7 +211,7 @@ func (g *generator) listLines(rows int) (lines []line) {
 			return
 		}
 		for skip := 0; skip < rows*g.Operands[n.Bits].Type.Size(); skip += g.unit.LineBytes {
-			lines = append(lines, line{g.prepare(n, nil), int64(bytesAhead + skip)})
+			lines = append(lines, line{access: g.prepare(n, nil), skip: int64(bytesAhead + skip)})
 		}
 	}, g.Reduction.Terms()...)
 	return lines
@@ -212,7 +221,7 @@ func (g *generator) listLines(rows int) (lines []line) {
 func (g *generator) streamedLines(tile []slot) (lines []line) {
 	for _, load := range g.streamed {
 		for _, s := range tile {
-			lines = g.withLine(lines, line{g.prepare(g.at(s, load), nil), int64(g.streamAhead())})
+			lines = g.withLine(lines, line{access: g.prepare(g.at(s, load), nil), skip: int64(g.streamAhead()), near: g.streamsNear()})
 		}
 	}
 	return lines
@@ -222,6 +231,7 @@ func (g *generator) streamedLines(tile []slot) (lines []line) {
 type line struct {
 	access *kernel.Node
 	skip   int64
+	near   bool // whether it goes to the first-level cache on any processor
 }
 
 // gatheredLines lists the lines that a tile reads through an index, a number of rows from now.
@@ -237,20 +247,20 @@ func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines
 				continue
 			}
 			access := g.prepare(g.b.Substitute(g.at(s, indirect.Node), v, ahead), nil)
-			lines = g.withLine(lines, line{access, 0})
+			lines = g.withLine(lines, line{access: access})
 			endsRow := s.count != nil && s.lane == tile[len(tile)-1].lane && g.class.Bounded()
 			switch bytes := g.lanes * storedType(access).Size(); {
 			case access.Op != lir.Read:
 			case endsRow && tile[0].count != nil && bytes >= g.unit.LineBytes, // a load waits for the lanes that its mask leaves out too
 				s == tile[len(tile)-1] && g.foldsWideRowsDown(): // the next tile's lines come only in a later pass
-				lines = append(lines, line{access, int64(bytes - 1)})
+				lines = append(lines, line{access: access, skip: int64(bytes - 1)})
 			case endsRow: // such a row may end in one more line
 				last := slot{head: s.head, lane: s.lane - 1, shift: g.prepare(s.count, nil)}
 				g.shifts[last.shift] = true
 				if before := lines[len(lines)-1].access; g.endsEarlyInLine(access) && before.Args[0] == access.Args[0] && displacement(before) > 0 {
 					lines = lines[:len(lines)-1]
 				}
-				lines = append(lines, line{g.prepare(g.b.Substitute(g.at(last, indirect.Node), v, ahead), nil), 0})
+				lines = append(lines, line{access: g.prepare(g.b.Substitute(g.at(last, indirect.Node), v, ahead), nil)})
 			}
 		}
 	}

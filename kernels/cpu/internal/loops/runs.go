@@ -60,7 +60,7 @@ func (g *generator) blockLines(rows int) (lines []line) {
 		passed := g.b.Op(ir.Mul, g.b.Op(ir.Sub, row, first), g.int(g.class.Most-1))
 		access := g.prepare(g.b.Load(load.Type, int(load.Bits), g.b.Op(ir.Add, g.b.Substitute(load.Args[0], g.Lane, g.int(0)), passed)), nil)
 		for skip := 0; skip < rows*g.class.Most*storedType(access).Size(); skip += g.unit.LineBytes {
-			lines = append(lines, line{access, int64(2*bytesAhead + skip)}) // a block takes several lines at once
+			lines = append(lines, line{access: access, skip: int64(2*bytesAhead + skip)}) // a block takes several lines at once
 		}
 	}
 	return lines
