@@ -7,7 +7,7 @@ import (
 )
 
 // filterMasks is how many masks are filled for a run before the threshold is brought up to date.
-const filterMasks = 32
+const filterMasks = 64
 
 // group is 64 values, some of which a filter has marked.
 type group struct {

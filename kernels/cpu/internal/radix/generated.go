@@ -26,9 +26,6 @@ func LoadNetwork(code []byte, table *uint64) (*Network, error) {
 	}, nil
 }
 
-// FilterAhead is how far a filter prefetches, in bytes. Memory then has work while the marked values are looked at.
-const FilterAhead = 12 << 10
-
 // LoadFilter makes the code of a Filter callable. Its operands are the values, the masks and the threshold. Its words are
 // the number of masks, and the sign bit of an element.
 func LoadFilter(code []byte, element dtype.Type) (Filter, error) {

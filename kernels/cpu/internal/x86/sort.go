@@ -196,6 +196,17 @@ func (n *network) shuffle(dst, src asm.Reg, m int) {
 	}
 }
 
+// prefetchFiltered asks for a line so early that memory has work while the marked values are looked at.
+func (c *vectorCode) prefetchFiltered(offset int) {
+	ahead := func(kilobytes int) asm.Operand { return asm.At(sortData, int32(kilobytes<<10+offset)) }
+	if prefetchesNear {
+		c.Prefetch(ahead(12))
+		return
+	}
+	c.PrefetchL2(ahead(24))
+	c.Prefetch(ahead(2))
+}
+
 // SortingFilter implements radix.Generator.
 func (t target) SortingFilter(element dtype.Type, descending bool) (radix.Filter, error) {
 	const (
@@ -223,7 +234,7 @@ func (t target) SortingFilter(element dtype.Type, descending bool) (radix.Filter
 	c.MovImm(mask, 0)
 	for first := 0; first < 64; first += c.VectorBytes() / size {
 		if first*size%lineBytes == 0 {
-			c.Prefetch(asm.At(sortData, int32(radix.FilterAhead+first*size)))
+			c.prefetchFiltered(first * size)
 		}
 		c.op(asm.VMOVUPS, compared, 0, asm.At(sortData, int32(first*size)))
 		makeSigned(compared)
