@@ -17,6 +17,8 @@ type Skipper struct {
 	VectorBytes int
 	// LeastGain is the factor by which skipping must look cheaper.
 	LeastGain float64
+	// Passes is how many times a vector passes through the core's units: 2 if those are half as wide. It changes no result.
+	Passes int
 }
 
 const (

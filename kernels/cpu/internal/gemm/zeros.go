@@ -66,10 +66,11 @@ func (k *Kernels) skippingCost(skipper *Skipper, p *product, density float64) fl
 	width, stretch := skipper.panel(k.vectors(p.Cols))
 	m, depth, vectors := float64(p.Rows), float64(p.Depth), k.vectors(p.Cols)
 	panels := ceilDiv(vectors, width)
-	visits := m * float64(ceilDiv(p.Depth, stretch)) * float64(visitCost*panels+2*vectors)
+	scalars := float64(panels) / float64(skipper.Passes) // work besides the vectors counts for less where those are slow
+	visits := m * float64(ceilDiv(p.Depth, stretch)) * (visitCost*scalars + float64(2*vectors))
 	marked := density * m * depth
 	// Few sums wait for each other, but about half of the next visit passes meanwhile.
-	terms := max(marked*float64(vectors+termCost*panels), marked*float64(fewestSums*panels)-visits/2)
+	terms := max(marked*(float64(vectors)+termCost*scalars), marked*fewestSums*scalars-visits/2)
 	packing := float64(ceilDiv(p.Rows, SkipRows)) * depth * float64(4*vectors)
 	if bytes := m * depth * float64(skipper.VectorBytes/k.Lanes); bytes > farBytes {
 		terms = max(terms, bytes*farCost-visits)
