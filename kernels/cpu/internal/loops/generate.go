@@ -46,7 +46,7 @@ type Unit struct {
 	Streams           bool // whether a store can bypass the cache
 	Signs             bool // whether one instruction collects the signs of the lanes
 	Indexes           bool // whether an address may have both a scaled index and a displacement
-	FeedsNear         bool // whether a busy core gains from having its streams asked into the first-level cache
+	FeedsNear         bool // whether lines go to the second-level cache, yet a busy core gains from asking some into the first
 }
 
 const (

@@ -18,6 +18,9 @@ const (
 	leastRowsAhead = 8
 	// bytesAhead carries a stream over the end of a small page, where the processor's own prefetcher stops.
 	bytesAhead = 3072
+	// With Unit.FeedsNear, gathered rows of leastFedLines are asked for again, into the first-level cache, at 3/8 of the distance.
+	// So is the stream of a map in order, fedBytes ahead, unless it has fewer than longRow elements in a row.
+	leastFedLines, fedBytes, longRow = 4, 2048, 64
 )
 
 // linesAhead is how many cache lines are on their way. Fewer leave memory idle, and more evict each other.
@@ -43,9 +46,10 @@ func (g *generator) streamAhead() int {
 
 // streamsNear reports whether the kernel does so much with each line of a stream that it should not also wait for the second-level cache.
 func (g *generator) streamsNear() bool {
-	const shortRow = 64
-	return g.unit.FeedsNear && !g.InOrder() && (g.Reduction == nil || g.Class.Bounded() && g.Class.Most < shortRow)
+	return g.unit.FeedsNear && !g.InOrder() && (g.Reduction == nil || g.hasShortRows())
 }
+
+func (g *generator) hasShortRows() bool { return g.Class.Bounded() && g.Class.Most < longRow }
 
 // prefetch asks for the lines that a tile will read later, if the frame says that it pays.
 func (g *generator) prefetch(tile []slot) {
@@ -58,7 +62,7 @@ func (g *generator) prefetchLines(tile []slot) {
 	rows := g.rowsAhead(tile)
 	if g.batch != nil && g.streak != noStreak {
 		if g.streak == prefetchingStreak {
-			g.askFor(g.laterLines(tile, rows, g.batch.along))
+			g.askFor(g.laterLines(tile, rows, 0, g.batch.along))
 		}
 		return
 	}
@@ -70,7 +74,7 @@ func (g *generator) prefetchLines(tile []slot) {
 			counters = append(counters, binding{g.variable(along), g.general(g.variable(along))})
 		}
 	}
-	if lines := g.laterLines(tile, rows, nest.NoLane); len(lines) > 0 {
+	if lines := g.laterLines(tile, rows, 0, nest.NoLane); len(lines) > 0 {
 		g.skipping(g.ifCached(nest.PrefetchLines), g.detached(func() { g.askFor(lines) }, counters...))
 	}
 }
@@ -94,7 +98,7 @@ func (g *generator) loopAhead(position, limit lir.Value, ahead []slot, atOnce in
 	plain := func() { loop(func(int) {}) }
 	asking := func(listed int) {
 		g.atRow(position, func() { g.askFor(g.listLines(listed)) })
-		loop(func(row int) { g.askFor(g.laterLines(ahead, rows+row, kernel.Row)) })
+		loop(func(row int) { g.askFor(g.laterLines(ahead, rows, row, kernel.Row)) })
 	}
 	switch g.streak {
 	case plainStreak:
@@ -118,10 +122,17 @@ func (g *generator) rowsAhead(tile []slot) int {
 	return 0
 }
 
-// laterLines lists all that a tile prefetches. The variable safe is known to stay in its range for so many rows.
-func (g *generator) laterLines(tile []slot, rows int, safe kernel.Var) []line {
+// laterLines lists all that a tile prefetches, for a row of its step. The variable safe is known to stay in its range so far ahead.
+func (g *generator) laterLines(tile []slot, rows, row int, safe kernel.Var) []line {
+	lines := slices.Concat(g.streamedLines(tile), g.gatheredLines(tile, rows+row, safe))
+	if g.unit.FeedsNear && len(g.gatheredLines(tile, 1, nest.NoLane)) >= leastFedLines {
+		for _, l := range g.gatheredLines(tile, rows*3/8+row, safe) {
+			l.near = true
+			lines = append(lines, l)
+		}
+	}
 	// A reversed row of bytes, for one, is gathered, and so has no one address.
-	return slices.DeleteFunc(slices.Concat(g.streamedLines(tile), g.gatheredLines(tile, rows, safe)), func(l line) bool { return l.access.Op == lir.Gather })
+	return slices.DeleteFunc(lines, func(l line) bool { return l.access.Op == lir.Gather })
 }
 
 func (g *generator) askFor(lines []line) {
@@ -222,6 +233,11 @@ func (g *generator) streamedLines(tile []slot) (lines []line) {
 	for _, load := range g.streamed {
 		for _, s := range tile {
 			lines = g.withLine(lines, line{access: g.prepare(g.at(s, load), nil), skip: int64(g.streamAhead()), near: g.streamsNear()})
+		}
+	}
+	if g.unit.FeedsNear && g.InOrder() && !g.hasShortRows() {
+		for _, l := range lines {
+			lines = append(lines, line{access: l.access, skip: fedBytes, near: true})
 		}
 	}
 	return lines

@@ -130,7 +130,7 @@ func (g *generator) foldGathering(f *fold, totals [][]lir.Value) {
 	plainest := g.b.Op(ir.Mul, g.b.Op(ir.Sub, g.int(1), asks), g.int(nest.BlockLength*g.lanes))
 	step := func(s slot, accs [][]lir.Value) {
 		if len(g.indirect) == 0 { // asking for the streams costs no more than testing whether to
-			g.askFor(g.laterLines([]slot{s}, 0, nest.NoLane))
+			g.askFor(g.laterLines([]slot{s}, 0, 0, nest.NoLane))
 		} else {
 			g.prefetchLines([]slot{s})
 		}

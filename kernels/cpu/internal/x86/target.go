@@ -94,7 +94,7 @@ func (t target) VectorBytes() int {
 
 func (t target) Unit() loops.Unit {
 	return loops.Unit{
-		VectorBytes: t.VectorBytes(), Registers: t.VectorBytes() / 2, LineBytes: lineBytes, FeedsNear: isAMD,
+		VectorBytes: t.VectorBytes(), Registers: t.VectorBytes() / 2, LineBytes: lineBytes, FeedsNear: isAMD && !prefetchesNear,
 		Gathers: !t.plain, Masks: !t.plain, Scatters: t.avx512, MasksFreely: t.avx512, Streams: true, Signs: true, Indexes: true,
 	}
 }
