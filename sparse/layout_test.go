@@ -227,7 +227,7 @@ func TestStripsOfOtherTypes(t *testing.T) {
 	res, err := resources.New()
 	require.NoError(t, err)
 	defer res.Close()
-	const nodes, width = 5000, 263 // two strips even of 16-bit floats, and a remainder
+	const nodes, width = 5000, 263 // several strips even of 16-bit floats, and a remainder
 	g, x := skewed(t, res, nodes, nodes, 1<<20, 2), whole(t, res, 1, nodes, width)
 	want := resources.Alloc[float32](res, nodes, 1, width)
 	require.NoError(t, sparse.SpMM(res, want, sparse.Src(x.Unsqueeze(1)), g, expr.Sum))

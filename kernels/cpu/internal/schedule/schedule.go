@@ -54,19 +54,19 @@ func (s *Scheduler) Prepare(k *kernel.Kernel) *Program { return &Program{schedul
 // variant serves every launch whose widths are of the same classes.
 type variant struct {
 	*nest.Nest
-	work           estimate
-	threads, tile  int
-	keys           *kernel.Keys
-	segments       *kernel.Segments
-	uncut          bool // whether the reduction is never cut into pieces
-	inOrder        bool
-	sharesRow      bool // whether the last parallel loop must stay whole
-	transposes     bool
-	mayStream      bool
-	leavesRows     bool // whether a fold goes down long rows, gathers none, and does not prefetch up to fewStreams of them
-	prefetches     []prefetch
-	walked         []int // the operands that are read straight through
-	small          small
+	work          estimate
+	threads, tile int
+	keys          *kernel.Keys
+	segments      *kernel.Segments
+	uncut         bool // whether the reduction is never cut into pieces
+	inOrder       bool
+	sharesRow     bool // whether the last parallel loop must stay whole
+	transposes    bool
+	mayStream     bool
+	leavesRows    bool // whether a fold goes down long rows, gathers none, and does not prefetch up to fewStreams of them
+	prefetches    []prefetch
+	walked        []int // the operands that are read straight through
+	small         small
 
 	whole, partial, combine, finish stage  // only whole may bypass the cache, so a reduction by key has its tableStage there
 	fromTable                       *stage // finishes a reduction by key that has one piece
