@@ -157,6 +157,7 @@ func TestZerosAreLeftOutWhereThatPays(t *testing.T) {
 			{128, 128, 2000, 1, 0.2, true, true},
 			{128, 128, 2000, 1, 1, true, false},
 			{2000, 64, 64, 0.25, 1, false, true},
+			{2000, 64, 64, 0.45, 1, false, true},
 			{4000, 8, 128, 0.2, 1, false, false},
 			{10, 64, 64, 0.2, 1, false, false},
 		} {

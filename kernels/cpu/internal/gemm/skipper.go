@@ -17,8 +17,9 @@ type Skipper struct {
 	VectorBytes int
 	// LeastGain is the factor by which skipping must look cheaper.
 	LeastGain float64
-	// Passes is how many times a vector passes through the core's units: 2 if those are half as wide. It changes no result.
-	Passes int
+	// ScalarShare is how much the work besides the vectors counts, unless a product is deep.
+	// Like LeastGain it may change a result, so it follows from the code path and not from the processor.
+	ScalarShare float64
 }
 
 const (

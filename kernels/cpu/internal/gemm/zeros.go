@@ -66,7 +66,10 @@ func (k *Kernels) skippingCost(skipper *Skipper, p *product, density float64) fl
 	width, stretch := skipper.panel(k.vectors(p.Cols))
 	m, depth, vectors := float64(p.Rows), float64(p.Depth), k.vectors(p.Cols)
 	panels := ceilDiv(vectors, width)
-	scalars := float64(panels) / float64(skipper.Passes) // work besides the vectors counts for less where those are slow
+	scalars := float64(panels)
+	if !p.isDeep() {
+		scalars *= skipper.ScalarShare
+	}
 	visits := m * float64(ceilDiv(p.Depth, stretch)) * (visitCost*scalars + float64(2*vectors))
 	marked := density * m * depth
 	// Few sums wait for each other, but about half of the next visit passes meanwhile.

@@ -244,7 +244,8 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 		}
 	}, roots...)
 
-	if !g.InOrder() || !g.movesSquares() { // or else the loads are cheap, and wide sums set the pace
+	// Squares are cheap to load, so a map in order that widens them may fill a whole vector.
+	if !g.InOrder() || !g.movesSquares() {
 		widestGathered = widest
 	}
 	if g.lanes = g.unit.VectorBytes / widest; count < gathers*nodesPerGather {

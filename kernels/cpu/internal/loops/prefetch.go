@@ -35,8 +35,8 @@ func (g *generator) mostRowsAhead() int {
 	return 128
 }
 
-// streamAhead is how many bytes early a stream is asked for. A map in order reads in bursts, between which its table is
-// cleared and stored. The larger caches have room for what it needs after such a pause.
+// streamAhead is how many bytes early a stream is asked for. A map in order mostly adds to a table of keys, and pauses while
+// that is stored and cleared. The larger caches have room for what it needs after such a pause.
 func (g *generator) streamAhead() int {
 	if g.InOrder() && g.unit.VectorBytes >= 64 {
 		return 2 * bytesAhead

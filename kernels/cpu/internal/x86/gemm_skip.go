@@ -45,12 +45,10 @@ func (t target) skipper(element dtype.Type) (*gemm.Skipper, error) {
 		failures = errors.Join(failures, err)
 		return kernel
 	}
-	widest, s := mostSums, &gemm.Skipper{VectorBytes: t.VectorBytes(), LeastGain: 1, Passes: 1}
+	widest, s := mostSums, &gemm.Skipper{VectorBytes: t.VectorBytes(), LeastGain: 1, ScalarShare: 1}
 	if t.avx512 { // whose loads do not reach two in a cycle on all processors
 		widest, s.LeastGain = 8, 1.1
-	}
-	if t.avx512 && isAMD && family < zen5 {
-		s.Passes = 2
+		s.ScalarShare = 0.5 // some cores take such a vector in halves, and gain much where the others come out about even
 	}
 	s.MarkRows, s.MarkColumns = routine(target{}, 1, (*microKernel).markRows), routine(target{}, 1, (*microKernel).markColumns)
 	for vectors := 1; vectors <= widest; vectors++ {

@@ -96,7 +96,7 @@ func (t target) Unit() loops.Unit {
 	return loops.Unit{
 		VectorBytes: t.VectorBytes(), Registers: t.VectorBytes() / 2, LineBytes: lineBytes,
 		Gathers: !t.plain, Masks: !t.plain, Scatters: t.avx512, MasksFreely: t.avx512, Streams: true, Signs: true, Indexes: true,
-		FeedsNear: isAMD && !prefetchesNear || t.plain, // so that tests reach it on any processor
+		FeedsNear: isAMD && !prefetchesNear || t.plain, // so that it can be tested on any processor
 	}
 }
 
