@@ -60,7 +60,7 @@ var wantedForms = []struct {
 		"scan down.*unrolled", "scan down.*masked at run time", "scan down.*gathering",
 		"scan across.*unrolled", "scan across.*masked at run time", "scan across.*gathering",
 	}},
-	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares", "fold down.*in turns", "fold down.*in streaks", "fold across.*in streaks"}},
+	{vectorPaths, []string{": map, in order.*in squares", `: map, \d.*in squares`, "fold down.*in squares", "fold down, segments.*in turns", "in turns, over tiny rows", "fold down.*in streaks", "fold across.*in streaks"}},
 	{narrowPaths, []string{"fold down.*both halves", "fold across.*both halves", "fold across.*unrolled.*both halves"}},
 	{vectorPaths, []string{"fold down.*a run for each lane, several terms at once"}},
 	{vectorPaths, []string{": map.*overlapping", ": map, in order.*overlapping", "fold down.*overlapping", "fold across.*overlapping", "scan down.*overlapping"}},

@@ -321,6 +321,7 @@ func (g *generator) form() string {
 	note(g.takesHalves() || g.takesLinesInHalves(), "both halves at once")
 	note(g.chases, "chasing")
 	note(g.takesTurns(), "in turns")
+	note(g.takesTurns() && !g.gathersRows, "over tiny rows")
 	note(g.inPairs, "in pairs")
 	note(g.takesStreaks(), "in streaks")
 	note(g.batch != nil, "in batches")

@@ -131,8 +131,7 @@ func (g *generator) laterLines(tile []slot, rows, row int, safe kernel.Var) []li
 			lines = append(lines, l)
 		}
 	}
-	// A reversed row of bytes, for one, is gathered, and so has no one address.
-	return slices.DeleteFunc(lines, func(l line) bool { return l.access.Op == lir.Gather })
+	return slices.DeleteFunc(lines, line.isGathered)
 }
 
 func (g *generator) askFor(lines []line) {
@@ -249,6 +248,9 @@ type line struct {
 	skip   int64
 	near   bool // whether it goes to the first-level cache on any processor
 }
+
+// isGathered reports whether the access has no one address, as with a reversed row of bytes.
+func (l line) isGathered() bool { return l.access.Op == lir.Gather }
 
 // gatheredLines lists the lines that a tile reads through an index, a number of rows from now.
 func (g *generator) gatheredLines(tile []slot, rows int, safe kernel.Var) (lines []line) {
