@@ -23,12 +23,15 @@ const (
 	foldWork       = 64 // starting a reduction along the lanes, and folding them at its end
 )
 
-// The most rows that one call reduces, so that each lane adds at most BlockLength blocks.
+// The rows that one call reduces, which keep down the number of blocks that a lane adds one after another.
 // Changing them changes how sums round.
 const (
 	chunkAcrossLanes = 16 * nest.BlockLength
 	chunkOfSegment   = nest.BlockLength * nest.BlockLength // across lanes; a shorter piece of narrow rows would not repay its task
 	chunkAlongLanes  = nest.BlockLength * nest.BlockLength * nest.FullLanes
+
+	// Memory idles between calls. So cheap chunks are up to mostGrowth times as long, for as long as that leaves fewChunks.
+	mostGrowth = 4
 )
 
 // cost is the work at one point of the parallel loops.
@@ -175,6 +178,9 @@ func (l *launch) chunkLength() int {
 	}
 	for chunk > nest.BlockLength && l.of(chunk)*float64(lanes) > maxCallWork {
 		chunk /= 2
+	}
+	for most := mostGrowth * chunk; l.segments == nil && chunk < most && l.length >= 2*chunk*fewChunks && l.of(chunk)*float64(lanes) < maxTaskWork; {
+		chunk *= 2
 	}
 	return chunk
 }

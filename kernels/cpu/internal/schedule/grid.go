@@ -49,7 +49,8 @@ func (l *launch) cut(work float64) {
 	}
 	points := l.taskWork(work) / l.of(min(l.length, l.chunk))
 	if s := l.segments; s != nil {
-		extents[s.Dim], points = 1, 2*maxTaskWork/l.of(l.chunk)
+		// A cell has room for a segment of a chunk. With few rows in all it is wider, so that each row is a long stream.
+		extents[s.Dim], points = 1, max(2*maxTaskWork/l.of(l.chunk), l.taskWork(work)/max(l.weightBefore(l.offsets.count), 1))
 	}
 	l.cells.cut(extents[:last+1], tile, widest, inWholeRows(int(points)+1, extents[:last+1]))
 }

@@ -77,9 +77,10 @@ func TestLinesOfEveryLength(t *testing.T) {
 		{70_000, 3, 3, 1},
 		{700, chunkAcrossLanes, 1, 700},
 		{700, chunkAcrossLanes + 1, 1, 700},
-		{3, fanOut*chunkAcrossLanes + 1, 1, 3},
+		{3, 2*fewChunks*chunkAcrossLanes + 1, 1, 3},
+		{3, fanOut*mostGrowth*chunkAcrossLanes + 1, 1, 3},
 		{20, 2*chunkAlongLanes + 5, 2*chunkAlongLanes + 5, 1},
-		{1, fanOut*chunkAlongLanes + 1, 0, 1},
+		{1, fanOut*mostGrowth*chunkAlongLanes + 1, 0, 1},
 	} {
 		x := tabulate(c.lines*c.length, scrambled)
 		want := tabulate(c.lines, func(line int) (total int32) {
@@ -141,8 +142,22 @@ func TestAStarIsCutIntoManyCalls(t *testing.T) {
 	assert.Greater(t, len(calls), 100)
 }
 
+func TestLongCheapSumsTakeFewerCalls(t *testing.T) {
+	for chunks, pieces := range map[int]int{31: 31, 32: 16, 64: 16, 128: 32} {
+		calls := lineSum(make([]int32, 1), make([]int32, chunks*chunkAlongLanes), chunks*chunkAlongLanes, 0, 1).run(t, 2)
+		assert.Equal(t, pieces+1, len(calls), "%d chunks", chunks) // one more adds up the pieces
+	}
+}
+
+func TestFewWideRowsAreReadInLongRuns(t *testing.T) {
+	const width = 1 << 18
+	calls := segmentSum(make([]int32, 2*width), make([]int32, 4*width), []int32{0, 1, 4}, width, 0).run(t, 2)
+	assert.GreaterOrEqual(t, len(calls), 2*tasksPerThread)
+	assert.GreaterOrEqual(t, calls[0].values(1).len(), width/64)
+}
+
 func TestSumsRoundAlikeOnAnyNumberOfThreads(t *testing.T) {
-	const length = 2*fanOut*chunkAcrossLanes + 99
+	const length = 2*fanOut*mostGrowth*chunkAcrossLanes + 99
 	x := tabulate(2*length, func(i int) float32 { return 1 / float32(1+i%1013) })
 	var results [][]float32
 	for _, threads := range []int{1, 2, 7} {

@@ -56,7 +56,7 @@ func (l *launch) runSegments() {
 		l.offsets.count = count
 	}
 	weight := l.weightBefore(count)
-	l.cut(0)
+	l.cut(weight * float64(l.pointsBeside(l.segments.Dim)))
 	cellWork := weight * float64(l.cells.points)
 	work := cellWork * float64(l.cells.count)
 	threads, taskWork := l.threadsFor(work), max(l.taskWork(work), minSharedWork) // a stretch must first be searched for
