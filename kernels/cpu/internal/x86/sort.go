@@ -196,15 +196,15 @@ func (n *network) shuffle(dst, src asm.Reg, m int) {
 	}
 }
 
-// prefetchFiltered asks for a line so early that memory has work while the marked values are looked at.
+// prefetchFiltered asks for a later line. Into the first-level cache that is so early that memory has work while the marked
+// values are looked at. Into the second it is close by, or with narrow vectors not at all: more puts off Zen 4's own prefetcher.
 func (c *vectorCode) prefetchFiltered(offset int) {
 	ahead := func(kilobytes int) asm.Operand { return asm.At(sortData, int32(kilobytes<<10+offset)) }
 	if prefetchesNear {
 		c.Prefetch(ahead(12))
-		return
+	} else if c.avx512 {
+		c.PrefetchL2(ahead(2))
 	}
-	c.PrefetchL2(ahead(24))
-	c.Prefetch(ahead(2))
 }
 
 // SortingFilter implements radix.Generator.
