@@ -130,9 +130,9 @@ func (s *strips) isPacked(n *ir.Node) bool {
 }
 
 // widensCheaply reports whether a type is best read as it is, at each edge. A row of Float16 widens as it is loaded, but a single number does not.
-// A BFloat16 takes a shift besides, which the saved bytes repay only in the widest vectors.
+// A BFloat16 takes a shuffle besides, which the saved bytes do not repay in short vectors.
 func (s *strips) widensCheaply(t dtype.Type) bool {
-	return s.width != size.One && (t == dtype.Float16 || t == dtype.BFloat16 && s.recipe.VectorBytes() >= 64)
+	return s.width != size.One && (t == dtype.Float16 || t == dtype.BFloat16 && s.recipe.VectorBytes() >= 32)
 }
 
 // isOfEdge reports whether n is what a message reads of an edge.

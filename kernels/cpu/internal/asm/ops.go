@@ -158,13 +158,15 @@ const (
 	VPACKUSDW
 	VPACKUSWB
 
-	// Broadcasts and shuffles. VEXTRACTI128 writes RM. Under EVEX, it and VINSERTI128 end in I32X4.
+	// Broadcasts and shuffles. VEXTRACTI128 writes RM. Under EVEX, all that end in I128 end in I32X4.
 
 	VBROADCASTSS
 	VBROADCASTSD
+	VBROADCASTI128
 	VPSHUFB
 	VPSHUFD
 	VSHUFPS
+	VPERMW
 	VPERMPS
 	VPERMQ_IMM
 	VPERM2F128

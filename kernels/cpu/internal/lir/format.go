@@ -17,6 +17,7 @@ var opNames = map[ir.Op]string{
 	ReadSplat: "readSplat", Gather: "gather", Write: "write", Stream: "stream", Scatter: "scatter", Prefetch: "prefetch", PrefetchNear: "prefetchNear", Fence: "fence",
 	ReadLane: "readLane", WriteLane: "writeLane", Slide: "slide", SplatLast: "splatLast", Unzip: "unzip",
 	ReadPart: "readPart", WritePart: "writePart", Signs: "signs", GatherListed: "gatherListed", GatherStrided: "gatherStrided",
+	Raising: "raising", ReadRaised: "readRaised",
 }
 
 var condNames = [...]string{Always: "always", Less: "if less", AtLeast: "if atLeast", AtMost: "if atMost", Equal: "if equal", NotEqual: "if notEqual"}

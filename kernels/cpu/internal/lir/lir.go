@@ -24,6 +24,7 @@ const (
 	Constant          // Imm, in a general register
 	Argument          // the address that Imm names
 	LaneNumbers       // 0, 1, 2, …
+	Raising           // what a ReadRaised of as many lanes needs
 	ToVector          // a general register, in the first lane
 	ToGeneral         // the lane that Lane names
 	Signs             // in a general register, a bit for the sign of each lane; Lane is their number
@@ -39,6 +40,7 @@ const (
 
 	Advance       // the address itself
 	Read          // consecutive elements; lanes that are left out get 0
+	ReadRaised    // consecutive words, each in the upper half of a lane; Args[3] is a Raising
 	ReadSplat     // one element, in every lane
 	Gather        // Args[1] is a vector of type Index; Args[2] is no mask but a count of lanes, as is Lane if it is not 0
 	GatherListed  // a Gather whose indices lie side by side in memory, at the address Args[1]

@@ -45,9 +45,10 @@ func (g *generator) prepare(n, count *kernel.Node) *kernel.Node {
 				return g.b.Make(s)
 			case s.Op == ir.Load:
 				return g.lowerLoad(s, prepared)
-			case s.Op == ir.Widen && s.Args[0].Op == lir.Read && storedType(s.Args[0]) == dtype.Uint16 && !g.oneAtATime(s.Args[0]):
-				words := s.Args[0] // one instruction loads and widens them
-				return g.access(lir.Read, s.Type, dtype.Float16, words.Args[0], words.Args[1], displacement(words), words.Args[2:]...)
+			case s.Op == ir.Widen && readsWords(s.Args[0]) && !g.oneAtATime(s.Args[0]):
+				return g.widening(s.Args[0], s.Type, dtype.Float16)
+			case s.Op == ir.ShiftLeft && s.Args[1].IsInt(16) && readsWords(s.Args[0]) && s.Args[0].Args[3] == nil && g.unit.Raises:
+				return g.widening(s.Args[0], s.Type, dtype.BFloat16)
 			case s.Op == ir.Cast && s.Args[0].Type == dtype.Int64 && s.Type.Size() == 4 && !s.Type.IsFloat():
 				return g.b.Cast(s.Type, g.narrowed(s.Args[0]))
 			}
@@ -55,6 +56,13 @@ func (g *generator) prepare(n, count *kernel.Node) *kernel.Node {
 		})
 	}
 	return g.legalise(g.lowerings[count](n))
+}
+
+func readsWords(n *kernel.Node) bool { return n.Op == lir.Read && storedType(n) == dtype.Uint16 }
+
+// widening returns a read that takes some words for 16-bit floats, which is cheaper than to load and then widen them.
+func (g *generator) widening(words *kernel.Node, t, stored dtype.Type) *kernel.Node {
+	return g.access(lir.Read, t, stored, words.Args[0], words.Args[1], displacement(words), words.Args[2:]...)
 }
 
 func (g *generator) fromFrame(table uint64, t dtype.Type, i uint64) *kernel.Node {

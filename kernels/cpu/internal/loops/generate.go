@@ -45,6 +45,7 @@ type Unit struct {
 	MasksFreely       bool // whether that costs nothing, also for stores, and for bytes and words
 	Streams           bool // whether a store can bypass the cache
 	Signs             bool // whether one instruction collects the signs of the lanes
+	Raises            bool // whether it has lir.ReadRaised
 	Indexes           bool // whether an address may have both a scaled index and a displacement
 	FeedsNear         bool // whether lines go to the second-level cache, yet a busy core gains from asking some into the first
 }

@@ -50,6 +50,8 @@ func (g *generator) read(access *kernel.Node) lir.Value {
 	switch {
 	case g.squares[access] != nil:
 		return g.readSquare(access)
+	case storedType(access) == dtype.BFloat16:
+		return g.readRaised(access)
 	case g.byLanes(access) && access.Op == lir.Read && counted(access):
 		return g.readWithinPage(access, func(access *kernel.Node) (result lir.Value) {
 			g.seldom(func() { result = g.readLanes(access) })
@@ -65,6 +67,12 @@ func (g *generator) read(access *kernel.Node) lir.Value {
 		return g.readWithinPage(access, g.readEachLane)
 	}
 	return g.readEachLane(access)
+}
+
+func (g *generator) readRaised(access *kernel.Node) lir.Value {
+	in := g.lanewise(lir.ReadRaised, access)
+	in.Args[3] = g.natural(g.b.Make(kernel.Spec{Op: lir.Raising, Type: access.Type, Args: [4]*kernel.Node{g.b.Var(dtype.Int32, laneNumber)}}))
+	return g.define(in)
 }
 
 func (g *generator) gather(access *kernel.Node) lir.Value {

@@ -125,6 +125,8 @@ func (g *generator) computeNatural(n *kernel.Node) lir.Value {
 	switch {
 	case n.IsVar(laneNumber):
 		return g.define(lir.Inst{Op: lir.LaneNumbers, Type: n.Type, Lanes: uint8(g.lanes)})
+	case n.Op == lir.Raising:
+		return g.define(lir.Inst{Op: n.Op, Type: n.Type, Lanes: uint8(g.lanes)})
 	case n.Op == ir.Bitcast, !varies && n.Op == expand.Convert && n.Type.Size() == 4 && !n.Type.IsFloat() && !x.Type.IsFloat():
 		return g.natural(x)
 	case n.Op == ir.Loop:

@@ -47,6 +47,20 @@ func (e *encoder) read(in *lir.Inst, out asm.Inst) {
 	}
 }
 
+// readRaised takes one shuffle, where extending the words and shifting them would take two steps.
+func (e *encoder) readRaised(in *lir.Inst, out asm.Inst) {
+	at, words := e.address(in), asm.Inst{Size: min(out.Size, 32), Reg: vectorB}
+	if out.Size == 64 {
+		e.unary(words, asm.VMOVUPS, at)
+		out.Src = e.vector(in.Args[3], vectorA)
+		e.unary(out, asm.VPERMW, asm.R(vectorB))
+		return
+	}
+	e.unary(words, [...]asm.VectorOp{asm.VMOVQ, asm.VBROADCASTI128}[out.Size/32], at)
+	out.Src = vectorB
+	e.unary(out, asm.VPSHUFB, e.vectorOperand(in.Args[3]))
+}
+
 // scatter clears the mask register as it goes.
 func (e *encoder) scatter(in *lir.Inst, out asm.Inst, at asm.Operand) {
 	if out.Mask = laneMask; in.Args[2] != lir.None {

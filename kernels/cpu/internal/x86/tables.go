@@ -124,6 +124,13 @@ var (
 	laneNumbers32 = [...]int32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
 	laneNumbers64 = [...]int64{0, 1, 2, 3, 4, 5, 6, 7}
 	reversals     = [2][16]int32{{15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0}, {14, 15, 12, 13, 10, 11, 8, 9, 6, 7, 4, 5, 2, 3, 0, 1}}
+	// raisings send word i to the upper half of lane i: by its bytes, where 0x80 gives 0, or as a word of a vector whose last is 0.
+	raisings = func() (tables [2][16]uint32) {
+		for i := range uint32(16) {
+			tables[0][i], tables[1][i] = (2*i+1)<<24|2*i<<16|0x8080, i<<16|31
+		}
+		return tables
+	}()
 	// nibbleTables is a mask of the low half of each byte, and the number of ones in each such half.
 	nibbleTables = func() (tables [2][lir.SlotBytes]byte) {
 		for i := range lir.SlotBytes {

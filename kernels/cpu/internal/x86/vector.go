@@ -31,6 +31,10 @@ func (e *encoder) defineVector(in *lir.Inst) {
 		}
 	case lir.Read, lir.ReadSplat:
 		e.read(in, out)
+	case lir.ReadRaised:
+		e.readRaised(in, out)
+	case lir.Raising:
+		e.unary(out, asm.VMOVUPS, e.table(unsafe.Pointer(&raisings[out.Size/64])))
 	case lir.Gather, lir.GatherListed, lir.GatherStrided:
 		e.gather(in, out)
 	case lir.ReadLane:
