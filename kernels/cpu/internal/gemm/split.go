@@ -98,6 +98,9 @@ func (s *split) cut(k *Kernels, p *product, dots bool, skipper *Skipper, threads
 		partsSuffice := s.partial == 2*threads // they share no data, where boxes would each read a factor again
 		switch {
 		case threads == 1 || s.tasks() >= tasksPerThread*threads || partsSuffice || steps < 2*leastSteps:
+			if s.rowBoxes > threads && rows > rowGrain && s.tasks()%threads != 0 { // each thread then has the rows that it has in a map
+				s.rowBoxes = roundUp(s.rowBoxes, threads)
+			}
 			return
 		case s.cols > panel && (s.cols >= rows && !wholeRows || rows <= rowGrain): // square boxes read the least
 			s.colBoxes *= 2
