@@ -86,14 +86,19 @@ type Routine interface {
 	Form() string
 }
 
-// Processor is a Compiler that knows what its processor needs no prefetches for.
-type Processor interface {
-	// StoresEagerly reports whether it asks for the lines of its pending stores by itself.
-	StoresEagerly() bool
-	// PrefetchesNear reports whether lines that are asked for come into the first-level cache.
-	PrefetchesNear() bool
-	// HasLargeCache reports whether each core has a megabyte or more to itself.
-	HasLargeCache() bool
+// Processor tells what is worth prefetching. The zero value is for one of which nothing is known.
+type Processor struct {
+	StoresEagerly bool // it asks for the lines of its pending stores by itself
+	PrefetchesFar bool // lines that are asked for stop at the second-level cache
+	HasLargeCache bool // each core has a megabyte or more to itself
+}
+
+// ProcessorOf returns what a code path knows, if it has a method Processor.
+func ProcessorOf(c Compiler) Processor {
+	if knowing, ok := c.(interface{ Processor() Processor }); ok {
+		return knowing.Processor()
+	}
+	return Processor{}
 }
 
 // Compiler is a code path.

@@ -25,15 +25,9 @@ func (v *variant) streams(args *device.Launch, results int) bool {
 // With a large cache, the latter holds for both.
 const cachedRows, cachedElements = 512 << 10, 2 << 20
 
-// fewStreams is how many a processor follows by itself.
+// fewStreams is how many a processor follows by itself. They are left to it if a prefetch would bring them into
+// the first-level cache, where lines that lie a power of two apart evict each other.
 const fewStreams = 16
-
-// leavesFewStreams reports whether those are left to it. Asked into the first-level cache, their lines would
-// evict each other where they lie a power of two apart.
-func (s *Scheduler) leavesFewStreams() bool {
-	processor, known := s.compiler.(nest.Processor)
-	return !known || processor.PrefetchesNear()
-}
 
 // prefetch is a bit of nest.Prefetching, which pays if an operand has more than some bytes.
 type prefetch struct {
@@ -43,11 +37,10 @@ type prefetch struct {
 
 func (s *Scheduler) prefetchesOf(n *nest.Nest) (all []prefetch) {
 	rows, elements := cachedRows, cachedElements
-	processor, known := s.compiler.(nest.Processor)
-	if known && processor.HasLargeCache() {
+	if s.processor.HasLargeCache {
 		rows = cachedElements
 	}
-	if known && processor.StoresEagerly() && n.InOrder() { // then only memory is too far
+	if s.processor.StoresEagerly && n.InOrder() { // then only memory is too far
 		elements = streamingBytes
 	}
 	for _, load := range n.IndirectLoads() {

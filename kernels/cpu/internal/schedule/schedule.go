@@ -28,14 +28,15 @@ import (
 
 // Scheduler prepares kernels for one code path and number of threads. It is safe for concurrent use.
 type Scheduler struct {
-	Routines *cache.Kernels[nest.Routine]
-	compiler nest.Compiler
-	threads  int
+	Routines  *cache.Kernels[nest.Routine]
+	compiler  nest.Compiler
+	processor nest.Processor
+	threads   int
 }
 
 // New returns a Scheduler with an empty cache.
 func New(compiler nest.Compiler, threads int) *Scheduler {
-	return &Scheduler{Routines: cache.NewKernels[nest.Routine](), compiler: compiler, threads: threads}
+	return &Scheduler{Routines: cache.NewKernels[nest.Routine](), compiler: compiler, processor: nest.ProcessorOf(compiler), threads: threads}
 }
 
 // Traits returns those of the code path.
@@ -106,7 +107,7 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 	stages := []*stage{&v.whole}
 	if v.whole = wholeStage(n); n.Reduction != nil {
 		v.keys = n.Reduction.Keys
-		v.leavesRows = s.leavesFewStreams() && n.Lane != kernel.Row && !n.Class.Bounded() && v.keys == nil && v.segments == nil && len(n.IndirectLoads()) == 0
+		v.leavesRows = !s.processor.PrefetchesFar && n.Lane != kernel.Row && !n.Class.Bounded() && v.keys == nil && v.segments == nil && len(n.IndirectLoads()) == 0
 		v.uncut = n.Scans() || v.keys == nil && v.segments == nil && n.ClassAt(n.Reduction.Length, params).Bounded()
 	}
 	if v.small = smallOf(v); v.keys != nil {
@@ -116,7 +117,7 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 		v.partial, v.combine, v.finish = splitStages(n)
 		stages = append(stages, &v.partial, &v.combine, &v.finish)
 	}
-	if processor, known := s.compiler.(nest.Processor); known && processor.HasLargeCache() && v.keys != nil {
+	if s.processor.HasLargeCache && v.keys != nil {
 		v.partial.assumeCachedTable()
 	}
 	if v.fromTable = &v.finish; v.keys != nil && abreast(n) && !v.partial.Scalar {

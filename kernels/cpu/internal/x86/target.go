@@ -54,14 +54,10 @@ func AVX512() (nest.Compiler, error) {
 	return target{avx512: true, popcount: cpu.X86.HasAVX512VPOPCNTDQ}, executable.CheckFor("amd64")
 }
 
-// StoresEagerly implements nest.Processor.
-func (target) StoresEagerly() bool { return isAMD }
-
-// PrefetchesNear implements nest.Processor.
-func (target) PrefetchesNear() bool { return prefetchesNear }
-
-// HasLargeCache implements nest.Processor.
-func (target) HasLargeCache() bool { return cpu.X86.HasAVX512F }
+// Processor serves nest.ProcessorOf.
+func (target) Processor() nest.Processor {
+	return nest.Processor{StoresEagerly: isAMD, PrefetchesFar: !prefetchesNear, HasLargeCache: cpu.X86.HasAVX512F}
+}
 
 func (t target) Name() string {
 	switch {
