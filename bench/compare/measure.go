@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/skiff/skiff/bench/internal/contest"
+	"github.com/skiff/skiff/bench/internal/inputs"
 	"github.com/skiff/skiff/bench/internal/timing"
 	"github.com/skiff/skiff/resources"
 )
@@ -84,6 +85,7 @@ func (c *comparison) withBout(one contest.Case, satOut []string, use func(*bout)
 	for _, p := range c.pythons {
 		b.peers = append(b.peers, c.enterPython(p, one, b.Contest, satOut)...)
 	}
+	inputs.DropIdleGraphs()
 	debug.FreeOSMemory() // or the collector would do it during someone's turn
 	return use(b)
 }

@@ -1,12 +1,10 @@
 package inputs
 
-import "sync"
-
 // matrices has the scattered pattern of a network, and the banded one of a simulation.
 var matrices = []NamedGraph{graphs[1], mesh(1000)}
 
 func mesh(side int32) NamedGraph {
-	return NamedGraph{"mesh", sync.OnceValue(func() *Graph { return Mesh(side) })}
+	return onDemand("mesh", func() *Graph { return Mesh(side) })
 }
 
 // Mesh is the five-point stencil on a square grid: each point has an edge from itself and from each neighbour.

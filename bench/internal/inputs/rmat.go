@@ -3,7 +3,6 @@ package inputs
 import (
 	"math/bits"
 	"math/rand/v2"
-	"sync"
 )
 
 // Graph is a square graph whose edges are sorted by destination.
@@ -11,12 +10,6 @@ type Graph struct {
 	Nodes    int
 	Src, Dst []int32
 	Offsets  []int32 // the edges into v are those from Offsets[v] up to Offsets[v+1]
-}
-
-// NamedGraph is a graph that is generated on first use, and then kept.
-type NamedGraph struct {
-	Name string
-	Get  func() *Graph
 }
 
 // graphs are the sparse inputs. The small one has the size of Cora.
@@ -30,7 +23,7 @@ var graphs = []NamedGraph{
 var Products = named("products", 2_400_000, 62_000_000)
 
 func named(name string, nodes, edges int) NamedGraph {
-	return NamedGraph{name, sync.OnceValue(func() *Graph { return RMAT(nodes, edges, 1) })}
+	return onDemand(name, func() *Graph { return RMAT(nodes, edges, 1) })
 }
 
 // The chance of each quadrant of the adjacency matrix; the last has the rest.
