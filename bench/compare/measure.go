@@ -72,7 +72,7 @@ func (c *comparison) withBout(one contest.Case, satOut []string, use func(*bout)
 		return err
 	}
 	defer res.Close()
-	b := &bout{res: res}
+	b, dropIdleGraphs := &bout{res: res}, inputs.WatchGraphs()
 	if b.Contest, err = one.SetUp(res); err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (c *comparison) withBout(one contest.Case, satOut []string, use func(*bout)
 	for _, p := range c.pythons {
 		b.peers = append(b.peers, c.enterPython(p, one, b.Contest, satOut)...)
 	}
-	inputs.DropIdleGraphs()
+	dropIdleGraphs()
 	debug.FreeOSMemory() // or the collector would do it during someone's turn
 	return use(b)
 }

@@ -2,7 +2,7 @@ package inputs
 
 import "sync"
 
-// NamedGraph is a graph that is generated on first use, and then kept. See DropIdleGraphs.
+// NamedGraph is a graph that is generated on first use, and then kept. See WatchGraphs.
 type NamedGraph struct {
 	Name string
 	Get  func() *Graph
@@ -27,13 +27,17 @@ func onDemand(name string, generate func() *Graph) NamedGraph {
 	return *g
 }
 
-// DropIdleGraphs lets go of all graphs, unless one has been asked for since the last call. They would put off the collector,
-// so that a small case that allocates would be timed on fresh pages, and not as it is when it runs alone.
-func DropIdleGraphs() {
+// WatchGraphs returns a function that lets go of all graphs, unless one has been asked for meanwhile. They would put off
+// the collector, so that a small case that allocates would be timed on fresh pages, and not as it is when it runs alone.
+func WatchGraphs() (dropIfIdle func()) {
 	kept.Lock()
 	defer kept.Unlock()
-	if !kept.asked {
-		clear(kept.graphs)
-	}
 	kept.asked = false
+	return func() {
+		kept.Lock()
+		defer kept.Unlock()
+		if !kept.asked {
+			clear(kept.graphs)
+		}
+	}
 }

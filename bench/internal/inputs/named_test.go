@@ -9,12 +9,11 @@ import (
 func TestAGraphIsKeptUntilACaseNeedsNone(t *testing.T) {
 	one, other := named("one", 8, 20), named("other", 8, 30)
 	first := one.Get()
-	DropIdleGraphs()
+	dropIfIdle := WatchGraphs()
 	other.Get()
-	DropIdleGraphs()
+	dropIfIdle()
 	assert.Same(t, first, one.Get())
-	DropIdleGraphs()
-	DropIdleGraphs()
+	WatchGraphs()()
 	assert.NotSame(t, first, one.Get())
 	assert.Equal(t, first, one.Get())
 }

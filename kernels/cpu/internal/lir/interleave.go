@@ -31,7 +31,7 @@ func Interleave(p *Program, slow func(*Inst) bool, distance int) {
 		case Label, Branch, Fence:
 			time = max(time, latest)
 			now = time
-		case Read, ReadSplat, ReadLane, ReadPart, Gather, GatherListed, GatherStrided:
+		case Read, ReadRaised, ReadSplat, ReadLane, ReadPart, Gather, GatherListed, GatherStrided:
 			time = max(time, lastWrite)
 			lastAccess = max(lastAccess, time)
 		case Write, WriteLane, WritePart, Stream, Scatter:

@@ -40,7 +40,7 @@ const (
 
 	Advance       // the address itself
 	Read          // consecutive elements; lanes that are left out get 0
-	ReadRaised    // consecutive words, each in the upper half of a lane; Args[3] is a Raising
+	ReadRaised    // consecutive words, each in the upper half of a lane; it has no mask, at least 4 lanes, and a Raising in Args[3]
 	ReadSplat     // one element, in every lane
 	Gather        // Args[1] is a vector of type Index; Args[2] is no mask but a count of lanes, as is Lane if it is not 0
 	GatherListed  // a Gather whose indices lie side by side in memory, at the address Args[1]

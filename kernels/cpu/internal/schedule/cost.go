@@ -13,7 +13,7 @@ import (
 // the cache, and a few from memory. No benchmark chose these.
 const (
 	maxCallWork    = 1 << 21 // keeps a call, which cannot be preempted, under a millisecond
-	maxTaskWork    = 1 << 19 // so that threads end together
+	maxTaskWork    = 1 << 19 // so that threads end together; it also ends the growth of a chunk, and so changes how sums round
 	minTaskWork    = 1 << 15 // repays the taking of a task
 	minSharedWork  = 1 << 17 // repays the call for help
 	tasksPerThread = 8       // evens out threads that start late or run slowly
@@ -30,7 +30,7 @@ const (
 	chunkOfSegment   = nest.BlockLength * nest.BlockLength // across lanes; a shorter piece of narrow rows would not repay its task
 	chunkAlongLanes  = nest.BlockLength * nest.BlockLength * nest.FullLanes
 
-	// Memory idles between calls. So cheap chunks are up to mostGrowth times as long, for as long as that leaves fewChunks.
+	// Memory idles between calls. So cheap chunks are up to mostGrowth times as long, while there are at least fewChunks of them.
 	mostGrowth = 4
 )
 
@@ -164,7 +164,16 @@ func (v *variant) longestChunk() int {
 	return chunkAcrossLanes
 }
 
-// chunkLength is shorter for a formula so large that the least call would last too long.
+// mayGrow reports whether the chunks of a reduction may. A gather could make a call too long, and a path
+// without vectors has too few sums to keep its rounding down.
+func mayGrow(n *nest.Nest, vectorBytes int) bool {
+	gathers := func(load *kernel.Node) bool {
+		return load.Op == ir.Load && load.Vars.Has(kernel.Row) && (load.Args[0].AccessAlong(n.Lane) == kernel.Scattered || kernel.Holds(kernel.IsLoad, load.Args[0]))
+	}
+	return vectorBytes > 0 && n.Segmented() == nil && !kernel.Holds(gathers, n.Reduction.Terms()...)
+}
+
+// chunkLength is shorter for a formula so large that the least call would last too long, and longer for many cheap rows.
 func (l *launch) chunkLength() int {
 	if l.uncut {
 		return max(l.length, 1)
@@ -179,7 +188,7 @@ func (l *launch) chunkLength() int {
 	for chunk > nest.BlockLength && l.of(chunk)*float64(lanes) > maxCallWork {
 		chunk /= 2
 	}
-	for most := mostGrowth * chunk; l.segments == nil && chunk < most && l.length >= 2*chunk*fewChunks && l.of(chunk)*float64(lanes) < maxTaskWork; {
+	for most := mostGrowth * chunk; l.grows && chunk < most && l.length >= 2*chunk*fewChunks && l.of(chunk)*float64(lanes) < maxTaskWork; {
 		chunk *= 2
 	}
 	return chunk

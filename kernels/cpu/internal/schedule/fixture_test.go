@@ -103,6 +103,13 @@ func (f *fixture) run(t *testing.T, threads int) []call {
 	return r.calls
 }
 
+// Traits claims vectors, so that chunks grow.
+func (r *recorder) Traits() device.Traits {
+	traits := r.Compiler.Traits()
+	traits.VectorBytes = 32
+	return traits
+}
+
 // recorder is the portable path, with a record of each call.
 type recorder struct {
 	portable.Compiler

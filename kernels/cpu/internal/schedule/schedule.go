@@ -60,6 +60,7 @@ type variant struct {
 	keys          *kernel.Keys
 	segments      *kernel.Segments
 	uncut         bool // whether the reduction is never cut into pieces
+	grows         bool // see mayGrow
 	inOrder       bool
 	sharesRow     bool // whether the last parallel loop must stay whole
 	transposes    bool
@@ -106,7 +107,7 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 	}
 	stages := []*stage{&v.whole}
 	if v.whole = wholeStage(n); n.Reduction != nil {
-		v.keys = n.Reduction.Keys
+		v.keys, v.grows = n.Reduction.Keys, mayGrow(n, s.Traits().VectorBytes)
 		v.leavesRows = !s.processor.PrefetchesFar && n.Lane != kernel.Row && !n.Class.Bounded() && v.keys == nil && v.segments == nil && len(n.IndirectLoads()) == 0
 		v.uncut = n.Scans() || v.keys == nil && v.segments == nil && n.ClassAt(n.Reduction.Length, params).Bounded()
 	}

@@ -145,7 +145,18 @@ func TestAStarIsCutIntoManyCalls(t *testing.T) {
 func TestLongCheapSumsTakeFewerCalls(t *testing.T) {
 	for chunks, pieces := range map[int]int{31: 31, 32: 16, 64: 16, 128: 32} {
 		calls := lineSum(make([]int32, 1), make([]int32, chunks*chunkAlongLanes), chunks*chunkAlongLanes, 0, 1).run(t, 2)
-		assert.Equal(t, pieces+1, len(calls), "%d chunks", chunks) // one more adds up the pieces
+		made := len(calls) - 1 // the last adds up the pieces
+		assert.Equal(t, pieces, made, "%d chunks", chunks)
+	}
+}
+
+func TestChunksGrowNeitherForGathersNorWithoutVectors(t *testing.T) {
+	for _, c := range []struct {
+		rowStride, vectorBytes int
+		want                   bool
+	}{{1, 32, true}, {1, 0, false}, {7, 32, false}} {
+		f := lineSum(make([]int32, 1), make([]int32, 700), 100, 0, c.rowStride)
+		assert.Equal(t, c.want, mayGrow(&nest.Nest{Kernel: &f.Kernel, Lane: kernel.Row}, c.vectorBytes), "%+v", c)
 	}
 }
 
