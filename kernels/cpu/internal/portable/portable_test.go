@@ -3,6 +3,7 @@ package portable
 import (
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 	"unsafe"
@@ -79,7 +80,9 @@ func (f *fixture) run(t *testing.T, lane kernel.Var) string {
 	if f.Reduction != nil {
 		frame.Words[n.Range(kernel.Row)+1] = f.Reduction.Length.Bits
 	}
-	assert.Zero(t, testing.AllocsPerRun(1, func() { routine.Run(frame) }))
+	// The count is the whole process's, so it takes several runs to tell the routine from the runtime.
+	assert.Zero(t, testing.AllocsPerRun(10, func() { routine.Run(frame) }))
+	runtime.KeepAlive(f.pointers) // the frame holds only their addresses
 	return routine.Form()
 }
 
