@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
 )
 
 // Shape is the extents of a row-major matrix.
@@ -61,29 +60,21 @@ func (s Shape) String() string { return fmt.Sprintf("%dx%d", s.Rows, s.Cols) }
 
 func (p Product) String() string { return fmt.Sprintf("%dx%dx%d", p.Rows, p.In, p.Out) }
 
-// drawn holds the longest result of Floats so far, by seed.
-var drawn sync.Map
-
 // Floats returns n values drawn evenly from [0, 1). No sum of them cancels, so
-// results can be compared by relative error. Callers share the values, and must
-// not change them.
+// results can be compared by relative error.
 func Floats(n int, seed uint64) []float32 {
-	if kept, ok := drawn.Load(seed); ok && len(kept.([]float32)) >= n {
-		return kept.([]float32)[:n:n]
-	}
 	rng := newRand(seed)
 	values := make([]float32, n)
 	for i := range values {
 		values[i] = rng.Float32()
 	}
-	drawn.Store(seed, values)
 	return values
 }
 
 // Signed returns n values drawn evenly from the multiples of 1/256 in [−1, 1). Short dot products of them
 // are exact in any order, so rounding cannot put two contenders on different sides of an activation's kink.
 func Signed(n int, seed uint64) []float32 {
-	values := slices.Clone(Floats(n, seed))
+	values := Floats(n, seed)
 	for i, v := range values {
 		values[i] = float32(int(512*v))/256 - 1
 	}
