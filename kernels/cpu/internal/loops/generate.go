@@ -45,6 +45,7 @@ type Unit struct {
 	MasksFreely       bool // whether that costs nothing, also for stores, and for bytes and words
 	Streams           bool // whether a store can bypass the cache
 	Signs             bool // whether one instruction collects the signs of the lanes
+	StreamsHalves     bool // whether memory comes faster in vectors of half the size, which cost no more arithmetic
 	Raises            bool // whether it has lir.ReadRaised
 	Indexes           bool // whether an address may have both a scaled index and a displacement
 	FeedsNear         bool // whether lines go to the second-level cache, yet a busy core gains from asking some into the first
@@ -66,6 +67,8 @@ const (
 	updatingSlots, storingSlots = 6, 8
 	// Up to cheapNodes, a formula may take twice as many vectors to spare a gathered row its mask.
 	cheapNodes = 16
+	// A map of up to streamingNodes, such as a·x + y, waits for its loads and stores in vectors of any size.
+	streamingNodes = 8
 	// tileNodes bounds the nodes of all slots together, and so the size of a loop. No benchmark chose it.
 	tileNodes = 256
 
@@ -176,8 +179,7 @@ func (g *generator) isChase() bool {
 // than a core with AVX2 looks ahead, and its few registers hold no more than two.
 func (g *generator) takesPairs() bool {
 	elementary := func(n *kernel.Node) bool { return nest.IsElementary(n.Op) }
-	return g.unit.Registers <= 16 && g.slots > 1 && g.Reduction == nil && !g.class.Bounded() && !g.InOrder() && !g.chases &&
-		kernel.Holds(elementary, g.Roots()...) && len(g.folds) == 0 && !kernel.Holds(kernel.IsLoop, g.Roots()...)
+	return g.unit.Registers <= 16 && g.slots > 1 && g.isLongMap() && !g.chases && kernel.Holds(elementary, g.Roots()...)
 }
 
 func (g *generator) lane() kernel.Var {
@@ -252,6 +254,9 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	if g.lanes = g.unit.VectorBytes / widest; count < gathers*nodesPerGather {
 		g.lanes = min(g.lanes, gatheredBytes/widestGathered)
 	}
+	if g.unit.StreamsHalves && count <= streamingNodes && gathers == 0 && g.isLongMap() {
+		g.lanes /= 2
+	}
 	for g.class.Bounded() && g.lanes > minLanes && g.lanes/2 >= g.class.Most {
 		g.lanes /= 2
 	}
@@ -278,6 +283,11 @@ func (g *generator) chooseTile(roots []*kernel.Node, across bool, accumulators i
 	case across && g.class.Bounded(): // its slots share their accumulators
 		g.slots = min(max(tileNodes/count, 1), 2*most)
 	}
+}
+
+// isLongMap reports whether the lanes run along a long row of a map with no reduction in it. Their number then changes no result.
+func (g *generator) isLongMap() bool {
+	return g.Reduction == nil && !g.class.Bounded() && !g.InOrder() && len(g.folds) == 0 && !kernel.Holds(kernel.IsLoop, g.Roots()...)
 }
 
 // powerOfTwo returns the greatest that is at most n, or 1.

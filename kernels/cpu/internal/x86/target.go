@@ -92,7 +92,8 @@ func (t target) Unit() loops.Unit {
 	return loops.Unit{
 		VectorBytes: t.VectorBytes(), Registers: t.VectorBytes() / 2, LineBytes: lineBytes,
 		Gathers: !t.plain, Masks: !t.plain, Scatters: t.avx512, MasksFreely: t.avx512, Streams: true, Signs: true, Indexes: true, Raises: !t.plain,
-		FeedsNear: isAMD && !prefetchesNear || t.plain, // so that it can be tested on any processor
+		StreamsHalves: t.avx512 && isAMD && family < zen5,
+		FeedsNear:     isAMD && !prefetchesNear || t.plain, // so that it can be tested on any processor
 	}
 }
 
