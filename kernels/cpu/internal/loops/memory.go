@@ -220,7 +220,7 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	}
 	inSquares := g.squaresOf(accesses)
 	cached := func() {
-		g.writeSquares(accesses, values, inSquares, false)
+		g.writeSquares(accesses, values, inSquares)
 		for i, access := range accesses {
 			if inSquares[access] == nil {
 				g.write(access, values[i])
@@ -232,9 +232,8 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	switch {
 	case !g.unit.Streams || g.streak != noStreak && !g.streamsInStreaks() || g.batch != nil && g.Reduction != nil || g.Reads(store) || storedType(first).Size() < 4:
 		cached()
-	case g.fillsLines(accesses, inSquares):
-		g.ifStreaming(g.addressing(lir.Advance, g.runOfRow(inSquares[first][0], first.Args[0], 0)), g.rowsOf(first, first.Type.Size()), lir.UnzipBytes, cached,
-			func() { g.writeSquares(accesses, values, inSquares, true) })
+	case g.squaresCoverRows(accesses, inSquares):
+		g.storeSquares(accesses, values, inSquares, cached)
 	case g.streamsInParts(accesses):
 		rowBytes := g.prepare(g.b.Op(ir.Mul, g.extent, g.int(first.Type.Size())), nil)
 		g.ifStreaming(g.addressing(lir.Advance, first), rowBytes, lir.UnzipBytes, cached, func() { g.streamInParts(accesses, values) })

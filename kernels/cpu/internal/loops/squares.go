@@ -14,8 +14,9 @@ import (
 // Where lanes run down the columns of a matrix, each element would be moved alone. But a tile that covers a few
 // neighbouring columns can move a short run of each row at once, and transpose those in registers.
 
-// mostOpenLines is how many lines of the cache a core can put together at once from stores that bypass it.
-const mostOpenLines = 8
+// mostOpenLines is how many lines of the cache a core can put together at once from stores that bypass it,
+// also while it runs a second thread. With more, each part of a line goes to memory alone, several times as slowly.
+const mostOpenLines = 4
 
 // square is the accesses to as many neighbouring columns as one part of a vector has lanes, from left to right.
 type square []*kernel.Node
@@ -166,39 +167,82 @@ func (g *generator) readSquare(access *kernel.Node) lir.Value {
 	return columns[slices.Index(s, access)]
 }
 
-// fillsLines reports whether the accesses of a tile are one square that covers all rows. The next tiles then
-// complete the lines of the cache that it begins, as stores that bypass the cache need.
-func (g *generator) fillsLines(accesses []*kernel.Node, squares map[*kernel.Node]square) bool {
-	return len(squares[accesses[0]]) == len(accesses) && g.Class.Exact() && g.Class.Most == g.lanes && g.lanes <= mostOpenLines
+// squaresCoverRows reports whether the accesses of a tile are all in squares, which have a run of each row.
+func (g *generator) squaresCoverRows(accesses []*kernel.Node, squares map[*kernel.Node]square) bool {
+	return len(squares) == len(accesses) && g.Class.Exact() && g.Class.Most == g.lanes
+}
+
+// headsOfALine returns how many heads fill a line of the cache, if a map stores them in single squares, or else 0.
+func (g *generator) headsOfALine() int {
+	heads, _ := g.headsAtOnce()
+	size := g.Operands[0].Type.Size()
+	if !g.unit.Streams || g.Reduction != nil || g.InOrder() || len(g.Stores) > 1 || g.Reads(0) || !g.DownColumns(g.Stores[0].Address) ||
+		!g.Class.Exact() || g.Class.Most != g.lanes || heads*size != lir.UnzipBytes {
+		return 0
+	}
+	return g.unit.LineBytes / size
+}
+
+// storeSquares lets squares that cover all rows bypass the cache, if that leaves few lines half written: each row must
+// get a whole line, or the rows be so short that they share theirs.
+func (g *generator) storeSquares(accesses []*kernel.Node, values []lir.Value, squares map[*kernel.Node]square, cached func()) {
+	first := accesses[0]
+	step, alignment := g.rowsOf(first, first.Type.Size()), len(accesses)*first.Type.Size()
+	switch alignment {
+	case g.unit.LineBytes:
+	case lir.UnzipBytes:
+		tooLong := g.b.Op(ir.Sub, step, g.int(mostOpenLines*g.unit.LineBytes/g.lanes))
+		step = g.b.Op(ir.Or, step, g.b.Op(ir.Min, g.b.Op(ir.Max, tooLong, g.int(0)), g.int(1)))
+	default:
+		cached()
+		return
+	}
+	g.ifStreaming(g.addressing(lir.Advance, g.runOfRow(first, first.Args[0], 0)), step, int64(alignment), cached, func() {
+		var rows [][]lir.Inst
+		forEachSquare(accesses, squares, func(s square) { rows = append(rows, g.runsToWrite(s, accesses, values, true)) })
+		for row := range g.lanes {
+			for _, runs := range rows {
+				g.emit(runs[row])
+			}
+		}
+	})
 }
 
 // writeSquares writes those of some values whose accesses are in squares.
-func (g *generator) writeSquares(accesses []*kernel.Node, values []lir.Value, squares map[*kernel.Node]square, streamed bool) {
+func (g *generator) writeSquares(accesses []*kernel.Node, values []lir.Value, squares map[*kernel.Node]square) {
+	forEachSquare(accesses, squares, func(s square) {
+		g.prefetchSquare(s)
+		g.emit(g.runsToWrite(s, accesses, values, false)...)
+	})
+}
+
+func forEachSquare(accesses []*kernel.Node, squares map[*kernel.Node]square, do func(square)) {
 	for _, first := range accesses {
-		s := squares[first]
-		if s == nil || s[0] != first {
-			continue
-		}
-		if !streamed {
-			g.prefetchSquare(s)
-		}
-		var columns []lir.Value
-		for _, access := range s {
-			columns = append(columns, values[slices.Index(accesses, access)])
-		}
-		runs := g.transposed(columns, first.Type)
-		for lane := range g.lanes {
-			op := lir.WritePart
-			if streamed {
-				op = lir.Stream
-			} else if lane < len(s) {
-				op = lir.Write
-			}
-			in := g.runOf(op, s, first.Args[0], lane/len(s), lane%len(s))
-			in.Args[3] = runs[lane%len(s)]
-			g.emit(in)
+		if s := squares[first]; s != nil && s[0] == first {
+			do(s)
 		}
 	}
+}
+
+// runsToWrite transposes the values of a square, and returns the store for each of its rows.
+func (g *generator) runsToWrite(s square, accesses []*kernel.Node, values []lir.Value, streamed bool) (stores []lir.Inst) {
+	var columns []lir.Value
+	for _, access := range s {
+		columns = append(columns, values[slices.Index(accesses, access)])
+	}
+	runs := g.transposed(columns, s[0].Type)
+	for lane := range g.lanes {
+		op := lir.WritePart
+		if streamed {
+			op = lir.Stream
+		} else if lane < len(s) {
+			op = lir.Write
+		}
+		in := g.runOf(op, s, s[0].Args[0], lane/len(s), lane%len(s))
+		in.Args[3] = runs[lane%len(s)]
+		stores = append(stores, in)
+	}
+	return stores
 }
 
 // transposed swaps the place of a lane within its part for the place of its vector.

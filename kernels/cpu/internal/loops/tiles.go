@@ -83,6 +83,11 @@ func (g *generator) forEachPoint(v kernel.Var) {
 		first, end := g.bounds(v)
 		position := g.counter(first)
 		if heads, strip := g.headsAtOnce(); v == g.Lane-1 && heads > 1 {
+			if line := g.headsOfALine(); line > 0 {
+				g.unless(lir.Equal, g.general(g.word(g.Streaming())), 0, func() {
+					g.forWholeSteps(v, position, end, line, func() { g.tile(g.rest(line, 0), g.rest(line, 0)) })
+				})
+			}
 			g.forWholeSteps(v, position, end, heads, func() {
 				ahead := g.rest(heads, 0)
 				for first := 0; first < g.class.Most; first += strip {
