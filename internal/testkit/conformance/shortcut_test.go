@@ -42,7 +42,7 @@ func TestSumsByKeyInPieces(t *testing.T) {
 // The outputs are large enough to bypass the cache, which only those do whose rows and start are aligned: to a line, unless the rows are short.
 func TestManyRowsWrittenInSquares(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		for _, c := range []struct{ numKeys, skipped int }{{32, 0}, {32, 4}, {8, 0}, {8, 1}, {12, 0}, {6, 0}} {
+		for _, c := range []struct{ numKeys, skipped int }{{32, 0}, {32, 4}, {23, 0}, {8, 0}, {8, 1}, {12, 0}, {12, 1}, {6, 0}} {
 			rows, cols := Size(res, 1<<22/c.numKeys+3, 43), max(5, c.numKeys)
 			x, keys := Whole[float32](1, -3, 4, rows, cols), Whole[int16](2, 0, c.numKeys, cols)
 			want := make([]float32, rows*c.numKeys)
