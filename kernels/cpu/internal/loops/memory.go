@@ -230,7 +230,7 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 	first := accesses[0]
 	vectorBytes := int64(g.lanes * first.Type.Size())
 	switch {
-	case !g.unit.Streams || g.streak != noStreak && !g.streamsInStreaks() || g.batch != nil && g.Reduction != nil || g.Reads(store) || storedType(first).Size() < 4:
+	case !g.mayStream(store) || g.streak != noStreak && !g.streamsInStreaks() || g.batch != nil && g.Reduction != nil:
 		cached()
 	case g.squaresCoverRows(accesses, inSquares):
 		g.storeSquares(accesses, values, inSquares, cached)
@@ -251,6 +251,11 @@ func (g *generator) store(store int, tile []slot, values []lir.Value) {
 			}
 		})
 	}
+}
+
+// mayStream reports whether a store could bypass the cache, given the right accesses.
+func (g *generator) mayStream(store int) bool {
+	return g.unit.Streams && !g.Reads(store) && g.Operands[store].Type.Size() >= 4
 }
 
 // streamsInParts reports whether a tile is a whole row of a fold, some lines long, that ends within a vector. Rows such as

@@ -169,15 +169,17 @@ func (g *generator) readSquare(access *kernel.Node) lir.Value {
 
 // squaresCoverRows reports whether the accesses of a tile are all in squares, which have a run of each row.
 func (g *generator) squaresCoverRows(accesses []*kernel.Node, squares map[*kernel.Node]square) bool {
-	return len(squares) == len(accesses) && g.Class.Exact() && g.Class.Most == g.lanes
+	return len(squares) == len(accesses) && g.fillsOneVector()
 }
+
+func (g *generator) fillsOneVector() bool { return g.Class.Exact() && g.Class.Most == g.lanes }
 
 // headsOfALine returns how many heads fill a line of the cache, if a map stores them in single squares, or else 0.
 func (g *generator) headsOfALine() int {
 	heads, _ := g.headsAtOnce()
 	size := g.Operands[0].Type.Size()
-	if !g.unit.Streams || g.Reduction != nil || g.InOrder() || len(g.Stores) > 1 || g.Reads(0) || !g.DownColumns(g.Stores[0].Address) ||
-		!g.Class.Exact() || g.Class.Most != g.lanes || heads*size != lir.UnzipBytes {
+	plainMap := g.Reduction == nil && !g.InOrder() && len(g.Stores) == 1
+	if !plainMap || !g.mayStream(0) || !g.DownColumns(g.Stores[0].Address) || !g.fillsOneVector() || heads*size != lir.UnzipBytes {
 		return 0
 	}
 	return g.unit.LineBytes / size

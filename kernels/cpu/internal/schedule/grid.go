@@ -37,6 +37,11 @@ const transposedLanes = 128
 
 // cut makes cells that are each a task, or with a long reduction a task for each piece of it.
 func (l *launch) cut(work float64) {
+	l.cutInto(l.taskWork(work) / l.of(min(l.length, l.chunk)))
+}
+
+// cutInto makes cells of about so many points. The loop over segments is left to the stretches.
+func (l *launch) cutInto(points float64) {
 	extents, last := l.extents, len(l.Dims)-1
 	tile, widest := l.tile, extents[last]
 	switch {
@@ -47,10 +52,8 @@ func (l *launch) cut(work float64) {
 	case l.transposes:
 		widest = transposedLanes
 	}
-	points := l.taskWork(work) / l.of(min(l.length, l.chunk))
-	if s := l.segments; s != nil {
-		// A cell has room for a segment of a chunk. With few rows in all it is wider, so that each row is a long stream.
-		extents[s.Dim], points = 1, max(2*maxTaskWork/l.of(l.chunk), l.taskWork(work)/max(l.weightBefore(l.offsets.count), 1))
+	if l.segments != nil {
+		extents[l.segments.Dim] = 1
 	}
 	l.cells.cut(extents[:last+1], tile, widest, inWholeRows(int(points)+1, extents[:last+1]))
 }

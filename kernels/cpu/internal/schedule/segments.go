@@ -56,7 +56,8 @@ func (l *launch) runSegments() {
 		l.offsets.count = count
 	}
 	weight := l.weightBefore(count)
-	l.cut(weight * float64(l.pointsBeside(l.segments.Dim)))
+	// A cell has room for a segment of a chunk. With few rows in all it is wider, so that each row is a long stream.
+	l.cutInto(max(2*maxTaskWork/l.of(l.chunk), l.taskWork(weight*float64(l.pointsBeside(l.segments.Dim)))/max(weight, 1)))
 	cellWork := weight * float64(l.cells.points)
 	work := cellWork * float64(l.cells.count)
 	threads, taskWork := l.threadsFor(work), max(l.taskWork(work), minSharedWork) // a stretch must first be searched for
