@@ -1,6 +1,7 @@
 package loops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend/kernel"
@@ -188,12 +189,13 @@ func (g *generator) headsOfALine() int {
 // storeSquares lets squares that cover all rows bypass the cache, if that leaves few lines half written: each row must
 // get a whole line, or the rows be so short that they share theirs.
 func (g *generator) storeSquares(accesses []*kernel.Node, values []lir.Value, squares map[*kernel.Node]square, cached func()) {
-	first := accesses[0]
+	// The heads may run backwards, so the first in memory need not be the first of the tile.
+	first := slices.MinFunc(accesses, func(a, b *kernel.Node) int { return cmp.Compare(displacement(a), displacement(b)) })
 	step, alignment := g.rowsOf(first, first.Type.Size()), len(accesses)*first.Type.Size()
 	switch alignment {
 	case g.unit.LineBytes:
 	case lir.UnzipBytes:
-		tooLong := g.b.Op(ir.Sub, step, g.int(mostOpenLines*g.unit.LineBytes/g.lanes))
+		tooLong := g.b.Op(ir.Sub, g.b.Op(ir.Max, step, g.b.Op(ir.Sub, g.int(0), step)), g.int(mostOpenLines*g.unit.LineBytes/g.lanes))
 		step = g.b.Op(ir.Or, step, g.b.Op(ir.Min, g.b.Op(ir.Max, tooLong, g.int(0)), g.int(1)))
 	default:
 		cached()
