@@ -5,10 +5,15 @@ package device
 
 import (
 	"io"
+	"sync/atomic"
 
 	"github.com/skiff/skiff/internal/backend/kernel"
 	"github.com/skiff/skiff/internal/core/array"
 )
+
+// AssumeNoCache makes a CPU that is opened meanwhile prefetch, and bypass its cache, at any size.
+// It lets small tests reach the code for large operands.
+var AssumeNoCache atomic.Bool
 
 // Device compiles kernels, and makes the streams that run them. It is safe for concurrent use.
 type Device interface {

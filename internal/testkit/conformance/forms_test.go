@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skiff/skiff/internal/backend/device"
 	"github.com/skiff/skiff/linalg"
 	"github.com/skiff/skiff/linalg/expr"
 	"github.com/skiff/skiff/mdspan"
@@ -74,65 +75,81 @@ var wantedForms = []struct {
 
 // Each seed draws one call, which it makes with several extents on the handle that all seeds share.
 // So a plan or a kernel that is taken for a call which it does not fit gives a wrong number.
-func TestEveryFormOfKernel(t *testing.T) {
+func TestEveryFormOfKernel(t *testing.T) { EachBackend(t, checkEveryForm) }
+
+// The same calls, with the prefetches and the stores past the cache that otherwise only megabytes reach.
+func TestEveryFormPastTheCache(t *testing.T) {
+	device.AssumeNoCache.Store(true)
+	defer device.AssumeNoCache.Store(false)
+	EachBackend(t, func(t *testing.T, res *resources.Handle) {
+		if OnHost(res) {
+			checkEveryForm(t, res)
+		}
+	})
+}
+
+func checkEveryForm(t *testing.T, res *resources.Handle) {
 	byType := []func(scope, *rand.Rand, *coverage){
 		randomCall[float32], randomCall[float32], randomCall[float32], randomCall[float64],
 		randomCall[int8], randomCall[uint8], randomCall[int16], randomCall[int32], randomCall[uint32], randomCall[int64],
 	}
-	EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		var trace strings.Builder
-		var seen coverage
-		res = BackendOf(res).Open(t, resources.Trace(&trace))
-		for seed := range uint64(Size(res, *formSeeds, *formSeeds/100)) {
-			t.Run(fmt.Sprint(seed), func(t *testing.T) {
-				sizes := rand.New(rand.NewPCG(seed, 1))
-				for range Size(res, 3, 2) {
-					structure := rand.New(rand.NewPCG(seed, 0))
-					s := scope{t: t, res: res, intn: func(n int, _ string) int { return structure.IntN(n) }}
-					s.layouts = pick(s, "layouts", Layouts(res), EdgeLayouts(res)[:2])
-					pick(s, "type", byType...)(s, sizes, &seen)
-				}
-			})
-		}
-		for seed := range uint64(Size(res, *formSeeds/4, 1)) {
-			rng := rand.New(rand.NewPCG(seed, 2))
-			s := scope{t: t, res: res, layouts: Layouts(res), intn: func(n int, _ string) int { return rng.IntN(n) }}
-			s.extents = []int{pick(s, "rows", 3, 40), pick(s, "width", 3, 8, 13, 40, 131)}
-			pick(s, "type", randomScan[float32], randomScan[int64])(s, &seen)
-			if seed%8 == 0 {
-				pick(s, "type", randomChase[int32], randomChase[int64], randomChase[uint8])(s)
+	var trace strings.Builder
+	var seen coverage
+	res = BackendOf(res).Open(t, resources.Trace(&trace))
+	for seed := range uint64(Size(res, *formSeeds, *formSeeds/100)) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			sizes := rand.New(rand.NewPCG(seed, 1))
+			for range Size(res, 3, 2) {
+				structure := rand.New(rand.NewPCG(seed, 0))
+				s := scope{t: t, res: res, intn: func(n int, _ string) int { return structure.IntN(n) }}
+				s.layouts = pick(s, "layouts", Layouts(res), EdgeLayouts(res)[:2])
+				pick(s, "type", byType...)(s, sizes, &seen)
 			}
-			if s.layouts = []Layout{RowMajor}; seed%2 == 0 {
-				pick(s, "type", randomScanOfTake[float32], randomScanOfTake[int64])(s, &seen)
-			}
+		})
+	}
+	for seed := range uint64(Size(res, *formSeeds/4, 1)) {
+		rng := rand.New(rand.NewPCG(seed, 2))
+		s := scope{t: t, res: res, layouts: Layouts(res), intn: func(n int, _ string) int { return rng.IntN(n) }}
+		s.extents = []int{pick(s, "rows", 3, 40), pick(s, "width", 3, 8, 13, 40, 131)}
+		pick(s, "type", randomScan[float32], randomScan[int64])(s, &seen)
+		if seed%8 == 0 {
+			pick(s, "type", randomChase[int32], randomChase[int64], randomChase[uint8])(s)
 		}
-		for seed := range uint64(Size(res, 24, 6)) { // rows that only registers hold, which chance alone seldom folds
-			rng := rand.New(rand.NewPCG(seed, 3))
-			s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
-			s.extents = []int{2, pick(s, "width", 16385, 20_000, 32768)}
-			pick(s, "type", checkRandomMap[float32], checkRandomMap[int32])(s, &seen, seed%2 == 0)
+		if s.layouts = []Layout{RowMajor}; seed%2 == 0 {
+			pick(s, "type", randomScanOfTake[float32], randomScanOfTake[int64])(s, &seen)
 		}
-		for seed := range uint64(Size(res, 40, 2)) {
-			rng := rand.New(rand.NewPCG(seed, 4))
-			s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
-			pick(s, "type", randomSquares[float32], randomSquares[float32], randomSquares[int32], randomSquares[int64], randomSquares[uint8])(s, &seen)
-		}
-		for seed := range uint64(choose(OnHost(res), Size(res, 8, 1), 0)) { // a form of the CPU alone, and of large graphs
-			rng := rand.New(rand.NewPCG(seed, 5))
-			s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
-			pick(s, "type", randomBanded[float32], randomBanded[float64], randomBanded[int32])(s, &seen, seed%2 == 0)
-		}
-		if !OnHost(res) {
-			require.Contains(t, trace.String(), "a block holds each row")
-		}
-		require.Greater(t, seen.compared, 3*seen.unknown, "most results should be well enough conditioned to compare")
-		if OnHost(res) {
-			requireOnePath(t, BackendOf(res).Name, trace.String())
-		}
-		if !Slow(res) {
-			requireForms(t, BackendOf(res).Name, trace.String())
-		}
-	})
+	}
+	for seed := range uint64(Size(res, 24, 6)) { // rows that only registers hold, which chance alone seldom folds
+		rng := rand.New(rand.NewPCG(seed, 3))
+		s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
+		s.extents = []int{2, pick(s, "width", 16385, 20_000, 32768)}
+		pick(s, "type", checkRandomMap[float32], checkRandomMap[int32])(s, &seen, seed%2 == 0)
+	}
+	for seed := range uint64(Size(res, 40, 2)) {
+		rng := rand.New(rand.NewPCG(seed, 4))
+		s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
+		pick(s, "type", randomSquares[float32], randomSquares[float32], randomSquares[int32], randomSquares[int64], randomSquares[uint8])(s, &seen)
+	}
+	for seed := range uint64(choose(OnHost(res), Size(res, 60, 3), 0)) { // a device's views have no negative strides
+		rng := rand.New(rand.NewPCG(seed, 6))
+		s := scope{t: t, res: res, intn: func(n int, _ string) int { return rng.IntN(n) }}
+		pick(s, "type", randomStoredSquares[float32], randomStoredSquares[float32], randomStoredSquares[float64])(s)
+	}
+	for seed := range uint64(choose(OnHost(res), Size(res, 8, 1), 0)) { // a form of the CPU alone, and of large graphs
+		rng := rand.New(rand.NewPCG(seed, 5))
+		s := scope{t: t, res: res, layouts: []Layout{RowMajor}, intn: func(n int, _ string) int { return rng.IntN(n) }}
+		pick(s, "type", randomBanded[float32], randomBanded[float64], randomBanded[int32])(s, &seen, seed%2 == 0)
+	}
+	if !OnHost(res) {
+		require.Contains(t, trace.String(), "a block holds each row")
+	}
+	require.Greater(t, seen.compared, 3*seen.unknown, "most results should be well enough conditioned to compare")
+	if OnHost(res) {
+		requireOnePath(t, BackendOf(res).Name, trace.String())
+	}
+	if !Slow(res) {
+		requireForms(t, BackendOf(res).Name, trace.String())
+	}
 }
 
 // requireOnePath holds that no kernel has fallen back to another code path.
@@ -274,6 +291,24 @@ func randomSquares[E mdspan.Number](s scope, seen *coverage) {
 	out := Output[E](s.t, s.res, RowMajor, 3, columns, rows)
 	require.NoError(s.t, linalg.Map(s.res, out, expr.Of(Place(s.t, s.res, RowMajor, x).Transpose(0, 2, 1))))
 	Equal(s.t, x.Data, Read(s.t, s.res, out.Transpose(0, 2, 1)))
+}
+
+// randomStoredSquares writes blocks whose two axes are swapped, and may each run backwards, at every alignment.
+// Most of its operands lie as the loops do, so that the lanes go down the columns of the output.
+func randomStoredSquares[E mdspan.Number](s scope) {
+	const blocks = 3
+	run, runs := pick(s, "run", 2, 4, 8, 16, 20), pick(s, "runs", 4, 8, 16)
+	strides := []int{run * runs, pick(s, "along a run", 1, -1), pick(s, "between runs", run, -run)}
+	x, y := smallValues[E](s, blocks, runs, run), smallValues[E](s, blocks, run, runs)
+	sum := expr.Of(Upload(s.t, s.res, x).Transpose(0, 2, 1)).Add(leaf(s.t, s.res, y)).Add(leaf(s.t, s.res, y))
+	want := Tabulate(y.Extents, func(i []int) E { return x.At(i[0], i[2], i[1]) + 2*y.At(i...) })
+	for skipped := range 16 {
+		memory, err := Output[E](s.t, s.res, RowMajor, skipped+len(want.Data)).Data()
+		require.NoError(s.t, err)
+		out := mdspan.Strided(memory[skipped:], y.Extents, strides)
+		require.NoError(s.t, linalg.Map(s.res, out, sum))
+		Equal(s.t, want.Data, Read(s.t, s.res, out), "%v by %v, %d skipped", y.Extents, strides, skipped)
+	}
 }
 
 // randomBanded reduces messages over a graph whose edges lie on diagonals.

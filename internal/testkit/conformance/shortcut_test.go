@@ -60,37 +60,6 @@ func TestManyRowsWrittenInSquares(t *testing.T) {
 	})
 }
 
-// As above, where each run of a square goes backwards, so that its first element is not where it starts in memory.
-func TestReversedSquaresThatBypassTheCache(t *testing.T) {
-	EachBackend(t, func(t *testing.T, res *resources.Handle) {
-		if !OnHost(res) { // a device's views have no negative strides
-			return
-		}
-		for skipped := range Size(res, 4, 1) {
-			checkReversedSquares[float32](t, res, 4, 8, skipped)
-			checkReversedSquares[float32](t, res, 16, 8, skipped)
-			checkReversedSquares[float64](t, res, 8, 4, skipped)
-		}
-	})
-}
-
-func checkReversedSquares[T constraints.Float](t *testing.T, res *resources.Handle, run, runs, skipped int) {
-	t.Helper()
-	blocks := Size(res, 1<<22/(run*runs), 5)
-	x, y := Whole[T](1, -9, 9, blocks, runs, run), Whole[T](2, -9, 9, blocks, run, runs)
-	want := make([]T, len(x.Data))
-	for i, v := range x.Data {
-		block, row, column := i/(run*runs), i/run%runs, i%run
-		want[i-column+run-1-column] = v + 2*y.Data[(block*run+column)*runs+row]
-	}
-	memory, err := Output[T](t, res, RowMajor, skipped+len(want)).Data()
-	require.NoError(t, err)
-	out := mdspan.Strided(memory[skipped:], y.Extents, []int{run * runs, -1, run})
-	sum := expr.Of(Upload(t, res, x).Transpose(0, 2, 1)).Add(leaf(t, res, y)).Add(leaf(t, res, y))
-	require.NoError(t, linalg.Map(res, out, sum))
-	Equal(t, want, memory[skipped:], "%d runs of %d, %d skipped", runs, run, skipped)
-}
-
 // As above, for rows that end within a vector. Where they lie apart, what is between them must stay.
 func TestWideSumsThatBypassTheCacheInParts(t *testing.T) {
 	EachBackend(t, func(t *testing.T, res *resources.Handle) {

@@ -18,7 +18,7 @@ func (v *variant) streams(args *device.Launch, results int) bool {
 	for _, operand := range v.walked {
 		read = max(read, args.Operands[operand].Bytes)
 	}
-	return v.mayStream && (written >= streamingBytes || written >= streamingBytes/4 && read >= 2*streamingBytes)
+	return v.mayStream && (v.noCache || written >= streamingBytes || written >= streamingBytes/4 && read >= 2*streamingBytes)
 }
 
 // The sizes up to which gathered rows, and single elements, come soon enough without a prefetch.
@@ -61,7 +61,7 @@ func (s *Scheduler) prefetchesOf(n *nest.Nest) (all []prefetch) {
 // prefetchingFor returns the word at nest.Nest.Prefetching.
 func (v *variant) prefetchingFor(args *device.Launch, points int) (bits uint64) {
 	for _, p := range v.prefetches {
-		if args.Operands[p.operand].Bytes > p.bytes && (v.Reduction != nil || points >= v.prefetchedPoints()) {
+		if v.noCache || args.Operands[p.operand].Bytes > p.bytes && (v.Reduction != nil || points >= v.prefetchedPoints()) {
 			bits |= p.bit
 		}
 	}

@@ -32,11 +32,15 @@ type Scheduler struct {
 	compiler  nest.Compiler
 	processor nest.Processor
 	threads   int
+	noCache   bool // see device.AssumeNoCache
 }
 
 // New returns a Scheduler with an empty cache.
 func New(compiler nest.Compiler, threads int) *Scheduler {
-	return &Scheduler{Routines: cache.NewKernels[nest.Routine](), compiler: compiler, processor: nest.ProcessorOf(compiler), threads: threads}
+	return &Scheduler{
+		Routines: cache.NewKernels[nest.Routine](), compiler: compiler, processor: nest.ProcessorOf(compiler), threads: threads,
+		noCache: device.AssumeNoCache.Load(),
+	}
 }
 
 // Traits returns those of the code path.
@@ -65,6 +69,7 @@ type variant struct {
 	sharesRow     bool // whether the last parallel loop must stay whole
 	transposes    bool
 	mayStream     bool
+	noCache       bool
 	leavesRows    bool // whether a fold goes down long rows, gathers none, and does not prefetch up to fewStreams of them
 	prefetches    []prefetch
 	walked        []int // the operands that are read straight through
@@ -104,6 +109,7 @@ func (s *Scheduler) variantOf(k *kernel.Kernel, params []uint64) (_ *variant, er
 	v := &variant{
 		Nest: n, work: estimateOf(n, params), threads: s.threads, tile: s.compiler.Tile(), segments: n.Segmented(), inOrder: n.InOrder(),
 		sharesRow: sharesRow(k), transposes: transposes(n), mayStream: !n.Reads(0), prefetches: s.prefetchesOf(n), walked: walkedOperands(n),
+		noCache: s.noCache,
 	}
 	stages := []*stage{&v.whole}
 	if v.whole = wholeStage(n); n.Reduction != nil {

@@ -43,6 +43,9 @@ func smallOf(v *variant) small {
 	if v.threadsFor(minSharedWork) == 1 && !v.transposes {
 		s.mostWork = maxTaskWork
 	}
+	if v.noCache { // a small launch never bypasses it
+		s.mostWork = 0
+	}
 	if v.Reduction == nil && len(v.work.loops) == 0 && len(v.prefetches) == 0 {
 		s.mostPoints = int(s.mostWork / v.work.perPoint)
 	}
