@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"slices"
 
 	"github.com/skiff/skiff/bench/internal/inputs"
 	"github.com/skiff/skiff/internal/runtime/engine"
@@ -111,13 +110,7 @@ func (o options) targets() []target {
 	if o.onGPU() {
 		return gpuTargets
 	}
-	targets := slices.Clone(cpuTargets)
-	if o.limitedToAVX2() { // the other goals are for the best code path
-		for i := range targets {
-			targets[i].goals = []goal{noSlower}
-		}
-	}
-	return targets
+	return cpuTargets
 }
 
 func (o options) sizesOn(res *resources.Handle) inputs.Sizes {

@@ -25,7 +25,12 @@ def for_layer(as_matrix: bool, block: Block) -> tuple[Tensor, int]:
     return torch.sparse_csr_tensor(offsets, src, ones, (rows, sources)), rows
 
 
-def step(sampler_of: Callable[[Case], Sampler], as_matrix: bool, c: Case) -> Entry:
+def step(
+    sampler_of: Callable[[Case], Sampler],
+    as_matrix: bool,
+    c: Case,
+    compiled: bool = False,
+) -> Entry:
     sample, labels = sampler_of(c), c["labels"].long()
 
     def data(number: int) -> tuple[Tensor, Tensor, list[Block]]:
@@ -52,4 +57,5 @@ def step(sampler_of: Callable[[Case], Sampler], as_matrix: bool, c: Case) -> Ent
         data,
         forward,
         compared,
+        compiled,
     )

@@ -1,7 +1,7 @@
 """DGL, whose SpMM is LIBXSMM's."""
 
+import os
 from functools import partial
-from typing import Any
 
 import dgl
 import torch
@@ -33,8 +33,16 @@ def mean(c: Case) -> Call:
 
 @peer("DGL", "spmm-max")
 def maximum(c: Case) -> Entry:
+    run = partial(dgl.ops.copy_u_max, graph(c), c["x"])
+
+    def without_libxsmm() -> torch.Tensor:  # which has no such kernel for AVX2
+        dgl.use_libxsmm(False)
+        out = run()
+        dgl.use_libxsmm(True)
+        return out
+
     # DGL leaves minus infinity where a node has no edge, and no feature is negative.
-    return Entry(partial(dgl.ops.copy_u_max, graph(c), c["x"]), torch.relu)
+    return Entry(without_libxsmm if "LIBXSMM_TARGET" in os.environ else run, torch.relu)
 
 
 @peer("DGL", "spmm-weighted", "spmm-weighted-shuffled")
@@ -80,19 +88,11 @@ def relational(c: Case) -> Entry:
 
 @peer("DGL", "spmm-distance")
 def distance(c: Case) -> Call:
-    c.need_messages(copies=2)
-    g = graph(c)
+    """Composes its kernels, which beats a function of the edges in update_all."""
+    c.need_messages(copies=1)
+    g, x = graph(c), c["x"]
     g.create_formats_()
-    g.ndata["x"] = c["x"]
-
-    def message(edges: Any) -> dict[str, torch.Tensor]:
-        return {"m": edges.src["x"].sub_(edges.dst["x"]).abs_()}
-
-    def call() -> torch.Tensor:
-        g.update_all(message, dgl.function.sum("m", "out"))
-        return g.ndata.pop("out")
-
-    return call
+    return lambda: dgl.ops.copy_e_sum(g, dgl.ops.u_sub_v(g, x, x).abs_())
 
 
 @peer("DGL", "from-edges")

@@ -53,6 +53,18 @@ def distance(c: Case) -> Call:
     return fused(formula, c["x"].detach(), c.edge_index())
 
 
+@peer(NAME, "relational")
+def relational(c: Case) -> Call:
+    c.need_messages(copies=c["coefficients"].shape[1])
+
+    def formula(x: Tensor, edges: Tensor, coefficients: Tensor, types: Tensor) -> Any:
+        messages = coefficients[types][:, :, None] * x[edges[0]][:, None]
+        return scatter(messages, edges[1], 0, len(x)).flatten(1)
+
+    weights = c["coefficients"].detach(), c["types"].detach()
+    return fused(formula, c["x"].detach(), c.edge_index(), *weights)
+
+
 @peer(NAME, "sddmm-dot")
 def dots(c: Case) -> Call:
     def formula(x: Tensor, y: Tensor, edges: Tensor) -> Tensor:

@@ -4,6 +4,8 @@ Each layer is trimmed to the nodes that the next one reads. The sampler draws a
 node's edges once for all layers, where Skiff and DGL draw them for each.
 """
 
+import os
+import sys
 from functools import partial
 
 from contest import Case, peer
@@ -11,6 +13,8 @@ from pyg_flavor import PYG
 from pyg_lib.sampler import neighbor_sample
 from pyg_sage import Block, Sampler, step
 from torch import Tensor
+
+os.environ["CONDA_PREFIX"] = sys.prefix  # where this PyTorch's compiler finds headers
 
 
 def sampler(c: Case) -> Sampler:
@@ -31,3 +35,4 @@ def sampler(c: Case) -> Sampler:
 
 peer(PYG, "mini-batch")(partial(step, sampler, False))
 peer(f"{PYG} (CSR)", "mini-batch")(partial(step, sampler, True))
+peer("PyG compiled", "mini-batch")(partial(step, sampler, False, compiled=True))
