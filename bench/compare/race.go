@@ -41,7 +41,7 @@ func (c *contender) best() float64 {
 
 // These keep a whole run to minutes. No benchmark chose them.
 const (
-	rounds      = 11
+	rounds      = 31 // which only short calls reach: a turn of theirs is too brief to outlast a disturbance
 	enoughTurns = 3
 	enoughTime  = 400 * time.Millisecond  // for one contender, once it has had enoughTurns
 	mostTime    = 1500 * time.Millisecond // for one contender, however few its turns
