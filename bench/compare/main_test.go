@@ -141,10 +141,10 @@ func TestTheSlowRetireAndAFailureCostsOnePeer(t *testing.T) {
 		clock := func(calls int) (time.Duration, error) { return time.Duration(1e9 * later * float64(calls)), err }
 		return &contender{Entrant: timing.Entrant{Name: name, Clock: clock}, first: first}
 	}
-	loading := pretend("loading", 1, 0.03, nil)
+	loading := pretend("loading", 1, 0.012, nil)
 	loading.debut = true
 	field := []*contender{
-		pretend("best", 0.03, 0.03, nil), loading, pretend("behind", 0.042, 0.042, nil), pretend("far", 0.09, 0.09, nil),
+		pretend("best", 0.012, 0.012, nil), loading, pretend("behind", 0.017, 0.017, nil), pretend("far", 0.036, 0.036, nil),
 		pretend("hopeless", 1, 1, nil), pretend("broken", 0.001, 0.001, io.EOF),
 	}
 	c := &comparison{report: &report{Timed: true}}
