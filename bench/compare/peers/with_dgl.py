@@ -15,6 +15,18 @@ def graph(c: Case) -> dgl.DGLGraph:
     return dgl.graph(("csc", (c["offsets"], c["src"], ids)), num_nodes=c.nodes())
 
 
+def sparing_libxsmm(run: Call) -> Call:
+    """Turns LIBXSMM off, in a run limited to AVX2, for a call that it then lacks."""
+
+    def call() -> object:
+        dgl.use_libxsmm(False)
+        out = run()
+        dgl.use_libxsmm(True)
+        return out
+
+    return call if "LIBXSMM_TARGET" in os.environ else run
+
+
 @peer("DGL", "spmm-sum")
 def total(c: Case) -> Call:
     return partial(dgl.ops.copy_u_sum, graph(c), c["x"])
@@ -23,7 +35,7 @@ def total(c: Case) -> Call:
 @peer("DGL in bfloat16", *HALVES)
 def total_of_halves(c: Case) -> Entry:
     call = partial(dgl.ops.copy_u_sum, graph(c), c["x"].bfloat16())
-    return Entry(call, torch.Tensor.float)
+    return Entry(sparing_libxsmm(call), torch.Tensor.float)
 
 
 @peer("DGL", "spmm-mean")
@@ -33,16 +45,9 @@ def mean(c: Case) -> Call:
 
 @peer("DGL", "spmm-max")
 def maximum(c: Case) -> Entry:
-    run = partial(dgl.ops.copy_u_max, graph(c), c["x"])
-
-    def without_libxsmm() -> torch.Tensor:  # which has no such kernel for AVX2
-        dgl.use_libxsmm(False)
-        out = run()
-        dgl.use_libxsmm(True)
-        return out
-
     # DGL leaves minus infinity where a node has no edge, and no feature is negative.
-    return Entry(without_libxsmm if "LIBXSMM_TARGET" in os.environ else run, torch.relu)
+    call = partial(dgl.ops.copy_u_max, graph(c), c["x"])
+    return Entry(sparing_libxsmm(call), torch.relu)
 
 
 @peer("DGL", "spmm-weighted", "spmm-weighted-shuffled")
